@@ -1,0 +1,1 @@
+"""Sealed payloads, keys, runs, capsules, the ledger, retention, erasure and snapshots."""

@@ -1,0 +1,3 @@
+"""The Faultcap engine: plain Python that never imports Django."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Records traffic: a proxy, and middleware for WSGI and ASGI."""

@@ -1,0 +1,1 @@
+"""Classifies recorded values and replaces the secret and personal ones."""

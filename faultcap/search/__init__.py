@@ -1,0 +1,1 @@
+"""Minimize and explore: callers of an oracle."""

@@ -1,0 +1,1 @@
+"""The types that every part shares, and how their files are read."""

@@ -1,0 +1,32 @@
+"""What the file types have in common."""
+
+import hashlib
+from typing import Annotated, Any
+
+import msgspec
+
+NAME = r"^[A-Za-z_][A-Za-z0-9_-]*$"
+DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m)$"
+
+Duration = Annotated[str, msgspec.Meta(pattern=DURATION)]
+Name = Annotated[str, msgspec.Meta(pattern=NAME)]
+Scalar = str | int | float | bool
+Status = Annotated[int, msgspec.Meta(ge=100, le=599)]
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+Headers = dict[str, list[str]]
+"""Lower-case names, each with its values in order."""
+
+
+class Spec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A part of a file that people write. Change one with `msgspec.structs.replace`."""
+
+
+def seconds(duration: str) -> float:
+    if duration.endswith("ms"):
+        return float(duration[:-2]) / 1000
+    return float(duration[:-1]) * (60 if duration.endswith("m") else 1)
+
+
+def version_of(value: Any) -> str:
+    """The digest that names one version of a value, whatever the order of its keys."""
+    return "sha256:" + hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()

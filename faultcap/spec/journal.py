@@ -1,0 +1,338 @@
+"""A journal: what one run did and saw, as ordered events that each name their cause."""
+
+import base64
+from datetime import datetime
+from typing import Any, Literal, Self, TypeVar
+
+import msgspec
+
+from faultcap.spec.common import Headers
+from faultcap.spec.recipe import FaultKind, StepKind
+from faultcap.spec.result import Isolation, Outcome, Provenance, Versions
+from faultcap.spec.target import Mode, SideEffectClass
+
+TARGET = "target"
+"""The `service` of the target's own process."""
+
+
+class Body(msgspec.Struct, frozen=True, omit_defaults=True):
+    text: str = ""
+    base64: bool = False
+    """The bytes were not UTF-8, so `text` is their Base64."""
+    missing: Literal["truncated", "omitted"] | None = None
+
+    @classmethod
+    def of(cls, data: bytes, *, truncated: bool = False) -> Self:
+        missing: Literal["truncated"] | None = "truncated" if truncated else None
+        try:
+            return cls(data.decode(), missing=missing)
+        except UnicodeDecodeError:
+            return cls(base64.b64encode(data).decode(), base64=True, missing=missing)
+
+    @property
+    def data(self) -> bytes:
+        return base64.b64decode(self.text) if self.base64 else self.text.encode()
+
+
+class Event(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="type"):
+    seq: int = -1
+    """Its index in the journal. The recorder sets this and `at_ms`."""
+    cause: int | None = None
+    """The `seq` of an earlier event. Only the first event has none."""
+    at_ms: float = 0
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class RunStarted(Event, kw_only=True, tag="run.started"):
+    pass
+
+
+class WorkspaceOpened(Event, kw_only=True, tag="workspace.opened"):
+    """What a recipe's placeholders stand for in this workspace. `captured` comes from a copied base."""
+
+    url: str
+    path: str
+    isolation: Isolation
+    not_measured: list[str] = []
+    dependencies: dict[str, str] = {}
+    fresh: dict[str, str] = {}
+    captured: dict[str, Any] = {}
+
+
+class PhaseStarted(Event, kw_only=True, tag="phase.started"):
+    """At `steps`, what the set-up left in steps, responses, streams, effects and log is forgotten."""
+
+    phase: Literal["setup", "steps", "settle", "stop"]
+
+
+class ProcessStarted(Event, kw_only=True, tag="process.started"):
+    service: str
+
+
+class ProcessExited(Event, kw_only=True, tag="process.exited"):
+    """A process ended without being asked to."""
+
+    service: str
+    code: int
+
+
+class Logged(Event, kw_only=True, tag="process.logged"):
+    """What a process wrote since its last such event. If `truncated`, the start of it is lost."""
+
+    service: str
+    text: str
+    truncated: bool = False
+
+
+class StepStarted(Event, kw_only=True, tag="step.started"):
+    """The members of a `together` each start as a step, in written order, caused by the group's start."""
+
+    step: str
+    kind: StepKind
+    principal: str | None = None
+    seed: str | None = None
+    """Set on the steps that a seed brings; they are not the recipe's own."""
+
+
+class RequestSent(Event, kw_only=True, tag="request.sent"):
+    step: str
+    method: str
+    path: str
+    """With its query string."""
+    headers: Headers = {}
+    body: Body = Body()
+    duplicate: bool = False
+
+
+class ResponseReceived(Event, kw_only=True, tag="response.received"):
+    """Caused by its request. `lost` means that the caller never saw it; `duplicate`, that it answers a second delivery."""
+
+    step: str
+    status: int
+    headers: Headers = {}
+    body: Body = Body()
+    lost: bool = False
+    duplicate: bool = False
+
+
+class NoAnswer(Event, kw_only=True, tag="response.missing"):
+    step: str
+    reason: str
+    duplicate: bool = False
+
+
+class Captured(Event, kw_only=True, tag="value.captured"):
+    name: str
+    value: Any = None
+    """None unsets the name."""
+
+
+class Checked(Event, kw_only=True, tag="check.evaluated"):
+    """The last result of a check that the runner waited on."""
+
+    purpose: Literal["expect", "until", "confirm", "idle"]
+    expression: str
+    held: bool
+    detail: str = ""
+
+
+class StepFinished(Event, kw_only=True, tag="step.finished"):
+    """A step that has no such event was not answered before the scenario broke."""
+
+    step: str
+    shape: Literal["single", "pages", "polled"] = "single"
+
+
+class FaultFired(Event, kw_only=True, tag="fault.fired"):
+    fault: int
+    """Its index in the recipe's faults."""
+    kind: FaultKind
+    boundary: str
+
+
+class FaultMissed(Event, kw_only=True, tag="fault.missed"):
+    fault: int
+    kind: FaultKind
+    reason: str
+
+
+class StreamOpened(Event, kw_only=True, tag="stream.opened"):
+    step: str
+
+
+class StreamMessage(Event, kw_only=True, tag="stream.message"):
+    step: str
+    body: Body
+    event: str | None = None
+    id: str | None = None
+
+
+class StreamClosed(Event, kw_only=True, tag="stream.closed"):
+    step: str
+    early: str | None = None
+    """Why it ended, if it did so before the run had settled."""
+
+
+class Effect(Event, kw_only=True, tag="effect.called"):
+    """An outbound call that reached a dependency. A dropped or blocked call is not one."""
+
+    dependency: str
+    occurrence: int
+    method: str
+    path: str
+    query: dict[str, list[str]] = {}
+    headers: Headers = {}
+    body: Body = Body()
+    replayed: bool = False
+
+
+class EffectAnswered(Event, kw_only=True, tag="effect.answered"):
+    """Caused by its effect."""
+
+    dependency: str
+    status: int
+    source: str
+    headers: Headers = {}
+    body: Body = Body()
+    lost: bool = False
+
+
+class CallBlocked(Event, kw_only=True, tag="call.blocked"):
+    """Makes the run `policy_blocked`."""
+
+    destination: str
+    reason: str
+    dependency: str | None = None
+
+
+class FixtureRequired(Event, kw_only=True, tag="fixture.required"):
+    """Makes the run `capture_incomplete`."""
+
+    tool: str
+    args: dict[str, Any]
+    args_hash: str
+    occurrence: int = 1
+    nearest: list[dict[str, Any]] = []
+
+
+class FixtureCreated(Event, kw_only=True, tag="fixture.created"):
+    """A fixture that answered an earlier attempt of this run."""
+
+    fixture: str
+    tool: str
+    args_hash: str
+    provenance: Provenance
+
+
+class FixtureUsed(Event, kw_only=True, tag="fixture.used"):
+    tool: str
+    args_hash: str
+    provenance: Provenance
+    fixture: str | None = None
+    evidence: dict[str, str] = {}
+
+
+class ProbeRead(Event, kw_only=True, tag="probe.read"):
+    """`before` and `after` are what assertions see; `during` served a wait or a `confirm`."""
+
+    probe: str
+    moment: Literal["before", "during", "after"]
+    rows: list[Any] | None = None
+    error: str | None = None
+
+
+class ToolCase(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    result: Literal["passed", "failed", "error", "skipped"]
+    message: str = ""
+
+
+class ToolReported(Event, kw_only=True, tag="tool.reported"):
+    step: str
+    tool: str
+    cases: list[ToolCase]
+
+
+class ScenarioBroke(Event, kw_only=True, tag="scenario.broke"):
+    """The steps stopped here. Assertions see only the steps that finished before it."""
+
+    reason: str
+    step: str | None = None
+
+
+class GapFound(Event, kw_only=True, tag="gap.found"):
+    """Something that rules out a pass, and that no other event shows."""
+
+    outcome: Outcome
+    reason: str
+
+
+class RunFinished(Event, kw_only=True, tag="run.finished"):
+    """A journal without it was cut short, and never passes."""
+
+
+AnyEvent = (
+    RunStarted
+    | WorkspaceOpened
+    | PhaseStarted
+    | ProcessStarted
+    | ProcessExited
+    | Logged
+    | StepStarted
+    | RequestSent
+    | ResponseReceived
+    | NoAnswer
+    | Captured
+    | Checked
+    | StepFinished
+    | FaultFired
+    | FaultMissed
+    | StreamOpened
+    | StreamMessage
+    | StreamClosed
+    | Effect
+    | EffectAnswered
+    | CallBlocked
+    | FixtureRequired
+    | FixtureCreated
+    | FixtureUsed
+    | ProbeRead
+    | ToolReported
+    | ScenarioBroke
+    | GapFound
+    | RunFinished
+)
+E = TypeVar("E", bound=Event)
+
+
+class Destination(msgspec.Struct, frozen=True, omit_defaults=True):
+    mode: Mode
+    effect: SideEffectClass
+    hosts: list[str] = []
+    url: str | None = None
+    approved_by: str | None = None
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """What one run may reach and as whom. It comes from the target and the caller, never from recorded content."""
+
+    target: str
+    build: str
+    destinations: dict[str, Destination] = {}
+    principals: list[str] = []
+    probes: dict[str, list[str]] = {}
+    """Each probe's key columns."""
+
+
+class Journal(msgspec.Struct, frozen=True, kw_only=True):
+    format: Literal[1] = 1
+    started_at: datetime
+    manifest: Manifest
+    versions: Versions
+    events: list[AnyEvent]
+
+    def of(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]

@@ -1,0 +1,1 @@
+"""Fixtures, the requirements that ask for them, and their uses."""

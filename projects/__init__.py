@@ -1,0 +1,1 @@
+"""Projects, members, roles, tokens and registered targets."""
