@@ -1,0 +1,41 @@
+"""The `faultcap` command. Only the commands that need the store pay for importing Django."""
+
+import os
+import sys
+from pathlib import Path
+
+APPS = ("projects", "capsules", "fixtures_app", "investigations", "faultcap_site")
+
+
+def store_commands() -> dict[str, str]:
+    """Each management command's help, which is the first line of its file."""
+    root = Path(__file__).parent.parent
+    return {
+        path.stem: path.read_text(encoding="utf-8").partition("\n")[0].strip('"')
+        for app in APPS
+        for path in (root / app / "management" / "commands").glob("[a-z]*.py")
+    }
+
+
+def manage(argv: list[str]) -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
+    from django.core.management import execute_from_command_line
+
+    from faultcap.cli.terminal import progress
+    from faultcap.errors import Refusal
+
+    try:
+        execute_from_command_line(argv)
+    except Refusal as refusal:  # A setting that cannot be used, found before any command has started.
+        progress(refusal.detail)
+        sys.exit(2)
+
+
+def main() -> int:
+    commands = store_commands()
+    if sys.argv[1:] and sys.argv[1] in commands:
+        manage(["faultcap", *sys.argv[1:]])
+        return 0
+    from faultcap.cli.main import main as without_store
+
+    return without_store(sys.argv[1:], more_commands=commands)

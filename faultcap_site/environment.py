@@ -1,0 +1,96 @@
+"""Turns the FAULTCAP_ variables into Django's and Celery's settings: embedded by default, scaled by URL."""
+
+import hmac
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import environ
+
+from faultcap.errors import Refusal
+from projects.home import secret_file
+
+
+def given(name: str) -> str | None:
+    return os.environ.get(name) or None
+
+
+def invalid(name: str, wanted: str) -> Refusal:
+    return Refusal(f"{name} must be {wanted}.", code="invalid_setting")
+
+
+def whole_number(name: str, default: int) -> int:
+    text = given(name) or str(default)
+    if not text.isdecimal():
+        raise invalid(name, f"a whole number, such as {default}")
+    return int(text)
+
+
+def database(name: str, embedded: Path) -> dict[str, Any]:
+    kept_open = {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+    url = given(name)
+    if url is None:
+        return kept_open | {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": str(embedded),
+            "OPTIONS": {
+                # A deferred transaction that goes on to write fails at once when another writer got there first.
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 60,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            },
+        }
+    if urlsplit(url).scheme not in ("postgres", "postgresql"):
+        raise invalid(name, "a PostgreSQL URL, such as postgresql://user:password@host/name")
+    return {**environ.Env.db_url_config(url), **kept_open}
+
+
+def blob_storage(embedded: Path) -> dict[str, Any]:
+    url = urlsplit(given("FAULTCAP_BLOB_URL") or embedded.as_uri())
+    if url.scheme == "file":
+        return {
+            "BACKEND": "django.core.files.storage.FileSystemStorage",
+            "OPTIONS": {
+                "location": unquote(url.path),
+                "file_permissions_mode": 0o600,
+                "directory_permissions_mode": 0o700,
+            },
+        }
+    options = dict(parse_qsl(url.query))
+    if url.scheme != "s3" or not url.netloc or options.keys() - {"endpoint_url", "region_name", "addressing_style"}:
+        raise invalid("FAULTCAP_BLOB_URL", "s3://BUCKET/PREFIX (with ?endpoint_url=URL if not on AWS) or file:///FOLDER")
+    return {
+        "BACKEND": "storages.backends.s3.S3Storage",
+        "OPTIONS": {"bucket_name": url.netloc, "location": url.path.strip("/"), **options},
+    }
+
+
+def broker(embedded: Path) -> tuple[str, dict[str, Any]]:
+    if url := given("FAULTCAP_BROKER_URL"):
+        return url, {"socket_connect_timeout": 2}
+    folders = {"data_folder_in": embedded, "data_folder_out": embedded, "control_folder": embedded / "control"}
+    return "filesystem://", {"polling_interval": 0.05} | {name: str(path) for name, path in folders.items()}
+
+
+def secret_key(home: Path) -> str:
+    """Processes that share no disk agree on it by deriving it from the root key."""
+    if root_key := given("FAULTCAP_ROOT_KEY"):
+        return hmac.new(root_key.encode(), b"sessions", "sha256").hexdigest()
+    return secret_file(home / "secret-key")
+
+
+def oidc_providers() -> dict[str, Any]:
+    issuer = given("FAULTCAP_OIDC_ISSUER")
+    if issuer is None:
+        return {}
+    if not given("FAULTCAP_OIDC_CLIENT_ID"):
+        raise invalid("FAULTCAP_OIDC_CLIENT_ID", "set together with FAULTCAP_OIDC_ISSUER")
+    provider = {
+        "provider_id": "company",
+        "name": given("FAULTCAP_OIDC_NAME") or "your company account",
+        "client_id": given("FAULTCAP_OIDC_CLIENT_ID"),
+        "secret": given("FAULTCAP_OIDC_CLIENT_SECRET") or "",
+        "settings": {"server_url": issuer, "oauth_pkce_enabled": True},
+    }
+    return {"openid_connect": {"APPS": [provider]}}

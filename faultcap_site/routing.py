@@ -1,0 +1,18 @@
+"""Keeps the key store apart: a model that sets `in_key_store = True` lives in the database `keys`."""
+
+from typing import Any
+
+from django.apps import apps
+from django.db.models import Model
+
+
+class KeyStoreRouter:
+    def db_for_read(self, model: type[Model], **hints: Any) -> str:
+        return "keys" if getattr(model, "in_key_store", False) else "default"
+
+    db_for_write = db_for_read
+
+    def allow_migrate(self, db: str, app_label: str, model_name: str | None = None, **hints: Any) -> bool:
+        # A migration's copy of a model has only its fields, so the flag is read from the model of today.
+        model = apps.all_models[app_label].get(model_name or "")
+        return db == (self.db_for_write(model) if model else "default")

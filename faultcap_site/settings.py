@@ -1,0 +1,152 @@
+"""Settings. docs/operations.md lists the variables that change them."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.utils.functional import lazy
+
+from faultcap import __version__
+from faultcap.limits import limit
+from faultcap_site import environment
+from faultcap_site.environment import given
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries templates/ and examples/ inside this package; a checkout has them beside it.
+RESOURCES = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+
+FAULTCAP_HOME = Path(given("FAULTCAP_HOME") or "~/.faultcap").expanduser().resolve()
+FAULTCAP_SCRATCH = FAULTCAP_HOME / "scratch"
+FAULTCAP_EXAMPLES = RESOURCES / "examples"
+FAULTCAP_ROOT_KEY = given("FAULTCAP_ROOT_KEY")
+FAULTCAP_SCOPES = given("FAULTCAP_SCOPES")
+FAULTCAP_URL = (given("FAULTCAP_URL") or "http://127.0.0.1:8000").rstrip("/")
+FAULTCAP_METRICS_TOKEN = given("FAULTCAP_METRICS_TOKEN")
+FAULTCAP_LEASE_SECONDS = environment.whole_number("FAULTCAP_LEASE_SECONDS", 30)
+
+DEBUG = False
+# Lazy, so that a command that finds no store leaves nothing behind.
+SECRET_KEY = lazy(environment.secret_key, str)(FAULTCAP_HOME)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", urlsplit(FAULTCAP_URL).hostname or ""]
+ROOT_URLCONF = "faultcap_site.urls"
+TIME_ZONE = "UTC"
+USE_I18N = False
+APPEND_SLASH = False
+
+INSTALLED_APPS = [
+    "faultcap_site",
+    "projects",
+    "capsules",
+    "fixtures_app",
+    "investigations",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [RESOURCES / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+# Storage
+
+DATABASES = {
+    "default": environment.database("FAULTCAP_DATABASE_URL", FAULTCAP_HOME / "store.sqlite3"),
+    "keys": environment.database("FAULTCAP_KEYS_DATABASE_URL", FAULTCAP_HOME / "keys.sqlite3"),
+}
+DATABASE_ROUTERS = ["faultcap_site.routing.KeyStoreRouter"]
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+STORAGES = {
+    "blobs": environment.blob_storage(FAULTCAP_HOME / "blobs"),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+STORAGES["default"] = STORAGES["blobs"]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+FILE_UPLOAD_TEMP_DIR = FAULTCAP_SCRATCH
+DATA_UPLOAD_MAX_MEMORY_SIZE = limit("document_bytes")
+SILENCED_SYSTEM_CHECKS = [
+    "files.E001",  # The scratch folder is made when the store is opened.
+    "security.W021",  # Whether to join the browsers' HSTS list is for the domain's owner to decide.
+]
+
+# Jobs
+
+CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS = environment.broker(FAULTCAP_HOME / "broker")
+
+# Sign-in
+
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+SESSION_COOKIE_NAME = "faultcap_session"
+CSRF_COOKIE_NAME = "faultcap_csrf"
+SOCIALACCOUNT_PROVIDERS = environment.oidc_providers()
+if SOCIALACCOUNT_PROVIDERS:
+    INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
+
+# Browser security
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'none'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "connect-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+if FAULTCAP_URL.startswith("https://"):
+    CSRF_TRUSTED_ORIGINS = [FAULTCAP_URL]
+    CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+
+# API
+
+SPECTACULAR_SETTINGS = {"TITLE": "Faultcap", "VERSION": __version__}

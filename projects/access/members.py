@@ -1,0 +1,92 @@
+"""Projects and their members."""
+
+import re
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from faultcap import seam
+from faultcap.errors import Refusal
+from projects.errors import Conflict, NotFound
+from projects.models import AccessScope, Actor, Project, Role
+from projects.signals import access_changed
+
+
+def ensure_project(slug: str) -> Project:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,49}", slug):
+        raise Refusal("A project's name is up to 50 letters, digits, - and _, such as shop.", code="invalid_name")
+    return Project.objects.get_or_create(slug=slug)[0]
+
+
+def ensure_user(name: str) -> User:
+    """A new user has no password, and signs in by a link or through the company's provider."""
+    name = User.normalize_username(name.strip().lower())
+    if user := User.objects.filter(username=name).first():
+        return user
+    try:
+        User._meta.get_field("username").clean(name, None)
+    except ValidationError:
+        raise Refusal("A user name is an email address, or letters, digits and . + - _", code="invalid_name") from None
+    return User.objects.create_user(name)
+
+
+@transaction.atomic
+def set_member(name: str, role: Role, *, actor: Actor) -> Actor:
+    """Add a member, or change the role of one."""
+    actor.require(Role.ADMIN)
+    _take_turn(actor.project)
+    user = ensure_user(name)
+    member, added = Actor.objects.active().get_or_create(
+        project=actor.project,
+        user=user,
+        defaults={"kind": Actor.Kind.MEMBER, "name": user.username, "role": role, "changed_by": actor},
+    )
+    if added:
+        access_changed.send(Actor, actor=actor, action="member.added", subject=member)
+    elif member.role != role:
+        _keep_an_admin(member, actor)
+        member.role, member.changed_by, member.updated_at = role, actor, seam.now()
+        member.save()
+        access_changed.send(Actor, actor=actor, action="member.role_changed", subject=member)
+    return member
+
+
+def remove_member(member_id: UUID, *, actor: Actor) -> Actor:
+    return remove(member_id, Actor.Kind.MEMBER, "member.removed", actor=actor)
+
+
+@transaction.atomic
+def remove(subject_id: UUID, kind: Actor.Kind, action: str, *, actor: Actor) -> Actor:
+    actor.require(Role.ADMIN)
+    _take_turn(actor.project)
+    subject = actor.project.actors.filter(pk=subject_id, kind=kind).first()
+    if subject is None:
+        raise NotFound(kind)
+    if subject.removed_at is None:
+        _keep_an_admin(subject, actor)
+        subject.removed_at = subject.updated_at = seam.now()
+        subject.changed_by = actor
+        subject.save()
+        access_changed.send(Actor, actor=actor, action=action, subject=subject)
+    return subject
+
+
+def restrict_to(*members: Actor) -> AccessScope:
+    scope = AccessScope.objects.create(project=members[0].project)
+    scope.members.set(members)
+    return scope
+
+
+def _take_turn(project: Project) -> None:
+    """Two admins who remove each other at once must not both succeed."""
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+
+
+def _keep_an_admin(leaving: Actor, actor: Actor) -> None:
+    if actor.kind == Actor.Kind.OPERATOR or (leaving.kind, leaving.role) != (Actor.Kind.MEMBER, Role.ADMIN):
+        return
+    admins = leaving.project.actors.filter(kind=Actor.Kind.MEMBER, role=Role.ADMIN, removed_at=None)
+    if not admins.exclude(pk=leaving.pk).exists():
+        raise Conflict("This is the project's only admin. Make another member an admin first.", code="last_admin")

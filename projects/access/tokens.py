@@ -1,0 +1,57 @@
+"""Bearer tokens. Only a digest is stored, so a token is shown once."""
+
+import hashlib
+import re
+import secrets
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import transaction
+
+from faultcap import seam
+from faultcap.errors import Refusal
+from projects.access.members import remove
+from projects.models import Actor, Role
+from projects.signals import access_changed
+
+TOKEN_PREFIX = "fcap_"
+# A label is kept in the clear, so it has no room for an address or a sentence.
+LABEL = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$"
+MOST_DAYS = 3650
+
+
+def new_secret(prefix: str = "") -> str:
+    return prefix + secrets.token_hex(32)
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+@transaction.atomic
+def create_token(role: Role, *, name: str = "", days: int | None = None, actor: Actor) -> tuple[Actor, str]:
+    actor.require(Role.ADMIN)
+    if name and not re.fullmatch(LABEL, name):
+        raise Refusal("A token's name is up to 40 letters, digits, - and _, such as ci-gate.", code="invalid_name")
+    if days is not None and not 1 <= days <= MOST_DAYS:
+        raise Refusal(f"A token lasts from 1 to {MOST_DAYS} days, or has no end.", code="invalid_expiry")
+    secret = new_secret(TOKEN_PREFIX)
+    token = Actor.objects.create(
+        project=actor.project,
+        kind=Actor.Kind.TOKEN,
+        name=name or str(role),
+        role=role,
+        token_digest=digest(secret),
+        expires_at=seam.now() + timedelta(days=days) if days else None,
+        changed_by=actor,
+    )
+    access_changed.send(Actor, actor=actor, action="token.created", subject=token)
+    return token, secret
+
+
+def revoke_token(token_id: UUID, *, actor: Actor) -> Actor:
+    return remove(token_id, Actor.Kind.TOKEN, "token.revoked", actor=actor)
+
+
+def actor_for_token(secret: str) -> Actor | None:
+    return Actor.objects.active().select_related("project").filter(token_digest=digest(secret)).first()

@@ -1,0 +1,6 @@
+from projects import features
+
+
+class ProjectsConfig(features.FeaturesConfig):
+    name = "projects"
+    verbose_name = "Projects"

@@ -1,0 +1,74 @@
+"""Opens the store: makes or migrates it, and says so when there is none."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import DatabaseError, connections
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
+
+from faultcap.errors import Refusal
+from projects.signals import store_opened
+
+MIGRATION_LOCK = 0x6661756C74636170
+
+
+def store_exists() -> bool:
+    main = connections["default"]
+    if main.vendor == "sqlite" and not Path(main.settings_dict["NAME"]).exists():
+        return False
+    return MigrationRecorder(main).has_table()
+
+
+def open_store(*, create: bool = False) -> None:
+    try:
+        if not create and not store_exists():
+            raise Refusal(
+                f"There is no store in {settings.FAULTCAP_HOME}. "
+                "Set FAULTCAP_HOME to its folder, or make one with `faultcap serve`.",
+                code="no_store",
+            )
+        make_folders()
+        migrate()
+    except (OSError, DatabaseError) as error:
+        raise Refusal(
+            f"The store in {settings.FAULTCAP_HOME} cannot be opened: {error}", code="store_unavailable"
+        ) from error
+    store_opened.send(sender=None)
+
+
+def make_folders() -> None:
+    settings.FAULTCAP_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in (settings.FAULTCAP_SCRATCH, settings.FAULTCAP_HOME / "broker"):
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def migrate() -> None:
+    with _alone():
+        for connection in connections.all():
+            if connection.vendor == "sqlite" and not (file := Path(connection.settings_dict["NAME"])).exists():
+                file.touch(mode=0o600)
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", database=connection.alias, verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Processes that start together take turns, so that only the first one migrates."""
+    main = connections["default"]
+    if main.vendor == "sqlite":
+        with (settings.FAULTCAP_HOME / "migration.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        return
+    with main.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])

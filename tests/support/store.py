@@ -1,0 +1,171 @@
+"""Fixtures for tests of the store. Each test gets a real home folder of its own, with real commits.
+
+Ask for `store`, or for anything built on it, and not for pytest-django's `db`.
+"""
+
+import hashlib
+import itertools
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import django
+import pytest
+from django.conf import settings as django_settings
+from django.core.management import get_commands, load_command_class
+from django.db import connections
+from django.test import Client
+from rest_framework.test import APIClient
+
+from faultcap_site import environment
+from projects.access.members import ensure_project, set_member
+from projects.access.tokens import create_token
+from projects.models import Role
+from projects.signals import store_opened
+from projects.store import make_folders, migrate
+
+ROOT = Path(__file__).parents[2]
+DATABASE_FILES = {"default": "store.sqlite3", "keys": "keys.sqlite3"}
+
+
+def use_home(home, settings, monkeypatch):
+    """Point this process, and any that it starts, at another home folder."""
+    connections.close_all()
+    monkeypatch.setenv("FAULTCAP_HOME", str(home))
+    settings.FAULTCAP_HOME = home
+    settings.FAULTCAP_SCRATCH = settings.FILE_UPLOAD_TEMP_DIR = home / "scratch"
+    blobs = environment.blob_storage(home / "blobs")
+    settings.STORAGES = {**settings.STORAGES, "default": blobs, "blobs": blobs}
+    for alias, name in DATABASE_FILES.items():
+        monkeypatch.setitem(connections.settings[alias], "NAME", str(home / name))
+
+
+@pytest.fixture(scope="session")
+def migrated_databases(request, django_db_blocker):
+    """Empty databases to copy, kept between sessions until a migration changes."""
+    migrations = b"".join(path.read_bytes() for path in sorted(ROOT.glob("*/migrations/0*.py")))
+    version = hashlib.sha256(migrations + (ROOT / "requirements.txt").read_bytes()).hexdigest()[:16]
+    kept = request.config.cache.mkdir("stores") / f"{django.__version__}-{version}"
+    if not kept.exists():
+        draft = Path(tempfile.mkdtemp(dir=kept.parent))
+        with pytest.MonkeyPatch.context() as patch, django_db_blocker.unblock():
+            patch.setattr(django_settings, "FAULTCAP_HOME", draft)
+            for alias, name in DATABASE_FILES.items():
+                patch.setitem(connections.settings[alias], "NAME", str(draft / name))
+            migrate()
+            connections.close_all()
+        try:
+            draft.rename(kept)
+        except OSError:  # Another test process got there first.
+            shutil.rmtree(draft)
+    return kept
+
+
+@pytest.fixture
+def no_store(tmp_path_factory, settings, monkeypatch, django_db_blocker):
+    """A home folder that has not been made yet."""
+    home = tmp_path_factory.mktemp("store") / "home"
+    use_home(home, settings, monkeypatch)
+    with django_db_blocker.unblock():
+        yield home
+        connections.close_all()
+
+
+@pytest.fixture
+def store(migrated_databases, no_store):
+    """The home folder of an empty store."""
+    make_folders()
+    for name in DATABASE_FILES.values():
+        shutil.copy(migrated_databases / name, no_store / name)
+    store_opened.send(sender=None)
+    return no_store
+
+
+@pytest.fixture
+def project(store):
+    return ensure_project("shop")
+
+
+@pytest.fixture
+def other_project(store):
+    return ensure_project("other")
+
+
+@pytest.fixture
+def member(project):
+    """`member("approver")` is a new member's Actor."""
+    numbers = itertools.count(1)
+
+    def add(role="analyst", project=project, name=None):
+        return set_member(name or f"{role}-{next(numbers)}", Role(role), actor=project.operator())
+
+    return add
+
+
+@pytest.fixture
+def analyst(member):
+    return member("analyst")
+
+
+@pytest.fixture
+def approver(member):
+    return member("approver")
+
+
+@pytest.fixture
+def admin(member):
+    return member("admin")
+
+
+class ProjectClient(APIClient):
+    """Sends JSON with a token. A path that has no leading slash is below the token's project."""
+
+    def __init__(self, actor, token):
+        super().__init__(HTTP_AUTHORIZATION=f"Bearer {token}")
+        self.actor, self.token, self.default_format = actor, token, "json"
+
+    def generic(self, method, path, *args, **kwargs):
+        if not path.startswith(("/", "http")):
+            path = f"/api/v1/projects/{self.actor.project.slug}/{path}"
+        return super().generic(method, path, *args, **kwargs)
+
+
+@pytest.fixture
+def api(project):
+    """`api("viewer").get("runs")`, with a new token. The client has `.actor` and `.token`."""
+    return lambda role="analyst", project=project: ProjectClient(*create_token(Role(role), actor=project.operator()))
+
+
+def signed_in(actor):
+    """A test client for pages, signed in as a member."""
+    client = Client()
+    client.force_login(actor.user)
+    return client
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def command(no_store, capsys):
+    """`command("verify", "--json")` runs a store command in this process."""
+
+    def run(name, *args):
+        capsys.readouterr()
+        try:
+            load_command_class(get_commands()[name], name).run_from_argv(["faultcap", name, *map(str, args)])
+        except SystemExit as exit:
+            return Finished(exit.code, *capsys.readouterr())
+        return Finished(0, *capsys.readouterr())
+
+    return run
