@@ -21,13 +21,12 @@ def manage(argv: list[str]) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
     from django.core.management import execute_from_command_line
 
-    from faultcap.cli.terminal import progress
     from faultcap.errors import Refusal
 
     try:
         execute_from_command_line(argv)
     except Refusal as refusal:  # A setting that cannot be used, found before any command has started.
-        progress(refusal.detail)
+        print(refusal.detail, file=sys.stderr)
         sys.exit(2)
 
 

@@ -11,6 +11,9 @@ import environ
 from faultcap.errors import Refusal
 from projects.home import secret_file
 
+# auto_vacuum comes first because it can only be chosen before the file has a page.
+SQLITE_PRAGMAS = ("auto_vacuum=INCREMENTAL", "journal_mode=WAL", "synchronous=FULL", "secure_delete=ON")
+
 
 def given(name: str) -> str | None:
     return os.environ.get(name) or None
@@ -38,7 +41,7 @@ def database(name: str, embedded: Path) -> dict[str, Any]:
                 # A deferred transaction that goes on to write fails at once when another writer got there first.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 60,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+                "init_command": "; ".join(f"PRAGMA {pragma}" for pragma in SQLITE_PRAGMAS),
             },
         }
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
