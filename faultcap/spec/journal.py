@@ -108,7 +108,7 @@ class RequestSent(Event, kw_only=True, tag="request.sent"):
 
 
 class ResponseReceived(Event, kw_only=True, tag="response.received"):
-    """Caused by its request. `lost` means that the caller never saw it; `duplicate`, that it answers a second delivery."""
+    """Caused by its request. The caller never saw a `lost` one; a `duplicate` answers a second delivery."""
 
     step: str
     status: int

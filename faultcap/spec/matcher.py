@@ -1,0 +1,91 @@
+"""The process that evaluates a recipe's CEL and regular expressions. Run as a script by `bounded`.
+
+Neither engine has a cost limit or can be interrupted, so the only way to bound one is to let its process die.
+"""
+
+import base64
+import math
+import pickle
+import re
+import resource
+import signal
+import sys
+import types
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+MEMORY_BYTES = 4 * 1024**3
+EMPTY = "is empty, so `all` over it shows nothing. Add `may_be_empty: true` if that is right"
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case float() if not math.isfinite(value):
+            raise ValueError("the result is not a finite number")
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return [_plain(item) for item in value]
+        case dict():  # The library's order of keys is random.
+            return {str(key): _plain(value[key]) for key in sorted(value, key=str)}
+        case bytes():
+            return base64.b64encode(value).decode()
+        case datetime():
+            return value.isoformat()
+        case timedelta():
+            return value.total_seconds()
+    raise ValueError(f"the result is a {type(value).__name__}, which cannot be compared")
+
+
+def serve() -> None:
+    # The package imports its own command line, which takes ten times as long as the rest.
+    sys.modules["cel.cli"] = types.ModuleType("cel.cli")
+    import cel
+    import cel.stdlib
+
+    compile_cel = lru_cache(maxsize=256)(cel.compile)
+
+    def evaluate(expression: str, variables: dict[str, Any]) -> Any:
+        empty = []
+
+        def filled(items: Any, name: str) -> Any:
+            if not items:
+                empty.append(name)
+            return items
+
+        context = cel.Context(variables, {"filled": filled})
+        cel.stdlib.add_stdlib_to_context(context)
+        value = compile_cel(expression).execute(context)
+        if empty:
+            raise ValueError(f"{empty[0]} {EMPTY}")
+        return _plain(value)
+
+    def search(pattern: str, text: str) -> str | None:
+        match = re.search(pattern, text)
+        return match[1] if match else None
+
+    jobs: dict[str, Callable[..., Any]] = {
+        "compile": lambda expression: bool(compile_cel(expression)),
+        "evaluate": evaluate,
+        "search": search,
+    }
+    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    while sys.stdin.buffer.peek(1):
+        seconds, job, arguments = pickle.load(sys.stdin.buffer)
+        # Processor time, so that a busy machine does not change a verdict.
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        try:
+            answer = None, jobs[job](*arguments)
+        except BaseException as error:  # A Rust panic is not an Exception.
+            answer = type(error).__name__, str(error)  # type: ignore[assignment]
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    serve()
