@@ -1,0 +1,1 @@
+"""Compares two runs, or two lists of rows: canonical form, policy, diff and verdict."""

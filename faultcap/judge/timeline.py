@@ -1,0 +1,197 @@
+"""A journal in words: one line for each event, nested under its cause. The terminal and the run page share it.
+
+The lines hold recorded text as it is; whoever shows them makes it inert.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from faultcap.judge.assertions import shown
+from faultcap.spec import journal as j
+from faultcap.spec.result import Count, Outcome, Repeats, Result
+
+Tone = Literal["plain", "quiet", "fault", "gap"]
+"""`quiet` is routine that a short view leaves out; `fault`, one that was placed on purpose; `gap`, what went wrong."""
+
+PHASES = {"setup": "Set-up", "steps": "Steps", "settle": "Settling", "stop": "Stopping"}
+MOMENTS = {"before": "before the steps", "during": "during the steps", "after": "after the steps"}
+EXCERPT = 80
+
+
+class Line(msgspec.Struct, frozen=True):
+    seq: int
+    depth: int
+    at_ms: float
+    actor: str
+    """The principal, service or dependency that acted; else "faultcap"."""
+    text: str
+    tone: Tone
+    step: str | None
+    """The step that it happened under."""
+
+
+def timeline(journal: j.Journal) -> list[Line]:
+    """Every event, each after its cause and one level deeper. Siblings keep their order; clocks play no part."""
+    children: dict[int | None, list[j.AnyEvent]] = defaultdict(list)
+    for event in journal.events:
+        # Phases follow one another, whatever was in flight as each began.
+        top = event.cause in (None, 0) or isinstance(event, j.PhaseStarted | j.RunFinished)
+        children[None if top or not 0 < (event.cause or 0) < event.seq else event.cause].append(event)
+    lines = []
+    stack: list[tuple[j.AnyEvent, int, j.StepStarted | None]] = [(event, 0, None) for event in reversed(children[None])]
+    while stack:
+        event, depth, step = stack.pop()
+        if isinstance(event, j.StepStarted):
+            step = event
+        text, tone = describe(event)
+        lines.append(Line(event.seq, depth, event.at_ms, _actor(event, step), text, tone, step.step if step else None))
+        stack.extend((child, depth + 1, step) for child in reversed(children.pop(event.seq, ())))
+    return lines
+
+
+def describe(event: j.AnyEvent) -> tuple[str, Tone]:
+    return _of_workspace(event) or _of_step(event) or _of_gateway(event) or _of_measurement(event)
+
+
+def label(outcome: Outcome) -> str:
+    return outcome.replace("_", " ")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def coverage_line(result: Result) -> str:
+    parts: Sequence[tuple[Count, str]] = (
+        (result.coverage.steps, "steps ran"),
+        (result.coverage.faults, "faults fired"),
+        (result.coverage.assertions, "assertions measured"),
+    )
+    return ", ".join(
+        f"{count.done:,} of {count.of:,} {what}" for count, what in parts if count.of or "fault" not in what
+    )
+
+
+def repeats_line(repeats: Repeats) -> str:
+    if repeats.interval is None:
+        return f"0 of {counted(repeats.runs, 'run')} measured the failure rate"
+    low, high = repeats.interval
+    rest = f" ({repeats.runs - repeats.measured} not measured)" if repeats.measured < repeats.runs else ""
+    rate = f"failure rate {low:.0%} to {high:.0%} at 95% confidence"
+    return f"failed {repeats.failed} of {counted(repeats.runs, 'run')}{rest}; {rate}"
+
+
+def _actor(event: j.AnyEvent, step: j.StepStarted | None) -> str:
+    match event:
+        case j.ProcessStarted() | j.ProcessExited() | j.Logged():
+            return event.service
+        case j.StepStarted() | j.RequestSent():
+            return (step.principal if step else None) or "client"
+        case j.ResponseReceived() | j.StreamMessage() | j.Effect() | j.CallBlocked():
+            return j.TARGET
+        case j.EffectAnswered():
+            return event.dependency
+    return "faultcap"
+
+
+def _excerpt(body: j.Body) -> str:
+    if body.missing:
+        return f" (body {body.missing})"
+    if body.base64:
+        return f" ({counted(len(body.data), 'byte')}, not text)"
+    text = " ".join(body.text[: EXCERPT * 4].split())
+    return f" {text[:EXCERPT]}…" if len(text) > EXCERPT else f" {text}".rstrip()
+
+
+def _of_workspace(event: j.AnyEvent) -> tuple[str, Tone] | None:
+    match event:
+        case j.RunStarted():
+            return "Run started", "quiet"
+        case j.RunFinished():
+            return "Run finished", "quiet"
+        case j.WorkspaceOpened():
+            return f"Workspace opened, with isolation: {event.isolation}", "quiet"
+        case j.PhaseStarted():
+            return PHASES[event.phase], "quiet"
+        case j.ProcessStarted():
+            return f"{event.service} started", "quiet"
+        case j.ProcessExited():
+            return f"{event.service} exited by itself, with code {event.code}", "gap"
+        case j.Logged():
+            lost = ", the start lost" if event.truncated else ""
+            return f"{event.service} logged {counted(len(event.text.splitlines()), 'line')}{lost}", "quiet"
+    return None
+
+
+def _of_step(event: j.AnyEvent) -> tuple[str, Tone] | None:
+    match event:
+        case j.StepStarted():
+            kind = {"request": "", "retry_of": " (retry)"}.get(event.kind, f" ({event.kind})")
+            return event.step + kind + (f" as {event.principal}" if event.principal else ""), "plain"
+        case j.StepFinished():
+            return f"{event.step} finished", "quiet"
+        case j.RequestSent():
+            return f"{event.method} {event.path}{' (delivered again)' if event.duplicate else ''}", "plain"
+        case j.ResponseReceived():
+            lost = " (never seen by the caller)" if event.lost else ""
+            return f"{event.status}{lost}{_excerpt(event.body)}", "gap" if event.body.missing else "plain"
+        case j.NoAnswer():
+            return f"no answer: {event.reason}", "plain"
+        case j.Captured():
+            return f"{'unset' if event.value is None else 'captured'} {event.name}", "quiet"
+        case j.StreamOpened():
+            return f"stream {event.step} opened", "plain"
+        case j.StreamMessage():
+            return f"message on {event.step}:{_excerpt(event.body)}", "gap" if event.body.missing else "plain"
+        case j.StreamClosed(early=None):
+            return f"stream {event.step} closed", "quiet"
+        case j.StreamClosed():
+            return f"stream {event.step} closed early: {event.early}", "gap"
+    return None
+
+
+def _of_gateway(event: j.AnyEvent) -> tuple[str, Tone] | None:
+    match event:
+        case j.Effect():
+            text = f"effect on {event.dependency}: {event.method} {event.path or '/'}"
+            return text + (" (a repeated key)" if event.replayed else ""), "gap" if event.body.missing else "plain"
+        case j.EffectAnswered():
+            lost = " (never seen by the target)" if event.lost else ""
+            return f"{event.dependency} answered {event.status}{lost}, from {event.source}", "quiet"
+        case j.CallBlocked():
+            return f"call to {event.destination} blocked: {event.reason}", "gap"
+        case j.FixtureRequired():
+            return f"{event.tool} has no fixture for {shown(event.args, EXCERPT)}", "gap"
+        case j.FixtureCreated():
+            return f"fixture supplied for {event.tool} ({event.provenance})", "plain"
+        case j.FixtureUsed():
+            return f"fixture used for {event.tool} ({event.provenance})", "plain"
+    return None
+
+
+def _of_measurement(event: j.AnyEvent) -> tuple[str, Tone]:
+    match event:
+        case j.FaultFired():
+            return f"fault {event.kind}: {event.boundary}", "fault"
+        case j.FaultMissed():
+            return f"fault {event.kind} never fired: {event.reason}", "gap"
+        case j.Checked(held=True):
+            return f"{event.purpose} held: {event.expression}", "quiet"
+        case j.Checked():
+            return f"{event.purpose} not met: {event.expression}{f' ({event.detail})' if event.detail else ''}", "gap"
+        case j.ProbeRead(rows=list() as rows):
+            text = f"probe {event.probe}: {counted(len(rows), 'row')} {MOMENTS[event.moment]}"
+            return text, "plain" if event.moment == "after" else "quiet"
+        case j.ProbeRead():
+            return f"probe {event.probe} failed {MOMENTS[event.moment]}: {event.error}", "gap"
+        case j.ToolReported():
+            passed = sum(case.result == "passed" for case in event.cases)
+            return f"{event.tool}: {passed:,} of {counted(len(event.cases), 'case')} passed", "plain"
+        case j.ScenarioBroke():
+            return f"the scenario broke: {event.reason}", "gap"
+        case j.GapFound():
+            return f"{label(event.outcome)}: {event.reason}", "gap"
+    return event.type, "quiet"
