@@ -1,0 +1,51 @@
+"""The one door for payloads. Everything that came from a user or a recording is stored and read through it."""
+
+from capsules.vault.errors import Corrupt, Gone, Overtaken, Suppressed
+from capsules.vault.gate import erasure_counter, require_no_erasure_since
+from capsules.vault.index import search
+from capsules.vault.keys import keyed_digest, pseudonym_key, public_key, sign, signature_holds
+from capsules.vault.kinds import Kind, register
+from capsules.vault.lineage import Reference, link, references, require_needs
+from capsules.vault.reading import require, stream, unseal, unseal_many
+from capsules.vault.removal import destroy, lift, log_removal, revoke, revoke_reference, suppress
+from capsules.vault.replay import catch_up, on_removal
+from capsules.vault.sealing import Draft, seal, seal_file, seal_many
+from capsules.vault.subjects import identifier_fields
+
+__all__ = [
+    "Corrupt",
+    "Draft",
+    "Gone",
+    "Kind",
+    "Overtaken",
+    "Reference",
+    "Suppressed",
+    "catch_up",
+    "destroy",
+    "erasure_counter",
+    "identifier_fields",
+    "keyed_digest",
+    "lift",
+    "link",
+    "log_removal",
+    "on_removal",
+    "pseudonym_key",
+    "public_key",
+    "references",
+    "register",
+    "require",
+    "require_needs",
+    "require_no_erasure_since",
+    "revoke",
+    "revoke_reference",
+    "seal",
+    "seal_file",
+    "seal_many",
+    "search",
+    "sign",
+    "signature_holds",
+    "stream",
+    "suppress",
+    "unseal",
+    "unseal_many",
+]

@@ -1,0 +1,48 @@
+"""How writers and erasures keep out of each other's way.
+
+Whoever seals holds the gate, shared, until their transaction ends. Whoever destroys closes it for a moment.
+So once an erasure has passed through, every earlier write is visible to it, and every later one knows of it.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection, transaction
+
+from capsules.vault.errors import Overtaken
+from capsules.vault.models import ProjectMark
+from projects.models import Project
+
+GATE = 0x6661756C74636170
+
+
+def _lock(function: str) -> None:
+    # SQLite needs no lock of ours: its transactions are IMMEDIATE, so there is one writer at a time.
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {function}(%s)", [GATE])
+
+
+@contextmanager
+def shared() -> Iterator[None]:
+    with transaction.atomic():
+        _lock("pg_advisory_xact_lock_shared")
+        yield
+
+
+@contextmanager
+def closed() -> Iterator[None]:
+    with transaction.atomic():
+        _lock("pg_advisory_xact_lock")
+        yield
+
+
+def erasure_counter(project: Project) -> int:
+    return ProjectMark.objects.filter(pk=project.pk).values_list("erasure_counter", flat=True).first() or 0
+
+
+def require_no_erasure_since(project: Project, seen: int) -> None:
+    """Call this in the transaction that commits a job's result."""
+    with shared():
+        if erasure_counter(project) != seen:
+            raise Overtaken

@@ -1,0 +1,79 @@
+"""The keys that derive from the store's secret: for signing, and per project for digests and pseudonyms."""
+
+import base64
+import hmac
+import os
+from uuid import UUID
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from django.db import connections, transaction
+
+from capsules.vault import rootkey
+from capsules.vault.errors import Corrupt
+from capsules.vault.models import KeyStoreHead, Sealed
+from capsules.vault.router import KEYS
+from projects.models import Project
+
+
+def store_secret() -> bytes:
+    # Plain SQL, since every report asks several times and building the query costs more than running it.
+    with connections[KEYS].cursor() as cursor:
+        cursor.execute("SELECT secret FROM capsules_keystorehead")
+        row = cursor.fetchone()
+    wrapped = row[0] if row else _found_key_store().secret
+    return rootkey.Keyring().unwrap(wrapped)
+
+
+def _found_key_store() -> KeyStoreHead:
+    with transaction.atomic(using=KEYS):
+        if head := KeyStoreHead.objects.first():
+            return head
+        if Sealed.objects.exists():
+            raise Corrupt(
+                "The main database holds sealed content but the key store is empty. "
+                "Bring the keys back with `faultcap keys restore`.",
+                code="no_key_store",
+            )
+        if not rootkey.texts():
+            rootkey.write([rootkey.generate()])
+        return KeyStoreHead.objects.get_or_create(pk=1, defaults={"secret": rootkey.Keyring().wrap(os.urandom(32))})[0]
+
+
+def derive(secret: bytes, purpose: str, project_id: UUID | None = None) -> bytes:
+    return hmac.digest(secret, f"{purpose}/{project_id or ''}".encode(), "sha256")
+
+
+def keyed_digest(project: Project, purpose: str, content: str | bytes) -> str:
+    """A digest that is equal for equal content, but confirms no guess to someone without the keys."""
+    data = content.encode(errors="surrogatepass") if isinstance(content, str) else content
+    return hmac.digest(derive(store_secret(), f"digest/{purpose}", project.pk), data, "sha256").hex()
+
+
+def pseudonym_key(project: Project) -> bytes:
+    return derive(store_secret(), "pseudonyms", project.pk)
+
+
+def _signing_key(secret: bytes | None = None) -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.from_private_bytes(derive(secret or store_secret(), "signing"))
+
+
+def public_key(secret: bytes | None = None) -> str:
+    """The store's identity. It stays the same through rotations and restores."""
+    return base64.b64encode(_signing_key(secret).public_key().public_bytes_raw()).decode()
+
+
+def _message(purpose: str, data: bytes) -> bytes:
+    return f"faultcap/{purpose}\n".encode() + data
+
+
+def sign(purpose: str, data: bytes) -> bytes:
+    return _signing_key().sign(_message(purpose, data))
+
+
+def signature_holds(key: str, purpose: str, data: bytes, signature: bytes) -> bool:
+    try:
+        Ed25519PublicKey.from_public_bytes(base64.b64decode(key)).verify(signature, _message(purpose, data))
+    except (InvalidSignature, ValueError):
+        return False
+    return True

@@ -1,0 +1,140 @@
+"""The edges between sealed objects. `Relation` says what each kind of edge carries."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypedDict, TypeVar, Unpack
+from uuid import UUID
+
+from capsules.vault import gate
+from capsules.vault.errors import Gone
+from capsules.vault.models import KEYED, Edge, Relation, Sealed, State
+
+BATCH = 500
+T = TypeVar("T")
+
+
+class Lineage(TypedDict, total=False):
+    part_of: Sealed | None
+    derived_from: Iterable[Sealed]
+    extracted_from: Iterable[Sealed]
+    needs: Iterable[Sealed]
+    refers_to: Iterable[Sealed]
+
+
+@dataclass(frozen=True)
+class Reference:
+    target_id: UUID
+    kind: str
+    needed: bool
+    state: str
+    changed_at: datetime | None
+
+
+def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch
+
+
+def edges_of(child: Sealed, lineage: Lineage) -> list[Edge]:
+    owner = lineage.get("part_of")
+    parents: dict[Relation, Iterable[Sealed]] = {
+        Relation.PART_OF: [owner] if owner else [],
+        Relation.DERIVED_FROM: lineage.get("derived_from", ()),
+        Relation.EXTRACTED_FROM: lineage.get("extracted_from", ()),
+        Relation.NEEDS: lineage.get("needs", ()),
+        Relation.REFERS_TO: lineage.get("refers_to", ()),
+    }
+    edges = []
+    for relation, related in parents.items():
+        for parent in dict.fromkeys(related):
+            if parent.project_id != child.project_id:
+                raise ValueError("Lineage cannot cross projects.")
+            edges.append(Edge(child_id=child.id, parent_id=parent.id, parent_kind=parent.kind, relation=relation))
+    return edges
+
+
+def require_parents(edges: Sequence[Edge]) -> None:
+    """Refuse to build on what has gone since the caller read it. Call it while holding the gate."""
+    binding = {
+        edge.parent_id: edge.parent_kind for edge in edges if edge.relation in (Relation.PART_OF, Relation.DERIVED_FROM)
+    }
+    _require_live(binding)
+
+
+def _standing(ids: Iterable[UUID]) -> dict[UUID, tuple[str, datetime | None]]:
+    rows = Sealed.objects.values_list("id", "state", "changed_at")
+    ids = list(ids)
+    found = {row[0]: row[1:] for batch in batches(ids) for row in rows.filter(id__in=batch)}
+    return {sealed_id: found.get(sealed_id, (State.DELETED, None)) for sealed_id in ids}
+
+
+def _require_live(kinds: dict[UUID, str]) -> None:
+    for sealed_id, (state, changed_at) in _standing(kinds).items():
+        if state != State.LIVE:
+            raise Gone(kinds[sealed_id], state, changed_at)
+
+
+def link(sealed: Sealed, **lineage: Unpack[Lineage]) -> None:
+    edges = edges_of(sealed, lineage)
+    with gate.shared():
+        require_parents(edges)
+        known = set(sealed.edges.values_list("parent_id", "relation"))
+        Edge.objects.bulk_create(edge for edge in edges if (edge.parent_id, edge.relation) not in known)
+        if lineage.get("part_of"):
+            Sealed.objects.filter(id=sealed.id).update(is_part=True)
+
+
+def references(sealed: Sealed) -> list[Reference]:
+    edges = list(sealed.edges.filter(relation__in=(Relation.NEEDS, Relation.REFERS_TO)).order_by("id"))
+    standing = _standing(edge.parent_id for edge in edges)
+    return [
+        Reference(
+            edge.parent_id,
+            edge.parent_kind,
+            edge.relation == Relation.NEEDS,
+            *((State.REVOKED, edge.revoked_at) if edge.revoked_at else standing[edge.parent_id]),
+        )
+        for edge in edges
+    ]
+
+
+def require_needs(sealed: Sealed) -> None:
+    """Raise `Gone` unless the object, and all that it needs however indirectly, can still be read."""
+    seen: set[UUID] = set()
+    frontier = {sealed.id: sealed.kind}
+    while frontier:
+        _require_live(frontier)
+        seen.update(frontier)
+        edges = list(Edge.objects.filter(child__in=list(frontier), relation=Relation.NEEDS))
+        for edge in edges:
+            if edge.revoked_at:
+                raise Gone(f"reference to a {edge.parent_kind}", State.REVOKED, edge.revoked_at)
+        frontier = {edge.parent_id: edge.parent_kind for edge in edges if edge.parent_id not in seen}
+
+
+def reach(
+    start: Iterable[UUID],
+    *,
+    down: Sequence[Relation] = (),
+    up: Sequence[Relation] = (),
+    states: Sequence[State] = KEYED,
+) -> set[UUID]:
+    """These objects, and those in `states` that are reached through children (`down`) and parents (`up`)."""
+    children = Edge.objects.filter(relation__in=down, child__state__in=states).values_list("child", flat=True)
+    parents = Edge.objects.filter(relation__in=up, parent__state__in=states).values_list("parent", flat=True)
+    reached = set(start)
+    frontier = set(reached)
+    while frontier:
+        found: set[UUID] = set()
+        for batch in batches(frontier):
+            found.update(children.filter(parent__in=batch), parents.filter(child__in=batch))
+        frontier = found - reached
+        reached |= frontier
+    return reached
+
+
+def with_parts(ids: Iterable[UUID], states: Sequence[State] = KEYED) -> set[UUID]:
+    return reach(ids, down=[Relation.PART_OF], states=states)

@@ -1,0 +1,103 @@
+"""Taking payloads out."""
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, NoReturn, TypeVar, overload
+from uuid import UUID
+
+import msgspec
+from cryptography.exceptions import InvalidTag
+from django.core.files.storage import default_storage
+
+from capsules.vault import cipher, replay
+from capsules.vault.errors import Corrupt, Gone
+from capsules.vault.lineage import batches
+from capsules.vault.models import DESTROYED, DataKey, Sealed, State
+from capsules.vault.rootkey import Keyring
+
+T = TypeVar("T")
+KEYS_AT_ONCE = 10_000
+
+
+def require(*sealeds: Sealed) -> None:
+    for sealed in sealeds:
+        if not sealed.is_live:
+            raise Gone(sealed.kind, sealed.state, sealed.changed_at)
+
+
+@overload
+def unseal(sealed: Sealed, as_type: type[T]) -> T: ...
+@overload
+def unseal(sealed: Sealed, as_type: Any = Any) -> Any: ...
+def unseal(sealed: Sealed, as_type: Any = Any) -> Any:
+    return _decoded(b"".join(stream(sealed)), as_type)
+
+
+@overload
+def unseal_many(sealeds: Iterable[Sealed | None], as_type: type[T]) -> dict[UUID, T]: ...
+@overload
+def unseal_many(sealeds: Iterable[Sealed | None], as_type: Any = Any) -> dict[UUID, Any]: ...
+def unseal_many(sealeds: Iterable[Sealed | None], as_type: Any = Any) -> dict[UUID, Any]:
+    """The values by sealed id, in one query. What is gone is left out."""
+    live = {sealed.id: sealed for sealed in sealeds if sealed and sealed.is_live}
+    found = keys_of(live)
+    values = {}
+    for sealed in live.values():
+        try:
+            values[sealed.id] = _decoded(b"".join(plaintext(sealed, found.get(sealed.id))), as_type)
+        except Gone:
+            continue
+    return values
+
+
+def stream(sealed: Sealed) -> Iterator[bytes]:
+    require(sealed)
+    return plaintext(sealed, keys_of([sealed.id]).get(sealed.id))
+
+
+def _decoded(data: bytes, as_type: Any) -> Any:
+    return data if as_type is bytes else msgspec.json.decode(data, type=as_type)
+
+
+def keys_of(ids: Iterable[UUID]) -> dict[UUID, bytes]:
+    rows = DataKey.objects.values_list("id", "wrapped")
+    wrapped = [row for batch in batches(ids, KEYS_AT_ONCE) for row in rows.filter(id__in=batch)]
+    if not wrapped:
+        return {}
+    keyring = Keyring()
+    return {key_id: keyring.unwrap(key) for key_id, key in wrapped}
+
+
+def ciphertext(sealed: Sealed) -> IO[bytes]:
+    if sealed.inline is not None:
+        return io.BytesIO(sealed.inline)
+    try:
+        return default_storage.open(sealed.blob_name)
+    except FileNotFoundError:
+        _explain_loss(sealed, "blob", "Restore a snapshot that holds it.")
+
+
+def plaintext(sealed: Sealed, key: bytes | None) -> Iterator[bytes]:
+    """The payload whatever its state, for erasure and verification. Features call `stream`."""
+    if key is None:
+        _explain_loss(sealed, "key", "Restore a later backup of the key store.")
+    return _decrypted(sealed, key, ciphertext(sealed))
+
+
+def _decrypted(sealed: Sealed, key: bytes, source: IO[bytes]) -> Iterator[bytes]:
+    with source:
+        try:
+            yield from cipher.decrypt_stream(key, sealed.context, source)
+        except InvalidTag:
+            raise Corrupt(
+                f"The content of {sealed.kind} {sealed.id} is not what was sealed. Restore a snapshot that holds it."
+            ) from None
+
+
+def _explain_loss(sealed: Sealed, what: str, remedy: str) -> NoReturn:
+    """The row may be a moment, or a restore, behind the erasure log. If the log is silent, it is corruption."""
+    replay.catch_up()
+    state, at = Sealed.objects.filter(id=sealed.id).values_list("state", "changed_at").first() or (State.DELETED, None)
+    if state in DESTROYED:
+        raise Gone(sealed.kind, state, at)
+    raise Corrupt(f"The {what} of {sealed.kind} {sealed.id} is missing, and was never destroyed. {remedy}")

@@ -1,0 +1,56 @@
+"""Destroying, revoking and suppressing. Each goes through the erasure log, so no rollback or restore undoes it."""
+
+from collections.abc import Iterable, Sequence
+from uuid import UUID
+
+from capsules.vault import lineage, log, replay
+from capsules.vault.models import KEYED, Edge, Relation, Sealed, State
+from projects.models import Project
+
+
+def destroy(project: Project, sealeds: Iterable[Sealed]) -> None:
+    """Destroy the keys of these objects and of their parts."""
+    carry_out(project.pk, "deleted", _ids(project, sealeds))
+
+
+def revoke(project: Project, sealeds: Iterable[Sealed]) -> None:
+    carry_out(project.pk, "revoked", _ids(project, sealeds))
+
+
+def suppress(project: Project, sealeds: Iterable[Sealed]) -> None:
+    carry_out(project.pk, "suppressed", _ids(project, sealeds))
+
+
+def lift(project: Project, sealeds: Iterable[Sealed]) -> None:
+    carry_out(project.pk, "lifted", _ids(project, sealeds))
+
+
+def revoke_reference(sealed: Sealed, target_id: UUID) -> None:
+    replay.append(sealed.project_id, "reference_revoked", [sealed.id, target_id])
+
+
+def log_removal(project: Project, name: str, object_id: str) -> None:
+    """Remove something that is not sealed, such as a token, through the function given to `on_removal`."""
+    replay.append(project.pk, "removed", name=name, object=object_id)
+
+
+def _ids(project: Project, sealeds: Iterable[Sealed]) -> list[UUID]:
+    ids = [sealed.id for sealed in sealeds]
+    own = Sealed.objects.filter(project=project).values_list("id", flat=True)
+    return [sealed_id for batch in lineage.batches(ids) for sealed_id in own.filter(id__in=batch)]
+
+
+def carry_out(project_id: UUID, action: log.Action, ids: Sequence[UUID], **facts: str) -> None:
+    affected = replay.TRANSITIONS[action][0] if action in replay.TRANSITIONS else KEYED
+    for batch in lineage.batches(ids):
+        # The second round finds a part that was added while the first was being logged.
+        while batch:
+            family = list(lineage.with_parts(batch, affected))
+            for portion in lineage.batches(family):
+                replay.append(project_id, action, portion, **facts)
+            batch = _stray_parts(family, affected)
+
+
+def _stray_parts(owners: list[UUID], states: Sequence[State]) -> list[UUID]:
+    parts = Edge.objects.filter(relation=Relation.PART_OF, child__state__in=states).values_list("child", flat=True)
+    return [part for batch in lineage.batches(owners) for part in parts.filter(parent__in=batch)]

@@ -1,0 +1,75 @@
+"""The root key, which wraps every other. During a rotation there are two, the newer first."""
+
+import base64
+import functools
+import hashlib
+import os
+from pathlib import Path
+
+from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
+from django.conf import settings
+
+from capsules.vault.errors import Corrupt
+from capsules.vault.storage import durable_file
+from faultcap.errors import Refusal
+
+ID_BYTES = 4
+SHORTEST = 32
+
+
+def path() -> Path:
+    return Path(settings.FAULTCAP_HOME) / "root.key"
+
+
+def generate() -> str:
+    return base64.urlsafe_b64encode(os.urandom(32)).decode().rstrip("=")
+
+
+def texts() -> list[str]:
+    # Read each time: a rotation in another process must take effect at once.
+    try:
+        return (settings.FAULTCAP_ROOT_KEY or path().read_text("utf-8-sig")).replace(",", " ").split()
+    except FileNotFoundError:
+        return []
+
+
+def write(keys: list[str]) -> None:
+    with durable_file(path()) as file:
+        file.write("".join(f"{key}\n" for key in keys).encode())
+
+
+@functools.lru_cache(maxsize=4)
+def _parse(text: str) -> tuple[bytes, bytes]:
+    if len(text) < SHORTEST:
+        raise Refusal(
+            f"A root key needs at least {SHORTEST} random characters. Make one with `openssl rand -base64 32`.",
+            code="invalid_setting",
+        )
+    key = hashlib.sha256(text.encode()).digest()
+    return hashlib.sha256(key).digest()[:ID_BYTES], key
+
+
+class Keyring:
+    def __init__(self) -> None:
+        self.keys = dict(_parse(text) for text in texts())
+        if not self.keys:
+            raise Corrupt(f"There is no root key. Put back {path()}, or set FAULTCAP_ROOT_KEY.", code="no_root_key")
+        self.current = next(iter(self.keys))
+
+    def wrap(self, key: bytes) -> bytes:
+        return self.current + aes_key_wrap(self.keys[self.current], key)
+
+    def unwrap(self, wrapped: bytes | memoryview) -> bytes:
+        root_id, body = bytes(wrapped[:ID_BYTES]), bytes(wrapped[ID_BYTES:])
+        if root_id not in self.keys:
+            self.keys = Keyring().keys
+        if root_id not in self.keys:
+            raise Corrupt(
+                f"The key store needs root key {root_id.hex()}, and this process has {self.current.hex()}. "
+                f"Put the right key in {path()} or FAULTCAP_ROOT_KEY.",
+                code="wrong_root_key",
+            )
+        try:
+            return aes_key_unwrap(self.keys[root_id], body)
+        except InvalidUnwrap:
+            raise Corrupt("A key in the key store is damaged. Restore the key store from its backup.") from None

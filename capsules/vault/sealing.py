@@ -1,0 +1,191 @@
+"""Putting payloads in. The order is key, blob, row, so that a crash leaves at worst a key that nothing uses."""
+
+import functools
+import hashlib
+import io
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import IO, Any, Unpack
+from uuid import UUID
+
+import msgspec
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import connections, transaction
+
+from capsules.vault import cipher, gate, index, keys, lineage
+from capsules.vault.decoding import passages
+from capsules.vault.errors import Gone, Overtaken, Suppressed
+from capsules.vault.lineage import Lineage
+from capsules.vault.models import DataKey, Edge, ProjectMark, Sealed, State, Suppression
+from capsules.vault.rootkey import Keyring
+from capsules.vault.router import KEYS
+from capsules.vault.storage import refusing_when_full, spool
+from capsules.vault.subjects import Hasher, Identifier, Matcher, Needle
+from faultcap import seam
+from faultcap.errors import Refusal
+from projects.models import Project
+
+LARGEST_INLINE = 64 * 1024
+
+
+class Draft:
+    """Something to seal. `words` are what a search finds it by; `subjects` are the people it is about."""
+
+    def __init__(
+        self, kind: str, value: Any, *, words: str = "", subjects: Iterable[str] = (), **lineage: Unpack[Lineage]
+    ) -> None:
+        self.kind = kind
+        self.value = value
+        self.words = words
+        self.subjects = list(subjects)
+        self.lineage = lineage
+
+
+@dataclass
+class _Pending:
+    sealed: Sealed
+    key: bytes
+    terms: set[int]
+    edges: list[Edge]
+
+
+class _Door:
+    """A project as it stands: its keys, its erasure counter, and whom it must turn away."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.secret = keys.store_secret()
+        self.hasher = Hasher(self.secret, project.pk)
+        mark = next(iter(ProjectMark.objects.filter(pk=project.pk)), None)
+        if mark and mark.erased_at:
+            raise Gone("project", State.ERASED, mark.erased_at)
+        self.counter = mark.erasure_counter if mark else 0
+        self.suppressed = _suppressed(self.secret, project.pk, self.counter) if mark else None
+
+    def admit(self, draft: Draft, plain: IO[bytes]) -> _Pending | None:
+        subjects = {n.digest for subject in draft.subjects for n in self.hasher.needles(Identifier.parse(subject))[:1]}
+        if self.suppressed and (subjects & self.suppressed.digests or self.suppressed.found_in(passages(plain))):
+            return None
+        sealed = Sealed(
+            id=seam.new_id(),
+            project=self.project,
+            kind=draft.kind,
+            is_part=bool(draft.lineage.get("part_of")),
+            created_at=seam.now(),
+            size=plain.seek(0, os.SEEK_END),
+        )
+        plain.seek(0)
+        terms = {*index.word_terms(self.secret, self.project.pk, draft.kind, draft.words)}
+        terms.update(map(index.subject_term, subjects))
+        return _Pending(sealed, os.urandom(32), terms, lineage.edges_of(sealed, draft.lineage))
+
+
+@functools.lru_cache(maxsize=64)
+def _suppressed(secret: bytes, project_id: UUID, counter: int) -> Matcher | None:
+    """`counter` is here for the cache: it moves whenever the project's suppressions change."""
+    needles = [Needle(*row) for row in Suppression.objects.filter(project_id=project_id).values_list("shape", "digest")]
+    return Matcher(Hasher(secret, project_id), needles) if needles else None
+
+
+def seal(
+    project: Project, kind: str, value: Any, *, words: str = "", subjects: Iterable[str] = (), **lineage: Unpack[Lineage]
+) -> Sealed:
+    """Seal bytes as they are, and anything else as JSON."""
+    (sealed,) = seal_many(project, [Draft(kind, value, words=words, subjects=subjects, **lineage)])
+    if sealed is None:
+        raise Suppressed
+    return sealed
+
+
+def seal_many(project: Project, drafts: Sequence[Draft]) -> list[Sealed | None]:
+    """Seal all in one commit to each database. One that names an erased person comes back as None."""
+    payloads = [_encoded(draft.value) for draft in drafts]
+    with refusing_when_full(), gate.shared():
+        door = _Door(project)
+        admitted = [door.admit(draft, io.BytesIO(payload)) for draft, payload in zip(drafts, payloads, strict=True)]
+        pending = [item for item in admitted if item]
+        lineage.require_parents([edge for item in pending for edge in item.edges])
+        _store_keys(pending)
+        for item, payload in zip(admitted, payloads, strict=True):
+            if item:
+                _place(item.sealed, io.BytesIO(cipher.encrypt(item.key, item.sealed.context, payload)))
+        _store_rows(pending)
+    return [item.sealed if item else None for item in admitted]
+
+
+def seal_file(
+    project: Project,
+    kind: str,
+    file: IO[bytes],
+    *,
+    words: str = "",
+    subjects: Iterable[str] = (),
+    **edges: Unpack[Lineage],
+) -> Sealed:
+    """Seal a whole file of any size, holding no lock while it is read."""
+    with refusing_when_full(), ExitStack() as stack:
+        if not file.seekable():
+            source, file = file, stack.enter_context(spool())
+            shutil.copyfileobj(source, file)
+        file.seek(0)
+        door = _Door(project)
+        item = door.admit(Draft(kind, None, words=words, subjects=subjects, **edges), file)
+        if item is None:
+            raise Suppressed
+        ciphertext = stack.enter_context(spool())
+        for chunk in cipher.encrypt_stream(item.key, item.sealed.context, file):
+            ciphertext.write(chunk)
+        with gate.shared():
+            _store_keys([item])
+        _place(item.sealed, ciphertext)
+        with gate.shared():
+            # An erasure destroys any key that has no row yet, since it cannot search that key's payload.
+            if gate.erasure_counter(project) != door.counter or not DataKey.objects.filter(id=item.sealed.id).exists():
+                raise Overtaken
+            lineage.require_parents(item.edges)
+            _store_rows([item])
+    return item.sealed
+
+
+def _encoded(value: Any) -> bytes:
+    try:
+        return value if isinstance(value, bytes) else msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        raise Refusal("The text holds half of a surrogate pair. Send valid Unicode.", code="invalid_text") from None
+
+
+def _store_keys(pending: list[_Pending]) -> None:
+    keyring = Keyring()
+    with transaction.atomic(using=KEYS), connections[KEYS].cursor() as cursor:
+        rows = DataKey.objects.bulk_create(
+            DataKey(id=item.sealed.id, project_id=item.sealed.project_id, wrapped=keyring.wrap(item.key))
+            for item in pending
+        )
+        # A model instance for each word would cost more than all the rest of sealing.
+        terms = [(term, row.serial) for item, row in zip(pending, rows, strict=True) for term in item.terms]
+        if terms:
+            cursor.executemany("INSERT INTO capsules_term (digest, serial) VALUES (%s, %s)", terms)
+
+
+def _place(sealed: Sealed, ciphertext: IO[bytes]) -> None:
+    digest = hashlib.sha256()
+    ciphertext.seek(0)
+    while chunk := ciphertext.read(cipher.CHUNK):
+        digest.update(chunk)
+    sealed.digest = digest.hexdigest()
+    fits = ciphertext.tell() <= LARGEST_INLINE
+    ciphertext.seek(0)
+    if fits:
+        sealed.inline = ciphertext.read()
+    else:
+        default_storage.save(sealed.blob_name, File(ciphertext))
+
+
+def _store_rows(pending: list[_Pending]) -> None:
+    Sealed.objects.bulk_create(item.sealed for item in pending)
+    if edges := [edge for item in pending for edge in item.edges]:
+        Edge.objects.bulk_create(edges)

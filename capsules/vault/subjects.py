@@ -1,0 +1,156 @@
+"""Recognising a person's identifiers in text, knowing only their keyed hashes and the lengths of their parts.
+
+Because nothing more is needed, an erasure can resume after a crash, repeat after a restore and turn
+away later reports without the identifier being stored anywhere.
+"""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+from uuid import UUID
+
+from capsules.vault.decoding import Passage
+from capsules.vault.keys import derive
+from projects.models import Project
+
+identifier_fields: list[Callable[[Project, str], Iterable[str]]] = []
+"""Each gives the field names in which a project keeps identifiers of one type."""
+
+WORD = re.compile(r"[^\W_]+")
+TOKEN = re.compile(r"[\w.+@-]+")
+EMAIL = re.compile(r"[^\s@]+@[^\s@]+")
+TYPED = re.compile(r"([A-Za-z][\w.-]*):(?!:|//)\s*(.+)", re.DOTALL)
+IPV6 = re.compile(r"(?:[0-9a-fA-F]{0,4}:){2,7}[0-9a-fA-F]{0,4}")
+LONGER_MAILBOX = re.compile(r"[^\W_][._+-]?\Z")
+LONGER_DOMAIN = re.compile(r"[^\W_]|\.(?!(?:json|csv|txt|pdf|html|xml|log|png|jpg|eml)\b)[^\W_]")
+NUMBER = r"(\d+)(?!\w|[.-]\d)"
+NAMED_NUMBERS = (
+    re.compile(r"""(?<![\w.-])([a-z][\w.-]{0,60})["']?\s{0,3}[:=>]\s{0,3}\[?["']?""" + NUMBER),
+    re.compile(r'"(?:name|key)":\s*"([\w.-]{1,60})",\s*"value":\s*(?:\{\s*"\w+":\s*)?"?' + NUMBER),
+)
+OWNED_NUMBERS = (
+    re.compile(r'"(\w{1,60}?)s?":\s*\[?\s*\{[^{}]{0,400}?"id":\s*"?' + NUMBER),
+    re.compile(r"(?<![a-z])([a-z]{1,30}?)s?(?:/| #?)" + NUMBER),
+)
+SHORTEST_UNBOUNDED = 6
+"""Where values run together, anything shorter would be found by chance."""
+SELF_EVIDENT_DIGITS = 9
+"""A number this long, such as a phone or card number, is looked for in every field."""
+
+
+class Identifier(NamedTuple):
+    type: str
+    value: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Identifier":
+        text = text.strip()
+        if not IPV6.fullmatch(text) and (typed := TYPED.fullmatch(text)):
+            return cls(typed[1].lower(), typed[2])
+        return cls("email" if EMAIL.fullmatch(text) else "text", text)
+
+
+class Needle(NamedTuple):
+    shape: str
+    digest: str
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKC", text.encode(errors="replace").decode()).casefold()
+
+
+def _squeezed(text: str) -> str:
+    return "".join(WORD.findall(text))
+
+
+class Hasher:
+    def __init__(self, secret: bytes, project_id: UUID) -> None:
+        self._key = derive(secret, "subjects", project_id)
+
+    def digest(self, form: str) -> str:
+        return hashlib.blake2b(form.encode(), key=self._key, digest_size=16).hexdigest()
+
+    def needles(self, identifier: Identifier, fields: Iterable[str] = ()) -> list[Needle]:
+        """Every form in which the identifier is looked for. The subject index holds the first."""
+        value = fold(identifier.value)
+        if EMAIL.fullmatch(value):
+            return [Needle(f"email {value.index('@')} {len(value)}", self.digest(value))]
+        words = WORD.findall(value)
+        found = []
+        if value.isdecimal() and identifier.type != "text":
+            names = (_squeezed(fold(name)) for name in (identifier.type, *fields))
+            found = [Needle("field", self.digest(f"{name}:{value}")) for name in names]
+            if len(value) < SELF_EVIDENT_DIGITS:
+                return found
+        digits = "".join(words)
+        spellings = [words, [digits]] if digits.isdecimal() and len(digits) >= SELF_EVIDENT_DIGITS else [words]
+        return found + [
+            Needle(" ".join(["words", *(str(len(word)) for word in spelling)]), self.digest(" ".join(spelling)))
+            for spelling in spellings
+            if spelling
+        ]
+
+
+class Matcher:
+    def __init__(self, hasher: Hasher, needles: Iterable[Needle]) -> None:
+        self.hasher = hasher
+        needles = list(needles)
+        self.digests = {needle.digest for needle in needles}
+        shapes = [shape.split() for shape in {needle.shape for needle in needles}]
+        self._fields = ["field"] in shapes
+        self._emails = [(int(shape[1]), int(shape[2])) for shape in shapes if shape[0] == "email"]
+        self._bounded: list[re.Pattern[str]] = []
+        self._unbounded: list[re.Pattern[str]] = []
+        for lengths in (shape[1:] for shape in shapes if shape[0] == "words"):
+            words = r"[\W_]{1,3}".join(rf"[^\W_]{{{length}}}" for length in lengths)
+            self._bounded.append(re.compile(rf"(?<![^\W_])(?=({words})(?![^\W_]))"))
+            long_enough = sum(map(int, lengths)) >= SHORTEST_UNBOUNDED
+            self._unbounded.append(re.compile(f"(?=({words}))") if long_enough else self._bounded[-1])
+
+    def found_in(self, passages: Iterable[Passage]) -> set[str]:
+        """The digests of the needles that one payload holds."""
+        found: set[str] = set()
+        lookalikes: set[str] = set()
+        for passage in passages:
+            text = fold(passage.text)
+            if not passage.bounded:
+                for lookalike in lookalikes:
+                    text = text.replace(lookalike, " ")
+            found |= self._in_text(text, passage.bounded)
+            # A database's rows show that the "ann@" in its raw pages is only the end of "joann@".
+            if passage.rows and not found and self._in_text(text, bounded=False):
+                lookalikes |= {token for token in set(TOKEN.findall(text)) if self._in_text(token, bounded=False)}
+        return found
+
+    def _in_text(self, text: str, bounded: bool) -> set[str]:
+        forms = set(self._addresses(text, bounded))
+        for pattern in self._bounded if bounded else self._unbounded:
+            forms.update(" ".join(WORD.findall(words)) for words in set(pattern.findall(text)))
+        if self._fields:
+            forms.update(_numbers_by_field(text))
+        return self.digests.intersection(map(self.hasher.digest, forms))
+
+    def _addresses(self, text: str, bounded: bool) -> Iterator[str]:
+        at = text.find("@") if self._emails else -1
+        while at >= 0:
+            for mailbox, length in self._emails:
+                start = at - mailbox
+                longer = bounded and (
+                    LONGER_MAILBOX.search(text, max(start - 2, 0), start) or LONGER_DOMAIN.match(text, start + length)
+                )
+                if start >= 0 and not longer:
+                    yield text[start : start + length]
+            at = text.find("@", at + 1)
+
+
+def _numbers_by_field(text: str) -> Iterator[str]:
+    named = {pair for pattern in NAMED_NUMBERS for pair in pattern.findall(text)}
+    named |= {(f"{owner}_id", number) for pattern in OWNED_NUMBERS for owner, number in pattern.findall(text)}
+    for name, number in named:
+        parts = WORD.findall(name)
+        # `x-user-id` and `sender_user_id` hold a user id too.
+        yield from (f"{''.join(parts[first:])}:{number}" for first in range(len(parts)))
