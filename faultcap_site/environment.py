@@ -53,7 +53,7 @@ def blob_storage(embedded: Path) -> dict[str, Any]:
     url = urlsplit(given("FAULTCAP_BLOB_URL") or embedded.as_uri())
     if url.scheme == "file":
         return {
-            "BACKEND": "django.core.files.storage.FileSystemStorage",
+            "BACKEND": "capsules.vault.storage.DurableFiles",
             "OPTIONS": {
                 "location": unquote(url.path),
                 "file_permissions_mode": 0o600,

@@ -4,6 +4,7 @@ Whoever seals holds the gate, shared, until their transaction ends. Whoever dest
 So once an erasure has passed through, every earlier write is visible to it, and every later one knows of it.
 """
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,14 +14,14 @@ from capsules.vault.errors import Overtaken
 from capsules.vault.models import ProjectMark
 from projects.models import Project
 
-GATE = 0x6661756C74636170
+GATE = int.from_bytes(b"fc-gate")
 
 
-def _lock(function: str) -> None:
+def _lock(function: str, number: int = GATE) -> None:
     # SQLite needs no lock of ours: its transactions are IMMEDIATE, so there is one writer at a time.
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            cursor.execute(f"SELECT {function}(%s)", [GATE])
+            cursor.execute(f"SELECT {function}(%s)", [number])
 
 
 @contextmanager
@@ -34,6 +35,14 @@ def shared() -> Iterator[None]:
 def closed() -> Iterator[None]:
     with transaction.atomic():
         _lock("pg_advisory_xact_lock")
+        yield
+
+
+@contextmanager
+def in_turn(name: str) -> Iterator[None]:
+    """A transaction that waits for any other of the same name."""
+    with shared():
+        _lock("pg_advisory_xact_lock", zlib.crc32(name.encode()))
         yield
 
 

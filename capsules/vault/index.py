@@ -19,7 +19,9 @@ MOST_QUERY_WORDS = 12
 def word_terms(secret: bytes, project_id: UUID, kind: str, text: str, most: int = MOST_WORDS) -> list[int]:
     key = derive(secret, f"search/{kind}", project_id)
     words = itertools.islice(dict.fromkeys(WORD.findall(fold(text))), most)
-    return [int.from_bytes(hashlib.blake2b(word.encode(), key=key, digest_size=8).digest(), signed=True) for word in words]
+    return [
+        int.from_bytes(hashlib.blake2b(word.encode(), key=key, digest_size=8).digest(), signed=True) for word in words
+    ]
 
 
 def subject_term(digest: str) -> int:

@@ -11,8 +11,8 @@ from django.db import connections, transaction
 
 from capsules.vault import rootkey
 from capsules.vault.errors import Corrupt
-from capsules.vault.models import KeyStoreHead, Sealed
-from capsules.vault.router import KEYS
+from capsules.vault.models import KEYS, KeyStoreHead, Sealed
+from projects.home import secret_file
 from projects.models import Project
 
 
@@ -36,7 +36,7 @@ def _found_key_store() -> KeyStoreHead:
                 code="no_key_store",
             )
         if not rootkey.texts():
-            rootkey.write([rootkey.generate()])
+            secret_file(rootkey.path())
         return KeyStoreHead.objects.get_or_create(pk=1, defaults={"secret": rootkey.Keyring().wrap(os.urandom(32))})[0]
 
 

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from django.db import models
 
+KEYS = "keys"
+
 
 class State(models.TextChoices):
     LIVE = "live"
@@ -116,7 +118,14 @@ class LogPosition(models.Model):
     applied = models.BigIntegerField(default=0)
 
 
-class KeyStoreHead(models.Model):
+class KeyStoreRow(models.Model):
+    in_key_store = True
+
+    class Meta:
+        abstract = True
+
+
+class KeyStoreHead(KeyStoreRow):
     """The key store's one row about itself."""
 
     secret = models.BinaryField(db_comment="Wrapped. The signing, digest and pseudonym keys derive from it.")
@@ -126,14 +135,14 @@ class KeyStoreHead(models.Model):
     """Keys up to this one may belong to rows that only a later snapshot holds."""
 
 
-class DataKey(models.Model):
+class DataKey(KeyStoreRow):
     serial = models.BigAutoField(primary_key=True)
     id = models.UUIDField(unique=True)
     project_id = models.UUIDField()
     wrapped = models.BinaryField(db_comment="Wrapped by the root key.")
 
 
-class Term(models.Model):
+class Term(KeyStoreRow):
     """A keyed hash of a search word or of a subject, which goes with its key."""
 
     pk = models.CompositePrimaryKey("digest", "serial")
@@ -141,13 +150,13 @@ class Term(models.Model):
     serial = models.BigIntegerField(db_index=True)
 
 
-class ProjectMark(models.Model):
+class ProjectMark(KeyStoreRow):
     project_id = models.UUIDField(primary_key=True)
     erasure_counter = models.BigIntegerField()
     erased_at = models.DateTimeField(null=True)
 
 
-class Suppression(models.Model):
+class Suppression(KeyStoreRow):
     """One form of an erased identifier, by which it is recognised on arrival."""
 
     project_id = models.UUIDField(db_index=True)

@@ -18,6 +18,7 @@ from capsules.vault import gate, keys, log
 from capsules.vault.kinds import kind_named
 from capsules.vault.models import (
     DESTROYED,
+    KEYS,
     DataKey,
     DigestField,
     Edge,
@@ -29,7 +30,6 @@ from capsules.vault.models import (
     Suppression,
     Term,
 )
-from capsules.vault.router import KEYS
 from capsules.vault.subjects import Needle
 from faultcap import seam
 
@@ -145,6 +145,8 @@ def _clear_digests(ids: list[UUID]) -> None:
     for relation in Sealed._meta.get_fields(include_hidden=True):
         if relation.auto_created and relation.one_to_many:
             model: Any = relation.related_model
-            digests = {field.name: None for field in model._meta.fields if isinstance(field, DigestField) and field.null}
+            digests = {
+                field.name: None for field in model._meta.fields if isinstance(field, DigestField) and field.null
+            }
             if digests:
                 model._base_manager.filter(**{f"{relation.remote_field.name}__in": ids}).update(**digests)

@@ -1,9 +1,8 @@
 """The root key, which wraps every other. During a rotation there are two, the newer first."""
 
-import base64
 import functools
 import hashlib
-import os
+import secrets
 from pathlib import Path
 
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
@@ -22,7 +21,7 @@ def path() -> Path:
 
 
 def generate() -> str:
-    return base64.urlsafe_b64encode(os.urandom(32)).decode().rstrip("=")
+    return secrets.token_hex(32)
 
 
 def texts() -> list[str]:

@@ -20,9 +20,8 @@ from capsules.vault import cipher, gate, index, keys, lineage
 from capsules.vault.decoding import passages
 from capsules.vault.errors import Gone, Overtaken, Suppressed
 from capsules.vault.lineage import Lineage
-from capsules.vault.models import DataKey, Edge, ProjectMark, Sealed, State, Suppression
+from capsules.vault.models import KEYS, DataKey, Edge, ProjectMark, Sealed, State, Suppression
 from capsules.vault.rootkey import Keyring
-from capsules.vault.router import KEYS
 from capsules.vault.storage import refusing_when_full, spool
 from capsules.vault.subjects import Hasher, Identifier, Matcher, Needle
 from faultcap import seam
@@ -92,7 +91,13 @@ def _suppressed(secret: bytes, project_id: UUID, counter: int) -> Matcher | None
 
 
 def seal(
-    project: Project, kind: str, value: Any, *, words: str = "", subjects: Iterable[str] = (), **lineage: Unpack[Lineage]
+    project: Project,
+    kind: str,
+    value: Any,
+    *,
+    words: str = "",
+    subjects: Iterable[str] = (),
+    **lineage: Unpack[Lineage],
 ) -> Sealed:
     """Seal bytes as they are, and anything else as JSON."""
     (sealed,) = seal_many(project, [Draft(kind, value, words=words, subjects=subjects, **lineage)])

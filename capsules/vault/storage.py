@@ -30,7 +30,10 @@ def refusing_when_full() -> Iterator[None]:
         raise
     except OperationalError as error:
         cause = error.__cause__
-        if getattr(cause, "sqlite_errorcode", 0) == SQLITE_FULL or getattr(cause, "sqlstate", "") == POSTGRESQL_DISK_FULL:
+        if (
+            getattr(cause, "sqlite_errorcode", 0) == SQLITE_FULL
+            or getattr(cause, "sqlstate", "") == POSTGRESQL_DISK_FULL
+        ):
             raise StoreFull from error
         raise
 

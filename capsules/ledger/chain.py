@@ -1,0 +1,90 @@
+"""Appending to the ledger."""
+
+import re
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+
+from capsules.ledger.models import RESTORED, Checkpoint, LedgerEntry
+from capsules.vault import gate, keys
+from capsules.vault.models import KEYS, Sealed
+from faultcap import seam
+from projects.models import Actor, Project
+
+ENTRY = "ledger-entry"
+CHECKPOINT = "ledger-checkpoint"
+PLAIN = re.compile(r"[\w.:+/-]{0,80}")
+
+
+def record(
+    project: Project,
+    actor: Actor | None,
+    action: str,
+    object_id: UUID | str | int = "",
+    sealed: Sealed | None = None,
+    **facts: Any,
+) -> LedgerEntry:
+    """Record a decision in the transaction that makes it. With no actor, it is Faultcap's own."""
+    entry = LedgerEntry(project=project, action=action, object_id=_plain(str(object_id)))
+    entry.actor = actor or project.operator()
+    entry.facts = _plain(msgspec.to_builtins(facts, enc_hook=str))
+    if sealed:
+        entry.sealed_id, entry.sealed_digest = sealed.id, sealed.digest
+    with gate.in_turn(f"ledger/{project.pk}"):
+        # Going on from the checkpoint when rows are missing leaves the gap in sight for good.
+        newest = max(filter(None, _heads(project)), key=lambda head: head.seq, default=None)
+        entry.seq, entry.epoch, entry.previous = (newest.seq + 1, newest.epoch, newest.hash) if newest else (1, 1, "")
+        return _append(entry)
+
+
+def open_epoch(project: Project, **facts: Any) -> LedgerEntry:
+    """Go on from a restored head, naming the head that the restore abandoned."""
+    with gate.in_turn(f"ledger/{project.pk}"):
+        restored, abandoned = _heads(project)
+        heads = [head for head in (restored, abandoned) if head]
+        for name, head in (("restored", restored), ("abandoned", abandoned)):
+            facts |= {f"{name}_seq": head.seq if head else 0, f"{name}_head": head.hash if head else ""}
+        entry = LedgerEntry(project=project, actor=project.operator(), action=RESTORED, facts=facts)
+        entry.seq = max((head.seq for head in heads), default=0) + 1
+        entry.epoch = max((head.epoch for head in heads), default=1) + 1
+        entry.previous = facts["restored_head"]
+        return _append(entry)
+
+
+def _heads(project: Project) -> tuple[LedgerEntry | None, Checkpoint | None]:
+    last = LedgerEntry.objects.filter(project=project).order_by("-seq").first()
+    return last, Checkpoint.objects.filter(pk=project.pk).first()
+
+
+def _append(entry: LedgerEntry) -> LedgerEntry:
+    entry.at = seam.now()
+    entry.hash = entry.computed_hash()
+    entry.signature = keys.sign(ENTRY, entry.hash.encode())
+    entry.save(force_insert=True)
+    transaction.on_commit(lambda: _checkpoint(entry), robust=True)
+    return entry
+
+
+def _checkpoint(entry: LedgerEntry) -> None:
+    checkpoint = Checkpoint(project_id=entry.project_id, seq=entry.seq, epoch=entry.epoch, hash=entry.hash)
+    signed = {"seq": entry.seq, "epoch": entry.epoch, "hash": entry.hash}
+    signed["signature"] = keys.sign(CHECKPOINT, checkpoint.statement)
+    earlier = Checkpoint.objects.filter(pk=entry.project_id, seq__lt=entry.seq)
+    with transaction.atomic(using=KEYS):
+        if not earlier.update(**signed):
+            Checkpoint.objects.get_or_create(pk=entry.project_id, defaults=signed)
+            earlier.update(**signed)
+
+
+def _plain(fact: Any) -> Any:
+    """Nothing can be erased from the ledger, so nothing that looks like a person's words may enter it."""
+    if isinstance(fact, dict):
+        return {_plain(name): _plain(value) for name, value in fact.items()}
+    if isinstance(fact, list | tuple):
+        return [_plain(item) for item in fact]
+    if isinstance(fact, str) and not PLAIN.fullmatch(fact):
+        raise ValueError("A ledger fact is an id, a number, a digest or a slug. Seal text, and pass it as `sealed`.")
+    # PostgreSQL rewrites some floats, which would change the hash.
+    return repr(fact) if isinstance(fact, float) else fact
