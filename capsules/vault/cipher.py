@@ -6,13 +6,14 @@ make reordering and truncation fail, and the context binds the payload to its pr
 
 import io
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any, cast
 
 import zstandard
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 CHUNK = 1024 * 1024
 TAG = 16
+PORTION = 64 * 1024
 
 
 def _chunks(source: IO[bytes], size: int) -> Iterator[tuple[bytes, bytes]]:
@@ -44,17 +45,25 @@ def encrypt_stream(key: bytes, context: bytes, plain: IO[bytes]) -> Iterator[byt
     return _encrypt(key, context, zstandard.ZstdCompressor().stream_reader(plain, closefd=False))
 
 
-class _Joined:
-    """Chunks as the file that zstandard reads. It takes a chunk of any size."""
+class _Joined(io.RawIOBase):
+    """Chunks as a file."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self.chunks = chunks
+        self._chunks = chunks
+        self._left = memoryview(b"")
 
-    def read(self, size: int) -> bytes:
-        return next(self.chunks, b"")
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._left = self._left or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._left))
+        buffer[:size], self._left = self._left[:size], self._left[size:]
+        return size
 
 
 def decrypt_stream(key: bytes, context: bytes, sealed: IO[bytes]) -> Iterator[bytes]:
     """Raises `InvalidTag` at the first chunk that is not as it was sealed."""
-    compressed = _Joined(_decrypt(key, context, sealed))
-    return zstandard.ZstdDecompressor().read_to_iter(compressed)  # type: ignore[arg-type]
+    compressed = cast(IO[bytes], _Joined(_decrypt(key, context, sealed)))
+    plain = zstandard.ZstdDecompressor().stream_reader(compressed, read_size=PORTION)
+    return iter(lambda: plain.read(PORTION), b"")
