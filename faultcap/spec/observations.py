@@ -146,7 +146,7 @@ class Observations:
         if event.duplicate and event.step in self.steps:
             self.steps[event.step]["duplicate"] = answer_row(event)
             self.responses.append(self._response(event, answer_row(event)))
-        elif not event.duplicate:
+        else:
             self._answers[event.step].append(event)
 
     @staticmethod
@@ -156,12 +156,13 @@ class Observations:
     def _finished(self, event: events.StepFinished) -> None:
         answers = self._answers.pop(event.step, [])
         if event.shape == "polled":
-            answers = [answer for answer in answers if answer.lost or answer is answers[-1]]
+            answers = [answer for answer in answers if answer.lost or answer.duplicate or answer is answers[-1]]
         rows = [(answer, answer_row(answer)) for answer in answers]
         self.responses += [self._response(answer, row) for answer, row in rows]
-        seen = [row for answer, row in rows if not answer.lost]
+        seen = [row for answer, row in rows if not answer.lost and not answer.duplicate]
         step = dict(seen[-1]) if seen else {"status": None, "headers": {}, "json": None, "text": None}
         step["lost"] = next((row for answer, row in rows if answer.lost), None)
+        step["duplicate"] = next((row for answer, row in rows if answer.duplicate), None)
         if event.shape == "pages":
             step["pages"] = seen
         self.steps[event.step] = step

@@ -170,7 +170,7 @@ class StepRules:
             if step.until:
                 yield Problem((*at, "until"), "until and while_captured cannot go together. Make two steps.")
             self.names.update(step.capture)
-            yield from check_known(step.while_captured, step.capture, "capture in this step", (*at, "while_captured"))
+            yield from check_known(step.while_captured, self.names, "capture", (*at, "while_captured"))
         yield from check_cel(step.expected_check, (*at, "expect", "check"))
         yield from check_cel(step.until.check if step.until else None, (*at, "until", "check"))
         for name, capture in step.capture.items():

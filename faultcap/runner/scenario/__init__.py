@@ -1,0 +1,5 @@
+"""Plays a recipe's steps and faults on a stage, and journals what happens."""
+
+from faultcap.runner.scenario.phases import Scenario
+
+__all__ = ["Scenario"]

@@ -1,0 +1,104 @@
+"""Reads probes, and evaluates the checks that a scenario waits on."""
+
+import threading
+from typing import Any, Literal, NamedTuple
+
+from faultcap.runner.scenario.messages import Unsendable, as_principal, compose
+from faultcap.runner.scenario.scene import Scene
+from faultcap.runner.scenario.wire import Silence, Wire
+from faultcap.runner.stage import StageError
+from faultcap.spec import paths
+from faultcap.spec.common import seconds
+from faultcap.spec.expressions import Unmeasured, reads
+from faultcap.spec.journal import Checked, Destination, Manifest, ProbeRead
+from faultcap.spec.observations import Observations, Row, parse_json
+from faultcap.spec.recipe import Request
+from faultcap.spec.target import Probe
+
+Purpose = Literal["expect", "until", "confirm", "idle"]
+
+
+class Check(NamedTuple):
+    expression: str
+    held: bool
+    detail: str
+    probes: list[ProbeRead]
+
+
+class Checks:
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        destinations = {name: Destination(it.mode, it.effect) for name, it in scene.target.dependencies.items()}
+        self._seen = Observations(Manifest(target=scene.target.name, build="", destinations=destinations))
+        self._folded = 0
+        self._lock = threading.Lock()
+
+    def probes_in(self, expression: str, root: str) -> list[str]:
+        read = reads(expression)
+        return [name for name in self.scene.target.probes if (root, name) in read or (root, None) in read]
+
+    def read_probe(self, name: str, moment: Literal["before", "during", "after"]) -> ProbeRead:
+        probe = self.scene.target.probes[name]
+        try:
+            rows = self._fetch(probe) if probe.http else self.scene.stage.read_probe(name)
+        except (StageError, Silence, Unsendable, paths.BadPath) as error:
+            return ProbeRead(probe=name, moment=moment, error=str(error))
+        return ProbeRead(probe=name, moment=moment, rows=rows)
+
+    def evaluate(self, expression: str, step: str | None = None, response: Row | None = None) -> Check:
+        """Whether it is true now. `response` is the latest answer of `step`, which has not finished yet."""
+        probes = [self.read_probe(name, "during") for name in self.probes_in(expression, "state")]
+        for probe in probes:
+            if probe.rows is None:
+                return Check(expression, False, f"the probe {probe.probe} failed: {probe.error}", probes)
+        given: dict[str, Any] = {"state": {probe.probe: probe.rows for probe in probes}, "response": response}
+        if any(root in ("log", "logs") for root, _ in reads(expression)):
+            self.scene.stage.collect()
+        with self._lock:
+            for event in self.scene.recorder.events[self._folded :]:
+                self._seen.add(event)
+                self._folded += 1
+            if response and ("steps", step) in reads(expression):
+                given["steps"] = {**self._seen.steps, step: response}
+            try:
+                value = self._seen.evaluate_now(expression, given, may_be_empty=expression == self.scene.target.idle)
+            except Unmeasured as error:
+                return Check(expression, False, str(error), probes)
+        detail = "" if value is True else "it is false" if value is False else "it is neither true nor false"
+        return Check(expression, value is True, detail, probes)
+
+    def journal(self, check: Check, purpose: Purpose, cause: int) -> None:
+        for probe in check.probes:
+            probe.cause = cause
+            self.scene.recorder.add(probe)
+        self.scene.recorder.add(
+            Checked(purpose=purpose, expression=check.expression, held=check.held, detail=check.detail, cause=cause)
+        )
+
+    def _fetch(self, probe: Probe) -> list[Any]:
+        scene = self.scene
+        if probe.principal and probe.principal not in (*scene.recipe.principals, *scene.session.cookies):
+            raise StageError(f"it reads as {probe.principal}, and the recipe has no such principal")
+        message = as_principal(compose(Request(path=probe.http or "/"), scene.values), probe.principal, scene)
+        with Wire(scene, message, seconds(probe.timeout)) as wire:
+            wire.send()
+            answer = wire.answer()
+        if not 200 <= answer.status < 300:
+            raise StageError(f"it answered {answer.status}")
+        if answer.body.missing:
+            raise StageError("its answer is larger than the limit for one body")
+        return _rows(parse_json(answer.body), probe.rows or "$")
+
+
+def _rows(document: Any, path: str) -> list[Any]:
+    query = paths.compiled(path)
+    found = paths.find(path, document)
+    if query.singular_query():
+        if not found or not isinstance(found[0], list):
+            raise StageError(f"its answer has no JSON list at {path}")
+        return found[0]
+    # A misspelt path also finds nothing, and must not read as an empty table.
+    parent = "$" + "".join(map(str, query.segments[:-1]))
+    if not found and not any(isinstance(value, list | dict) for value in paths.find(parent, document)):
+        raise StageError(f"its answer has nothing at {parent}")
+    return found
