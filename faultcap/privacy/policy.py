@@ -1,0 +1,73 @@
+"""The privacy policy: the built-in classification, and the rules that a project lays over it."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import msgspec
+
+from faultcap.spec import paths
+from faultcap.spec.common import Name, Spec
+
+BUILT_IN_VERSION = 1
+"""Raise it when the built-in classification changes what it finds."""
+
+Treatment = Literal["secret", "personal", "destination", "omit", "plain"]
+Selector = Annotated[str, msgspec.Meta(min_length=1, max_length=500)]
+SELECTORS = ("field", "path", "pattern", "body")
+
+IDENTIFIER_FIELDS = {
+    "user_id": ["user_id", "user.id", "uid", "enduser.id"],
+    "customer_id": ["customer_id", "customer.id"],
+    "account_id": ["account_id", "account.id"],
+    "username": ["username", "user_name", "login"],
+}
+
+
+class Rule(Spec, frozen=True, kw_only=True):
+    """How to treat what one selector matches."""
+
+    field: Selector | None = None
+    """A name, or `parent.name`, in any letter case and spelling: `api_key` is also `apiKey` and `API-Key`."""
+    path: Selector | None = None
+    """A JSONPath into a body or a payload."""
+    pattern: Selector | None = None
+    """A regular expression; its group 1, if it has one."""
+    body: Selector | None = None
+    """A media type, such as `application/pdf` or `image/*`."""
+    treat: Treatment
+
+
+class Policy(Spec, frozen=True, kw_only=True):
+    version: Annotated[int, msgspec.Meta(ge=0)] = 0
+    """Of the project's rules; 0 when it has none."""
+    rules: list[Rule] = []
+    """A later rule outranks an earlier one, and any rule outranks the built-in classification."""
+    identifiers: dict[Name, list[Selector]] = {}
+    """For each type of identifier, the fields that hold it, beside the built-in ones."""
+
+    @property
+    def label(self) -> str:
+        """What everything sanitized under it records: the built-in version, then the project's."""
+        return f"{BUILT_IN_VERSION}.{self.version}"
+
+    @property
+    def identifier_types(self) -> list[str]:
+        return list(IDENTIFIER_FIELDS | self.identifiers)
+
+    def identifier_fields(self, identifier_type: str) -> list[str]:
+        return [*IDENTIFIER_FIELDS.get(identifier_type, []), *self.identifiers.get(identifier_type, [])]
+
+
+def rule_problems(rule: Rule) -> Iterator[str]:
+    if sum(getattr(rule, selector) is not None for selector in SELECTORS) != 1:
+        yield f"A rule needs exactly one of: {', '.join(SELECTORS)}."
+    if rule.body is not None and rule.treat not in ("omit", "plain"):
+        yield "A body can be treated as omit or plain. Use a field, a path or a pattern for the values inside it."
+    if rule.path is not None and (problem := paths.problem_with(rule.path)):
+        yield problem
+    try:
+        if rule.pattern is not None and re.compile(rule.pattern).match(""):
+            yield "The pattern matches empty text, and so would match everywhere."
+    except (re.error, OverflowError) as error:
+        yield f"The pattern is not a regular expression: {error}."

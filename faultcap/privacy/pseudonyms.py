@@ -1,0 +1,211 @@
+"""Keyed pseudonyms that keep a value's length, letter case and format.
+
+Each word is permuted among the words of its shape (vowels stay vowels, so the result can be read aloud). A permutation
+keeps distinct values distinct, and working by word keeps `Okafor` equal in a name, an address book and a search.
+"""
+
+import hashlib
+import ipaddress
+import math
+import re
+import string
+import unicodedata
+from collections.abc import Callable, Sequence
+from datetime import date
+from functools import cache
+
+from faultcap.privacy import markers
+from faultcap.privacy.vocabulary import NEVER_A_NAME
+
+ROUNDS = 8
+VOWELS = "aeiou"
+CONSONANTS = "bcdfghjklmnpqrstvwxyz"
+LONGEST_WORD = 48
+"""A longer run of letters is permuted in pieces, which keeps the cost linear."""
+
+WORD = re.compile(rf"[^\W\d_]{{1,{LONGEST_WORD}}}|\d{{1,{LONGEST_WORD}}}")
+PART = re.compile(rf"(?P<kept>{markers.ANY.pattern})|@(?P<domain>[\w-]+(?:\.[\w-]+)+)|{WORD.pattern}")
+RESERVED_DOMAIN = re.compile(r"(?:.*\.)?(?:example\.(?:com|org|net)|test|example|invalid|localhost|local)", re.I)
+IPV4 = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])(?:\.(?!$)|$)){4}")
+NUMBER = re.compile(r"\+?(?:[ ().-]{0,3}[0-9]){7,19}")
+DATE = re.compile(r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}")
+OCTETS = {1: range(10), 2: range(10, 100), 3: [octet for octet in range(100, 224) if octet != 127]}
+HIGH_OCTETS = range(224, 256)
+
+Alphabet = Sequence[str] | Sequence[int]
+
+
+class Pseudonyms:
+    def __init__(self, key: bytes) -> None:
+        self._keyed = hashlib.blake2b(key=key, digest_size=32, person=b"pseudonym")
+        self._words: dict[str, str] = {}
+
+    def of(self, value: str) -> str:
+        """It depends on the key and the value alone, whichever field held it, so erasure can work it out again."""
+        if IPV4.fullmatch(value):
+            return self._ipv4(value)
+        if is_ipv6(value):
+            return self._ipv6(value)
+        if DATE.match(value) and (day := self._date(value[:10])):
+            return day + value[10:]
+        if NUMBER.fullmatch(value):
+            return self._number(value)
+        return PART.sub(self._part, value)
+
+    def _part(self, match: re.Match[str]) -> str:
+        if match["kept"]:
+            return match[0]
+        if domain := match["domain"]:
+            name, _, ending = domain.rpartition(".")
+            return match[0] if RESERVED_DOMAIN.fullmatch(domain) else f"@{WORD.sub(self._word, name)}.{ending}"
+        return self._word(match)
+
+    def _word(self, match: re.Match[str]) -> str:
+        word = match[0]
+        lower = "".join(map(_lower, word))
+        if lower not in self._words:
+            self._words[lower] = self._digits(lower) if lower.isascii() and lower.isdigit() else self._letters(lower)
+        return "".join(new if old == was else new.upper() for old, was, new in zip(word, lower, self._words[lower], strict=True))
+
+    def _letters(self, word: str) -> str:
+        if word in NEVER_A_NAME:
+            return word
+        return "".join(self._next(word, [_alphabet(letter) for letter in word], lambda new: "".join(new) not in NEVER_A_NAME))
+
+    def _digits(self, digits: str) -> str:
+        # A number that had no leading zero must not gain one, or it would stop being a number of that length.
+        first = "0" if digits[0] == "0" else string.digits[1:]
+        return "".join(self._next(digits, [first, *[string.digits] * (len(digits) - 1)]))
+
+    def _number(self, value: str) -> str:
+        """A phone or card number: the same digits get the same pseudonym, however they are spaced."""
+        digits = re.sub("[^0-9]", "", value)
+        # The first two digits hold the country or the card's network, which a server validates.
+        head, tail, card = digits[:2], digits[2:], is_card(digits)
+        new = iter(head + "".join(self._next(tail, [string.digits] * len(tail), lambda new: is_card(head + "".join(new)) == card)))
+        return re.sub("[0-9]", lambda _: next(new), value)
+
+    def _ipv4(self, value: str) -> str:
+        octets = [int(octet) for octet in value.split(".")]
+        if is_nobodys_address(value):
+            return value
+        alphabets = [
+            HIGH_OCTETS if octet in HIGH_OCTETS else [127] if octet == 127 else OCTETS[len(str(octet))] for octet in octets
+        ]
+        return ".".join(map(str, self._next(octets, alphabets)))
+
+    def _ipv6(self, value: str) -> str:
+        if is_nobodys_address(value):
+            return value
+        head, colon, tail = value.lower().partition(":")
+        classes = (string.digits, "abcdef")
+        alphabets = [next((digits for digits in classes if sign in digits), sign) for sign in tail]
+        return head + colon + "".join(self._next(tail, alphabets))
+
+    def _date(self, value: str) -> str | None:
+        """Another day of the same few years, so that an age stays plausible."""
+        try:
+            day = date.fromisoformat(value).toordinal()
+        except ValueError:
+            return None
+        start = day - day % 1024
+        return date.fromordinal(self._next([day], [range(start, start + 1024)])[0]).isoformat()
+
+    def _next(self, symbols: Sequence, alphabets: Sequence[Alphabet], allowed: Callable[[list], bool] = bool) -> list:
+        """The symbols that follow these in a keyed cycle through all of their shape, so never the symbols themselves."""
+        number = 0
+        for symbol, alphabet in zip(symbols, alphabets, strict=True):
+            number = number * len(alphabet) + alphabet.index(symbol)
+        size = math.prod(map(len, alphabets))
+        shuffle = _Shuffle(self._keyed, size)
+        place = shuffle.forward(number)
+        while True:
+            place = (place + 1) % size
+            number, new = shuffle.backward(place), []
+            for alphabet in reversed(alphabets):
+                number, index = divmod(number, len(alphabet))
+                new.append(alphabet[index])
+            if allowed(new[::-1]):
+                return new[::-1]
+
+
+class _Shuffle:
+    """A keyed permutation of range(size): a Feistel network on the smallest square that holds it, with cycle walking."""
+
+    def __init__(self, keyed: hashlib.blake2b, size: int) -> None:
+        self._keyed = keyed
+        self._size = size
+        self._side = math.isqrt(size - 1) + 1
+
+    def forward(self, number: int) -> int:
+        while True:
+            left, right = divmod(number, self._side)
+            for turn in range(ROUNDS):
+                left, right = right, (left + self._noise(turn, right)) % self._side
+            number = left * self._side + right
+            if number < self._size:
+                return number
+
+    def backward(self, number: int) -> int:
+        while True:
+            left, right = divmod(number, self._side)
+            for turn in reversed(range(ROUNDS)):
+                left, right = (right - self._noise(turn, left)) % self._side, left
+            number = left * self._side + right
+            if number < self._size:
+                return number
+
+    def _noise(self, turn: int, half: int) -> int:
+        digest = self._keyed.copy()
+        digest.update(b"%x %x %x" % (self._size, turn, half))
+        return int.from_bytes(digest.digest())
+
+
+def pseudonyms_of(key: bytes, value: str) -> set[str]:
+    """What a value may have become in the store, and then in a run of a recipe that was sanitized once more."""
+    pseudonyms = Pseudonyms(key)
+    once = pseudonyms.of(value)
+    return {once, pseudonyms.of(once)} - {value}
+
+
+def is_card(digits: str) -> bool:
+    if not re.fullmatch(r"(?:4[0-9]|5[1-5]|2[2-7]|35|6[025])[0-9]{14}|3[47][0-9]{13}", digits):
+        return False
+    return sum(sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits))) % 10 == 0
+
+
+def is_ipv6(value: str) -> bool:
+    if value.count(":") < 2:
+        return False
+    try:
+        ipaddress.IPv6Address(value)
+    except ValueError:
+        return False
+    return True
+
+
+def is_nobodys_address(address: str) -> bool:
+    return address.removeprefix("::ffff:").startswith("127.") or address in ("0.0.0.0", "::", "::1")
+
+
+def _lower(letter: str) -> str:
+    lower = letter.lower()
+    return lower if len(lower) == 1 and lower.upper() == letter else letter
+
+
+def _alphabet(letter: str) -> str:
+    if letter.isascii():
+        return VOWELS if letter in VOWELS else CONSONANTS
+    return _neighbours(ord(letter) // 128, _sort(letter))
+
+
+def _sort(letter: str) -> tuple[str, bool]:
+    upper = letter.upper()
+    return unicodedata.category(letter), upper != letter and len(upper) == 1 and _lower(upper) == letter
+
+
+@cache
+def _neighbours(block: int, sort: tuple[str, bool]) -> str:
+    """The letters of the same sort nearby in Unicode, which are of the same script."""
+    letters = map(chr, range(block * 128, block * 128 + 128))
+    return "".join(letter for letter in letters if _sort(letter) == sort and _lower(letter) == letter)

@@ -1,0 +1,204 @@
+import base64
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from faultcap.importers.types import Exchange, Recording, Request, Response
+from faultcap.privacy import markers
+from faultcap.privacy.policy import Policy, Rule, rule_problems
+from faultcap.privacy.pseudonyms import Pseudonyms
+from faultcap.privacy.recordings import sanitize_recording
+from faultcap.privacy.sanitizer import Sanitizer
+from faultcap.spec.journal import Body
+
+KEY = b"k" * 32
+pseudonym = Pseudonyms(KEY).of
+SECRET = "hunter2-Zq8"
+
+
+def clean(value, *rules):
+    return Sanitizer(KEY, Policy(rules=list(rules))).json(value)
+
+
+def exchange(url="/", body="", media="text/plain", answer="", answer_media="application/json", headers=None):
+    as_body = lambda data: Body.of(data if isinstance(data, bytes) else data.encode())  # noqa: E731
+    return Exchange(
+        request=Request(method="POST", url="http://shop.test" + url, headers={"content-type": [media], **(headers or {})}, body=as_body(body)),
+        response=Response(status=200, headers={"content-type": [answer_media]}, body=as_body(answer)),
+    )
+
+
+def cleaned(*exchanges, sanitizer=None):
+    return sanitize_recording(sanitizer or Sanitizer(KEY), Recording(exchanges=list(exchanges))).exchanges
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"password": SECRET},
+        {"newPassword2": SECRET},
+        {"X-API-Key": [SECRET]},
+        {"credentials": {"pass": SECRET}},
+        {"headers": [["Authorization", f"Bearer {SECRET}"]]},
+        {"headers": [{"name": "Cookie", "value": f"theme=dark; sid={SECRET}"}]},
+        {"key": "http.request.header.authorization", "value": {"stringValue": SECRET}},
+        {"cookies": {"anything": SECRET}},
+        {"vars": {"token": f"'{SECRET}'"}},
+        {"data": json.dumps({"client_secret": SECRET})},
+        {"data": json.dumps(json.dumps({"client_secret": SECRET}))},
+        f"GET /reset?x=1&token={SECRET} HTTP/1.1",
+        f"could not reach postgres://app:{SECRET}@db/app",
+        f"curl -H 'Authorization: Bearer {SECRET}' http://shop.test",
+        f"login failed, password: {SECRET}",
+        f"<a:Password>{SECRET}</a:Password>",
+        f'<input type="hidden" value="{SECRET}" name="csrfmiddlewaretoken">',
+        f'<meta name="csrf-token" content="{SECRET}"></head>',
+    ],
+)
+def test_a_secret_leaves_the_same_marker_wherever_it_stood(value):
+    text = json.dumps(clean(value))
+    assert SECRET not in text
+    assert markers.secret(KEY, SECRET) in text
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("wrote to ann.lee+x@corp.io twice", "ann.lee+x@corp.io"),
+        ("call +44 20 7946 0958 now", "+44 20 7946 0958"),
+        ("call (415) 555-2671", "(415) 555-2671"),
+        ("from 203.0.113.7:443", "203.0.113.7"),
+        ("from 2001:db8::8a2e:370:7334", "2001:db8::8a2e:370:7334"),
+        ("card 4242 4242 4242 4242 declined", "4242 4242 4242 4242"),
+        ("BEGIN:VCARD\r\nFN:Mara Okafor\r\nEND:VCARD", "Mara Okafor"),
+    ],
+)
+def test_personal_data_is_recognised_in_text(text, value):
+    assert clean(text) == text.replace(value, pseudonym(value)) != text
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "Chrome/120.0.0.0 at 2026-01-02T10:11:12+00:00 on 127.0.0.1, logo@2x.png, react@18.2.0, 1798212671984",
+        "Invalid token: expired",
+        'password = request.form["password"]',
+        {"name": "Release planning", "key": "+1", "token_type": "Bearer", "max_tokens": 5, "refresh_token": True},
+        {"auth": {"type": "m.login.dummy"}, "next_page_token": "abc123abc123", "tags": ["password", "reset"]},
+    ],
+)
+def test_what_only_looks_sensitive_is_kept(value):
+    assert clean(value) == value
+
+
+def test_a_value_found_once_is_replaced_everywhere_but_not_inside_other_words():
+    new = clean({"note": "/u/%40ann%3Ax annual p%40ss+word%21", "first_name": "Ann", "password": "p@ss word!", "@ann": 1})
+    ann = pseudonym("ann")
+    assert new["note"] == f"/u/%40{ann}%3Ax annual {new['password']}"
+    assert f"@{ann}" in new
+
+
+def test_many_known_values_are_all_replaced():
+    tokens = [f"tok{number:05}x9" for number in range(200)]
+    new = clean({"tokens": tokens, "log": " ".join(tokens)})
+    assert new["log"] == " ".join(new["tokens"])
+    assert "x9" not in new["log"]
+
+
+def test_a_name_that_is_a_common_word_leaves_the_servers_own_words_alone():
+    new = clean({"full_name": "Will Page", "url": "/items?page=2", "text": "Dear Will Page"})
+    assert new == {"full_name": pseudonym("Will Page"), "url": "/items?page=2", "text": "Dear " + pseudonym("Will Page")}
+
+
+def test_secrets_only_leaves_personal_data_for_the_store_which_keeps_the_markers():
+    login = "Basic " + base64.b64encode(b"ann@corp.io:" + SECRET.encode()).decode()
+    sent = Sanitizer(b"m" * 32, secrets_only=True).json({"authorization": login, "email": "ann@corp.io"})
+    marker = markers.secret(b"m" * 32, SECRET)
+    assert sent == {"authorization": f"Basic ann@corp.io:{marker}", "email": "ann@corp.io"}
+    address = pseudonym("ann@corp.io")
+    assert clean(sent) == {"authorization": f"Basic {address}:{marker}", "email": address}
+
+
+def test_project_rules_outrank_the_built_in_ones():
+    value = {"memberNo": 48121, "token": "public", "a": {"notes": {"x": 1}}, "b": {"notes": "ok"}, "text": "see INV-77"}
+    new = clean(
+        value,
+        Rule(field="member_no", treat="personal"),
+        Rule(field="token", treat="plain"),
+        Rule(path="$.a.notes", treat="omit"),
+        Rule(pattern=r"INV-(\d+)", treat="personal"),
+    )
+    assert new == value | {"memberNo": int(pseudonym("48121")), "a": {"notes": "[omitted]"}, "text": "see INV-" + pseudonym("77")}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [Rule(treat="omit"), Rule(path="$[", treat="omit"), Rule(pattern="(", treat="omit"), Rule(pattern="x*", treat="omit")],
+)
+def test_a_bad_rule_is_named(rule):
+    assert list(rule_problems(rule))
+
+
+def test_identifiers_are_collected_by_type_and_the_report_holds_no_original():
+    sanitizer = Sanitizer(KEY)
+    sanitizer.json({"user": {"id": 4812, "email": "ann@corp.io"}, "order": {"id": 9}, "password": SECRET})
+    assert sanitizer.subjects == {("user_id", "4812"), ("email", "ann@corp.io")}
+    report = sanitizer.report
+    assert {(item.field, item.treatment) for item in report.findings} == {("email", "personal"), ("password", "secret")}
+    assert "ann@corp.io" not in repr(report)
+    assert SECRET not in repr(report)
+
+
+def test_a_webhook_is_replaced_but_a_callback_to_the_server_itself_is_not():
+    [new] = cleaned(exchange(body='{"webhook_url": "https://me.dev/hook/1", "callback_url": "http://shop.test/done"}'))
+    body = json.loads(new.request.body.text)
+    assert markers.DESTINATION_URL.fullmatch(body["webhook_url"])
+    assert body["callback_url"] == "http://shop.test/done"
+
+
+def test_a_recording_replaces_a_secret_that_only_a_later_request_shows_to_be_one():
+    first, second = cleaned(exchange(answer='{"x": "abcdef123456"}'), exchange(headers={"authorization": ["Token abcdef123456"]}))
+    assert ["Token " + json.loads(first.response.body.text)["x"]] == second.request.headers["authorization"]
+    assert "abcdef123456" not in first.response.body.text
+
+
+def test_forms_tables_and_multipart_bodies_are_read_by_field():
+    multipart = f'--b\r\nContent-Disposition: form-data; name="password"\r\n\r\n{SECRET}\r\n--b--\r\n'
+    form, table, parts = cleaned(
+        exchange(body="a=%7e&user%5Bemail%5D=ann%40corp.io", media="application/x-www-form-urlencoded"),
+        exchange(body="id,last_name\r\n1,Okafor\r\n", media="text/csv"),
+        exchange(body=multipart, media="multipart/form-data; boundary=b"),
+    )
+    assert form.request.body.text == "a=%7e&user%5Bemail%5D=" + pseudonym("ann@corp.io").replace("@", "%40")
+    assert table.request.body.text == f"id,last_name\r\n1,{pseudonym('Okafor')}\r\n"
+    assert parts.request.body.text == multipart.replace(SECRET, markers.secret(KEY, SECRET))
+
+
+def test_a_body_that_cannot_be_read_is_flagged_until_a_rule_decides():
+    upload = exchange(body=b"%PDF\xff\xfe", media="application/pdf", answer=b"\x89PNG\xff", answer_media="image/png")
+    sanitizer = Sanitizer(KEY)
+    [new] = cleaned(upload, sanitizer=sanitizer)
+    assert sanitizer.report.unclassified == ["application/pdf"]
+    assert new.response.body == Body(missing="omitted")
+
+    sanitizer = Sanitizer(KEY, Policy(version=1, rules=[Rule(body="application/*", treat="omit")]))
+    [new] = cleaned(upload, sanitizer=sanitizer)
+    assert (new.request.body, sanitizer.report.unclassified, sanitizer.report.policy) == (Body(missing="omitted"), [], "1.1")
+
+
+names = st.sampled_from(["password", "email", "name", "value", "cookie", "authorization", "ip", "phone", "dob", "headers"])
+values = st.recursive(
+    st.none() | st.integers() | st.floats(allow_nan=False) | st.text("ab1@.:=;% \"'<>/\0İ", max_size=20),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(values)
+def test_any_value_comes_back_as_json_and_the_original_is_untouched(value):
+    before = json.dumps(value)
+    assert json.dumps(clean(value))
+    assert json.dumps(value) == before
