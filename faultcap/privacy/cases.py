@@ -19,7 +19,7 @@ from faultcap.spec.target import Target
 STRING_LITERAL = re.compile(r"""(["'])((?:(?!\1)[^\\]|\\.)*)\1""")
 OPEN_LOGIN = re.compile(r"(Basic +)(.*:fcsecret_\w+|fcsecret_\w+:)", re.I)
 
-# By what a key of a recipe, a fixture or an event holds. Any other key holds structure, or a name that ties it together.
+# By what a key of a recipe, a fixture or an event holds. Any other holds structure, or a name that ties it together.
 DATA = ("json", "query", "form", "basic", "send", "equals", "one_of", "domains", "rows", "captured", "fresh", "nearest")
 PROSE = ("title", "note", "reason", "basis", "text", "detail", "error", "message", "early", "filename", "destination")
 EXPRESSIONS = ("observe", "check", "confirm", "expression", "css")
@@ -97,8 +97,7 @@ class _Parts:
         if value.get("type") == "workspace.opened":
             return value | {key: self._sanitizer.json(value[key]) for key in ("fresh", "captured") if key in value}
         if value.get("type") == "value.captured":
-            [captured] = self._sanitizer.json({value["name"]: value.get("value")}).values()
-            return value | {"value": captured}
+            return value | {"value": self._sanitizer.field(value["name"], value.get("value"))}
         new = {
             key: None if item is None else self._by_key.get(key, self._part)(item)
             for key, item in value.items()
@@ -107,7 +106,9 @@ class _Parts:
         return new | self._body(value)
 
     def _body(self, owner: dict[str, Any]) -> dict[str, Any]:
-        media = next((value for name, value in owner.get("headers", {}).items() if name.lower() == "content-type"), None)
+        media = next(
+            (value for name, value in owner.get("headers", {}).items() if name.lower() == "content-type"), None
+        )
         media = media or owner.get("content_type")
         headers = {"content-type": media if isinstance(media, list) else [str(media)]} if media else {}
         if isinstance(owner.get("body"), dict):
@@ -130,7 +131,7 @@ class _Parts:
         def part(name: str, value: Any) -> Any:
             if isinstance(value, list):
                 return [part(name, item) for item in value]
-            return self._part(value) if isinstance(value, dict) else [*self._sanitizer.json({name: value}).values()][0]
+            return self._part(value) if isinstance(value, dict) else self._sanitizer.field(name, value)
 
         return {name: part(name, value) for name, value in parts.items()}
 

@@ -52,14 +52,24 @@ BY_ENDING: list[tuple[str, Class | None]] = [
     ("e_?mails?(_address(es)?)?|mail", EMAIL),
     ("(tele)?phones?(_?(number|no))?|mobile(_number)?|tel|fax|msisdn", PHONE),
     ("ip(_?addr(ess)?)?|remote_addr(ess)?|forwarded_for|client_address", IP),
-    (f"(first|last|full|given|family|middle|maiden|real|display|nick|sur|fore|card_?holder)_?name|(?!user_)({PERSON})_name", NAME),
-    ("(?<!server_)(?<!mac_)(?<!peer_)(?<!local_)address(_?(line)?_?\\d)?|street(_\\d)?|post(al)?_?code|zip(_?code)?|city", ADDRESS),
+    (
+        f"(first|last|full|given|family|middle|maiden|real|display|nick|sur|fore|card_?holder)_?name|(?!user_)({PERSON})_name",
+        NAME,
+    ),
+    (
+        "(?<!server_)(?<!mac_)(?<!peer_)(?<!local_)address(_?(line)?_?\\d)?|street(_\\d)?|post(al)?_?code|zip(_?code)?|city",
+        ADDRESS,
+    ),
     ("(card|cc)_?(number|num|no)|credit_card|pan", CARD),
     ("iban|ssn|(passport|account|social_security)_number|(tax|national)_id", Class("personal", "number")),
     ("dob|birth_?(day|date)|date_of_birth", Class("personal", "birth date")),
 ]
 BY_PARENT: list[tuple[str, str, Class]] = [
-    ("cookies?|secrets|credentials?|tokens", "(?!(user_?)?name$|user$|type$|domain$|path$|expires|same_?site$).*", TOKEN),
+    (
+        "cookies?|secrets|credentials?|tokens",
+        "(?!(user_?)?name$|user$|type$|domain$|path$|expires|same_?site$).*",
+        TOKEN,
+    ),
     ("token|secret|password|session|key", "value|id|plain|text", TOKEN),
     (f"({PERSON})s?", "name", NAME),
     ("address(es)?", r"line_?\d?|lines|house(_number)?|town|locality", ADDRESS),

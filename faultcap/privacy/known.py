@@ -58,7 +58,11 @@ class Known:
             for spelling in self._by_word[word]:
                 start = at - spelling.offset
                 end = start + len(spelling.text)
-                if start >= 0 and folded.startswith(spelling.text, start) and _stands_alone(folded, start, end, spelling):
+                if (
+                    start >= 0
+                    and folded.startswith(spelling.text, start)
+                    and _stands_alone(folded, start, end, spelling)
+                ):
                     yield Sighting(start, end, spelling.found, spelling.escaping, spelling.value)
 
     def _places(self, folded: str) -> Iterator[tuple[str, int]]:
@@ -96,4 +100,6 @@ def _stands_alone(folded: str, start: int, end: int, spelling: _Spelling) -> boo
     if spelling.found.treatment == "secret" and len(spelling.text) >= 16:
         return True
     joined_left = folded[start - 1 : start].isalnum() and not _ENDS_IN_ESCAPE.search(folded, max(0, start - 6), start)
-    return not (joined_left and folded[start].isalnum()) and not (folded[end : end + 1].isalnum() and folded[end - 1].isalnum())
+    return not (joined_left and folded[start].isalnum()) and not (
+        folded[end : end + 1].isalnum() and folded[end - 1].isalnum()
+    )

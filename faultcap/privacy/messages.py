@@ -62,7 +62,9 @@ def sanitize_body(sanitizer: Sanitizer, body: Body, headers: Headers, *, is_answ
         return body
     media = media_type(headers) or "application/octet-stream"
     treatment = _ruled(sanitizer, media)
-    if treatment == "omit" or (is_answer and treatment is None and ASSET_TYPE.fullmatch(media) and not json_in(body.text)):
+    if treatment == "omit" or (
+        is_answer and treatment is None and ASSET_TYPE.fullmatch(media) and not json_in(body.text)
+    ):
         return Body(missing="omitted")
     boundary = re.search(r'boundary="?([^";]+)', headers["content-type"][0]) if media.startswith("multipart/") else None
     if boundary:
@@ -127,8 +129,7 @@ def _part(sanitizer: Sanitizer, part: bytes) -> bytes:
     media = re.search(r"content-type: *([^\r\n]+)", head, re.I)
     content = Body.of(match["content"])
     if name and "filename" not in head and not content.base64 and json_in(content.text) is None:
-        [text] = sanitizer.json({name[1]: content.text}).values()
-        content = Body(text)
+        content = Body(sanitizer.field(name[1], content.text))
     else:
         content = sanitize_body(sanitizer, content, {"content-type": [media[1] if media else "text/plain"]})
     return sanitizer.text(head).encode(errors="surrogateescape") + content.data + (match["tail"] or b"")

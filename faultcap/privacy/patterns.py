@@ -58,7 +58,9 @@ TOKENS = [
     )
 ]
 URL_PASSWORD = re.compile(r"://[^\s\0/:@\"'<>]{0,100}:([^\s\0/@\"'<>]{1,200})@")
-WEBHOOK = re.compile(r"https://(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|[\w.-]+\.webhook\.office\.com)/[\w/@.-]+")
+WEBHOOK = re.compile(
+    r"https://(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|[\w.-]+\.webhook\.office\.com)/[\w/@.-]+"
+)
 DOMAIN = r"(?:[^\W_][\w-]{0,62}\.){1,8}(?!(?:png|jpe?g|gif|svg|webp|m?js|css)\b)[^\W\d_]{2,24}(?![^\W_])"
 EMAIL_ENDS = ((re.compile("@" + DOMAIN), RAW), (re.compile("%40" + DOMAIN), PERCENT))
 LOCAL_PART_BACKWARDS = re.compile(r"(?:[Bb]2%|(?![0-9A-Fa-f]{2}%|[nrt]\\)[\w.+-]){1,64}")
@@ -177,7 +179,12 @@ def _assigned(text: str, at: int, found: Class, before: str) -> tuple[int, int, 
         return None
     # Unquoted, it is as likely to be prose or source code: "token: expired", "name = form.name".
     spaced = text[at] == " "
-    if found.treatment == "secret" and not spaced and sign == "=" and not re.fullmatch(r"[a-z_]+(\.[a-z_]+)+", match[1]):
+    if (
+        found.treatment == "secret"
+        and not spaced
+        and sign == "="
+        and not re.fullmatch(r"[a-z_]+(\.[a-z_]+)+", match[1])
+    ):
         return *match.span(1), RAW
     return (*match.span(1), RAW) if re.search("[0-9]", match[1]) else None
 

@@ -65,12 +65,16 @@ class Pseudonyms:
         lower = "".join(map(_lower, word))
         if lower not in self._words:
             self._words[lower] = self._digits(lower) if lower.isascii() and lower.isdigit() else self._letters(lower)
-        return "".join(new if old == was else new.upper() for old, was, new in zip(word, lower, self._words[lower], strict=True))
+        return "".join(
+            new if old == was else new.upper() for old, was, new in zip(word, lower, self._words[lower], strict=True)
+        )
 
     def _letters(self, word: str) -> str:
         if word in NEVER_A_NAME:
             return word
-        return "".join(self._next(word, [_alphabet(letter) for letter in word], lambda new: "".join(new) not in NEVER_A_NAME))
+        return "".join(
+            self._next(word, [_alphabet(letter) for letter in word], lambda new: "".join(new) not in NEVER_A_NAME)
+        )
 
     def _digits(self, digits: str) -> str:
         # A number that had no leading zero must not gain one, or it would stop being a number of that length.
@@ -82,7 +86,10 @@ class Pseudonyms:
         digits = re.sub("[^0-9]", "", value)
         # The first two digits hold the country or the card's network, which a server validates.
         head, tail, card = digits[:2], digits[2:], is_card(digits)
-        new = iter(head + "".join(self._next(tail, [string.digits] * len(tail), lambda new: is_card(head + "".join(new)) == card)))
+        new = iter(
+            head
+            + "".join(self._next(tail, [string.digits] * len(tail), lambda new: is_card(head + "".join(new)) == card))
+        )
         return re.sub("[0-9]", lambda _: next(new), value)
 
     def _ipv4(self, value: str) -> str:
@@ -90,7 +97,8 @@ class Pseudonyms:
         if is_nobodys_address(value):
             return value
         alphabets = [
-            HIGH_OCTETS if octet in HIGH_OCTETS else [127] if octet == 127 else OCTETS[len(str(octet))] for octet in octets
+            HIGH_OCTETS if octet in HIGH_OCTETS else [127] if octet == 127 else OCTETS[len(str(octet))]
+            for octet in octets
         ]
         return ".".join(map(str, self._next(octets, alphabets)))
 
@@ -112,7 +120,7 @@ class Pseudonyms:
         return date.fromordinal(self._next([day], [range(start, start + 1024)])[0]).isoformat()
 
     def _next(self, symbols: Sequence, alphabets: Sequence[Alphabet], allowed: Callable[[list], bool] = bool) -> list:
-        """The symbols that follow these in a keyed cycle through all of their shape, so never the symbols themselves."""
+        """What follows these symbols in a keyed cycle through all of their shape, so never they themselves."""
         number = 0
         for symbol, alphabet in zip(symbols, alphabets, strict=True):
             number = number * len(alphabet) + alphabet.index(symbol)
@@ -130,7 +138,7 @@ class Pseudonyms:
 
 
 class _Shuffle:
-    """A keyed permutation of range(size): a Feistel network on the smallest square that holds it, with cycle walking."""
+    """A keyed permutation of range(size): a Feistel network on the least square that holds it, with cycle walking."""
 
     def __init__(self, keyed: hashlib.blake2b, size: int) -> None:
         self._keyed = keyed

@@ -50,7 +50,9 @@ class Sanitizer:
 
     @property
     def report(self) -> Report:
-        return Report(policy=self.policy.label, findings=self._values.findings(), unclassified=sorted(self.unclassified))
+        return Report(
+            policy=self.policy.label, findings=self._values.findings(), unclassified=sorted(self.unclassified)
+        )
 
     @property
     def subjects(self) -> set[tuple[str, str]]:
@@ -76,6 +78,10 @@ class Sanitizer:
                 copy.clear()
                 copy.update(items)
         return root[0]
+
+    def field(self, name: str, value: Any) -> Any:
+        [new] = self.json({name: value}).values()
+        return new
 
     def text(self, text: str) -> str:
         return self._clean([text]).get(text, text)
@@ -158,7 +164,9 @@ class Sanitizer:
         for kept in (markers.ANY, PLACEHOLDER) if self.keeps_placeholders else (markers.ANY,):
             for match in kept.finditer(text):
                 take(*match.span(), match[0])
-        for start, end, found, escaping, value in sorted(self._values.known.find(text), key=lambda seen: seen.start - seen.end):
+        for start, end, found, escaping, value in sorted(
+            self._values.known.find(text), key=lambda seen: seen.start - seen.end
+        ):
             if taken.find(1, start, end) < 0:
                 take(start, end, escaping.encode(self._values.again(escaping.decode(text[start:end]), value, found)))
         return sorted(edits)

@@ -111,7 +111,9 @@ class Values:
         return self._secret(value, fields.TOKEN)
 
     def _credentials(self, value: str, found: Class) -> str:
-        scheme = None if found == fields.PASSWORD else (ANY_SCHEME if found == fields.AUTHORIZATION else SCHEME).match(value)
+        scheme = (
+            None if found == fields.PASSWORD else (ANY_SCHEME if found == fields.AUTHORIZATION else SCHEME).match(value)
+        )
         if not scheme:
             return self._secret(value, fields.TOKEN if found == fields.AUTHORIZATION else found)
         rest = value[scheme.end() :]
@@ -119,7 +121,7 @@ class Values:
             # Left unencoded, so that the user's name gets its pseudonym like any text, and erasure can find it.
             user, password = login
             self.subjects.add(("username", user))
-            if not password or len(user) >= 24 and "@" not in user:
+            if not password or (len(user) >= 24 and "@" not in user):
                 user = self._secret(user, fields.TOKEN)
             return f"{scheme[0]}{user}:{self._secret(password, fields.PASSWORD)}"
         return scheme[0] + self._secret(rest, fields.TOKEN)
@@ -167,6 +169,4 @@ def _is_common(word: str) -> bool:
 
 def _is_a_word(value: str) -> bool:
     """A password that is `password`, or a token that is `access_token`, cannot be told from the word elsewhere."""
-    return _is_common(value) or (
-        bool(re.fullmatch("[a-z_]{1,24}", value)) and all(map(_is_common, value.split("_")))
-    )
+    return _is_common(value) or (bool(re.fullmatch("[a-z_]{1,24}", value)) and all(map(_is_common, value.split("_"))))

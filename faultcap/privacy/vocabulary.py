@@ -24,4 +24,4 @@ ALSO_A_NAME = _words("""
     page park pay person pin ping plan pool port post price rank rate read rest rose run sale set share short sign
     small stage star start state stock story street sun tag ten time van ware way web week white will win young
 """)
-"""These get a pseudonym in a personal field and within a whole name, but are left alone where they stand by themselves."""
+"""These get a pseudonym in a personal field and within a whole name, but are kept where they stand alone."""

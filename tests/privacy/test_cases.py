@@ -32,7 +32,9 @@ TARGET = parse_target("{format: 1, name: t, builds: {a: {}}, start: [x], files: 
 
 def test_a_recipe_and_its_fixtures_still_agree():
     args = Args(method="POST", path="/check", body={"to": "mara@corp.io"})
-    seen = Fixture(tool="mail", args=args, output=Respond(json={"to": "mara@corp.io"}), provenance="recorded", source="3")
+    seen = Fixture(
+        tool="mail", args=args, output=Respond(json={"to": "mara@corp.io"}), provenance="recorded", source="3"
+    )
 
     recipe, [fixture], _ = sanitize_case(Sanitizer.throwaway(), RECIPE, [seen.witnessed()], target=TARGET)
 
@@ -57,7 +59,9 @@ def test_a_journal_loses_fresh_values_and_captured_credentials():
         Logged(service="target", text=f"saw {token} of mara@corp.io"),
     ]
     versions = Versions(build="b", base="b", runner="r", assertions="a")
-    journal = Journal(started_at=datetime.now(UTC), manifest=Manifest(target="t", build="a"), versions=versions, events=events)
+    journal = Journal(
+        started_at=datetime.now(UTC), manifest=Manifest(target="t", build="a"), versions=versions, events=events
+    )
 
     _, _, [new] = sanitize_case(Sanitizer.throwaway(), RECIPE, journals=[journal])
 

@@ -25,7 +25,12 @@ def clean(value, *rules):
 def exchange(url="/", body="", media="text/plain", answer="", answer_media="application/json", headers=None):
     as_body = lambda data: Body.of(data if isinstance(data, bytes) else data.encode())  # noqa: E731
     return Exchange(
-        request=Request(method="POST", url="http://shop.test" + url, headers={"content-type": [media], **(headers or {})}, body=as_body(body)),
+        request=Request(
+            method="POST",
+            url="http://shop.test" + url,
+            headers={"content-type": [media], **(headers or {})},
+            body=as_body(body),
+        ),
         response=Response(status=200, headers={"content-type": [answer_media]}, body=as_body(answer)),
     )
 
@@ -94,7 +99,9 @@ def test_what_only_looks_sensitive_is_kept(value):
 
 
 def test_a_value_found_once_is_replaced_everywhere_but_not_inside_other_words():
-    new = clean({"note": "/u/%40ann%3Ax annual p%40ss+word%21", "first_name": "Ann", "password": "p@ss word!", "@ann": 1})
+    new = clean(
+        {"note": "/u/%40ann%3Ax annual p%40ss+word%21", "first_name": "Ann", "password": "p@ss word!", "@ann": 1}
+    )
     ann = pseudonym("ann")
     assert new["note"] == f"/u/%40{ann}%3Ax annual {new['password']}"
     assert f"@{ann}" in new
@@ -109,7 +116,11 @@ def test_many_known_values_are_all_replaced():
 
 def test_a_name_that_is_a_common_word_leaves_the_servers_own_words_alone():
     new = clean({"full_name": "Will Page", "url": "/items?page=2", "text": "Dear Will Page"})
-    assert new == {"full_name": pseudonym("Will Page"), "url": "/items?page=2", "text": "Dear " + pseudonym("Will Page")}
+    assert new == {
+        "full_name": pseudonym("Will Page"),
+        "url": "/items?page=2",
+        "text": "Dear " + pseudonym("Will Page"),
+    }
 
 
 def test_secrets_only_leaves_personal_data_for_the_store_which_keeps_the_markers():
@@ -130,12 +141,21 @@ def test_project_rules_outrank_the_built_in_ones():
         Rule(path="$.a.notes", treat="omit"),
         Rule(pattern=r"INV-(\d+)", treat="personal"),
     )
-    assert new == value | {"memberNo": int(pseudonym("48121")), "a": {"notes": "[omitted]"}, "text": "see INV-" + pseudonym("77")}
+    assert new == value | {
+        "memberNo": int(pseudonym("48121")),
+        "a": {"notes": "[omitted]"},
+        "text": "see INV-" + pseudonym("77"),
+    }
 
 
 @pytest.mark.parametrize(
     "rule",
-    [Rule(treat="omit"), Rule(path="$[", treat="omit"), Rule(pattern="(", treat="omit"), Rule(pattern="x*", treat="omit")],
+    [
+        Rule(treat="omit"),
+        Rule(path="$[", treat="omit"),
+        Rule(pattern="(", treat="omit"),
+        Rule(pattern="x*", treat="omit"),
+    ],
 )
 def test_a_bad_rule_is_named(rule):
     assert list(rule_problems(rule))
@@ -159,7 +179,9 @@ def test_a_webhook_is_replaced_but_a_callback_to_the_server_itself_is_not():
 
 
 def test_a_recording_replaces_a_secret_that_only_a_later_request_shows_to_be_one():
-    first, second = cleaned(exchange(answer='{"x": "abcdef123456"}'), exchange(headers={"authorization": ["Token abcdef123456"]}))
+    first, second = cleaned(
+        exchange(answer='{"x": "abcdef123456"}'), exchange(headers={"authorization": ["Token abcdef123456"]})
+    )
     assert ["Token " + json.loads(first.response.body.text)["x"]] == second.request.headers["authorization"]
     assert "abcdef123456" not in first.response.body.text
 
@@ -185,10 +207,16 @@ def test_a_body_that_cannot_be_read_is_flagged_until_a_rule_decides():
 
     sanitizer = Sanitizer(KEY, Policy(version=1, rules=[Rule(body="application/*", treat="omit")]))
     [new] = cleaned(upload, sanitizer=sanitizer)
-    assert (new.request.body, sanitizer.report.unclassified, sanitizer.report.policy) == (Body(missing="omitted"), [], "1.1")
+    assert (new.request.body, sanitizer.report.unclassified, sanitizer.report.policy) == (
+        Body(missing="omitted"),
+        [],
+        "1.1",
+    )
 
 
-names = st.sampled_from(["password", "email", "name", "value", "cookie", "authorization", "ip", "phone", "dob", "headers"])
+names = st.sampled_from(
+    ["password", "email", "name", "value", "cookie", "authorization", "ip", "phone", "dob", "headers"]
+)
 values = st.recursive(
     st.none() | st.integers() | st.floats(allow_nan=False) | st.text("ab1@.:=;% \"'<>/\0İ", max_size=20),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner, max_size=3),
