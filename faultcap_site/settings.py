@@ -60,6 +60,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "faultcap_site.middleware.Guard",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -81,7 +82,9 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "projects.pages.context.actor",
             ],
+            "builtins": ["projects.pages.tags", "django.templatetags.static"],
         },
     }
 ]
@@ -119,10 +122,12 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-LOGIN_URL = "account_login"
+LOGIN_URL = "/accounts/login/"
 LOGIN_REDIRECT_URL = "/"
 SESSION_COOKIE_NAME = "faultcap_session"
 CSRF_COOKIE_NAME = "faultcap_csrf"
+CSRF_FAILURE_VIEW = "projects.pages.errors.stale_form"
+MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 SOCIALACCOUNT_PROVIDERS = environment.oidc_providers()
 if SOCIALACCOUNT_PROVIDERS:
     INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
@@ -149,4 +154,30 @@ if FAULTCAP_URL.startswith("https://"):
 
 # API
 
-SPECTACULAR_SETTINGS = {"TITLE": "Faultcap", "VERSION": __version__}
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 50_000}}}
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["projects.api.auth.BearerToken"],
+    "DEFAULT_PARSER_CLASSES": ["projects.api.json.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["projects.api.json.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "projects.api.lists.Cursor",
+    "DEFAULT_FILTER_BACKENDS": ["projects.api.lists.UpdatedSince", "django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "projects.api.schema.AutoSchema",
+    "EXCEPTION_HANDLER": "projects.api.errors.handle",
+    "URL_FORMAT_OVERRIDE": None,
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Faultcap",
+    "DESCRIPTION": "Reproduce a failure on the real server, seal it as a capsule and keep it as a regression gate.",
+    "VERSION": __version__,
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": r"/api/v1(/projects/\{project\})?",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "GET_LIB_DOC_EXCLUDES": "projects.api.schema.docstring_ends_at",
+    "POSTPROCESSING_HOOKS": [],  # The default hook names each enum after its field, and many fields are called state.
+    "SERVE_AUTHENTICATION": [],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "/static/faultcap/mark.svg",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
+}

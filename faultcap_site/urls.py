@@ -9,6 +9,7 @@ from django.urls import URLPattern, include, path
 
 from faultcap_site.entry import APPS
 from projects.features import feature_modules
+from projects.pages import errors
 
 
 def routes(kind: str) -> list[URLPattern]:
@@ -20,3 +21,8 @@ urlpatterns = [
     path("p/<slug:project>/", include(routes("page_urls"))),
     *routes("root_urls"),
 ]
+
+handler400 = errors.bad_request
+handler403 = errors.forbidden
+handler404 = errors.not_found
+handler500 = errors.server_error

@@ -1,6 +1,17 @@
 """Refusals that any service may raise. Pages and the API answer each with its status."""
 
-from faultcap.errors import Refusal
+import errno
+import logging
+
+from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig
+from django.db import InterfaceError, OperationalError
+from django.http import Http404
+
+from faultcap.errors import LimitExceeded, Refusal
+from faultcap.limits import limit, setting
+
+logger = logging.getLogger(__name__)
+POSTGRES_DISK_FULL = "53100"
 
 
 class NotFound(Refusal):
@@ -28,3 +39,41 @@ class Conflict(Refusal):
 class Gone(Refusal):
     code = "gone"
     status = 410
+
+
+class DiskFull(Refusal):
+    code = "disk_full"
+    status = 507
+
+
+class Unavailable(Refusal):
+    code = "store_unavailable"
+    status = 503
+
+
+def as_refusal(error: BaseException) -> Refusal | None:
+    """What to tell a user about an error that is no bug of ours."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, Http404 | ObjectDoesNotExist):
+        return NotFound()
+    if isinstance(error, RequestDataTooBig):
+        return too_large("document_bytes")
+    if _is_disk_full(error):
+        return DiskFull("The store's disk is full, so this was not stored. Free some space, then try again.")
+    if isinstance(error, OperationalError | InterfaceError):
+        logger.error("The database is unavailable.", exc_info=error)
+        return Unavailable("The store's database is not answering. Try again shortly.")
+    return None
+
+
+def too_large(name: str) -> LimitExceeded:
+    return LimitExceeded(f"The request is larger than {limit(name):,} bytes. Send less, or raise {setting(name)}.")
+
+
+def _is_disk_full(error: BaseException) -> bool:
+    return (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        or getattr(error.__cause__, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
+        or getattr(error.__cause__, "sqlstate", None) == POSTGRES_DISK_FULL
+    )

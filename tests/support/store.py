@@ -124,7 +124,7 @@ class ProjectClient(APIClient):
 
     def __init__(self, actor, token):
         super().__init__(HTTP_AUTHORIZATION=f"Bearer {token}")
-        self.actor, self.token, self.default_format = actor, token, "json"
+        self.actor, self.token = actor, token
 
     def generic(self, method, path, *args, **kwargs):
         if not path.startswith(("/", "http")):

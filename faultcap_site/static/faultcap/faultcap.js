@@ -1,0 +1,29 @@
+// Conveniences only: every page works without this file.
+
+// A button with data-copy="ID" copies that element's text.
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).textContent);
+  const label = button.textContent;
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = label), 1500);
+});
+
+// In the timeline, the mark follows the event whose detail is shown.
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest(".timeline a");
+  if (!link) return;
+  document.querySelector(".timeline [aria-current]")?.removeAttribute("aria-current");
+  link.setAttribute("aria-current", "true");
+});
+
+// Bring what is current into view inside its own scrolling box, leaving the page where it is.
+for (const box of document.querySelectorAll(".timeline, .sidebar nav")) {
+  const current = box.querySelector("[aria-current]");
+  if (!current) continue;
+  const [inner, outer] = [current.getBoundingClientRect(), box.getBoundingClientRect()];
+  box.scrollBy(inner.left - outer.left - (outer.width - inner.width) / 2, inner.top - outer.top - outer.height / 2);
+}
+
+document.documentElement.classList.add("scripted");

@@ -1,0 +1,51 @@
+"""Who is calling, and how often they may."""
+
+import math
+
+from django.core.cache import cache
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.request import Request
+
+from faultcap import seam
+from faultcap.errors import Refusal
+from faultcap.limits import limit, setting
+from projects.access.tokens import actor_for_token
+from projects.models import Actor
+
+
+class Unauthorized(Refusal):
+    code = "authorization_required"
+    status = 401
+
+
+class RateLimited(Refusal):
+    code = "rate_limited"
+    status = 429
+
+    def __init__(self, retry_after: int) -> None:
+        name = "requests_per_minute"
+        super().__init__(
+            f"This token has sent {limit(name):,} requests this minute. Wait {retry_after} s, or raise {setting(name)}."
+        )
+        self.retry_after = retry_after
+
+
+def authenticate(secret: str) -> Actor:
+    """The token's actor, counting this request against its rate."""
+    actor = actor_for_token(secret)
+    if actor is None:
+        raise Unauthorized("This token is unknown, expired or revoked. Ask an admin for one.", code="invalid_token")
+    minute, second = divmod(seam.now().timestamp(), 60)
+    counter = f"rate {actor.id} {minute}".replace(" ", ":")
+    cache.add(counter, 0, timeout=120)
+    if cache.incr(counter) > limit("requests_per_minute"):
+        raise RateLimited(math.ceil(60 - second))
+    return actor
+
+
+class BearerToken(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Actor]:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not secret.strip():
+            raise Unauthorized("Send a token, as `Authorization: Bearer TOKEN`. `faultcap token create` makes one.")
+        return None, authenticate(secret.strip())

@@ -1,0 +1,1 @@
+"""What every page shares: access, navigation, slots for other features, forms and errors."""

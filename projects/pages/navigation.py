@@ -1,0 +1,44 @@
+"""The sidebar. Features add their links in `hooks.py`."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, get_args
+
+from projects.models import Actor, Role
+from projects.pages.views import page_url
+
+Section = Literal["", "Investigate", "Evidence", "Govern", "Settings"]
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    url_name: str
+    section: Section
+    order: int
+    role: Role
+
+
+@dataclass(frozen=True)
+class ShownLink:
+    label: str
+    url: str
+    is_current: bool
+
+
+_links: list[Link] = []
+
+
+def add_link(label: str, url_name: str, section: Section, order: int = 50, role: Role = Role.VIEWER) -> None:
+    _links.append(Link(label, url_name, section, order, role))
+    _links.sort(key=lambda link: (get_args(Section).index(link.section), link.order))
+
+
+def sections_for(actor: Actor, path: str) -> list[tuple[str, list[ShownLink]]]:
+    urls = {link: page_url(link.url_name, actor.project) for link in _links if actor.has(link.role)}
+    below = (url for link, url in urls.items() if path == url or (link.section and path.startswith(url)))
+    current = max(below, key=len, default=None)
+    return [
+        (section, [ShownLink(link.label, urls[link], urls[link] == current) for link in links])
+        for section, links in groupby(urls, key=lambda link: link.section)
+    ]

@@ -1,0 +1,87 @@
+"""Template tags and filters that every template has without loading them."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from django import template
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.template.loader import render_to_string
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince, timeuntil
+
+from faultcap import seam
+from projects.pages import navigation, slots, views
+
+register = template.Library()
+register.filter(intcomma)
+
+TONES = {
+    "good": ("passed", "held", "identical", "intact"),
+    "bad": ("assertion_failed", "failed", "drift", "regressed", "broken"),
+    "blocked": ("policy_blocked", "revoked", "suppressed"),
+    "warn": ("capture_incomplete", "provisioning_failed", "paused", "incomplete", "stale"),
+    "unknown": ("measurement_failed", "unmeasured", "indeterminate"),
+    "busy": ("queued", "running"),
+}
+TONE_OF = {word: tone for tone, words in TONES.items() for word in words}
+
+
+@register.simple_tag
+def badge(word: str, tone: str = "", label: str = "") -> SafeString:
+    """An outcome, verdict or state. The stylesheet gives each tone a sign, so colour never stands alone."""
+    tone = tone or TONE_OF.get(word, "plain")
+    return format_html('<span class="badge {}">{}</span>', tone, label or words(word))
+
+
+@register.filter
+def words(code: str) -> str:
+    return str(code).replace("_", " ")
+
+
+@register.simple_tag(takes_context=True)
+def page_url(context: template.RequestContext, name: str, *args: Any) -> str:
+    return views.page_url(name, context["actor"].project, *args)
+
+
+@register.simple_tag(takes_context=True)
+def slot(context: template.RequestContext, name: str, subject: Any = None) -> SafeString:
+    found = slots.fragments(name, context["actor"], subject)
+    return format_html_join("", "{}", ([render_to_string(f.template, f.context, context.request)] for f in found))
+
+
+@register.simple_tag(takes_context=True)
+def navigation_sections(context: template.RequestContext) -> Any:
+    return navigation.sections_for(context["actor"], context.request.path)
+
+
+@register.simple_tag
+def poll(url: str, active: Any) -> SafeString:
+    """Attributes that make an element replace itself with what `url` gives, for as long as it is `active`."""
+    return format_html('hx-get="{}" hx-trigger="every 1s" hx-swap="outerHTML"', url) if active else SafeString()
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    if not moment:
+        return "never"
+    now = seam.now()
+    if abs((moment - now).total_seconds()) < 60:
+        text = "just now"
+    else:
+        text = f"{timesince(moment, now, depth=1)} ago" if moment < now else f"in {timeuntil(moment, now, depth=1)}"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M:%S} UTC", text
+    )
+
+
+@register.filter
+def as_json(value: Any, indent: int = 2) -> str:
+    """For reading. An indent of 0 keeps it on one line."""
+    return msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+
+
+@register.filter
+def short(digest: Any) -> str:
+    return str(digest).removeprefix("sha256:")[:12] if digest else "none"
