@@ -1,8 +1,12 @@
 """The `faultcap` command. Only the commands that need the store pay for importing Django."""
 
 import os
+import signal
 import sys
 from pathlib import Path
+
+from faultcap.cli import main as without_store
+from faultcap.errors import Refusal
 
 APPS = ("projects", "capsules", "fixtures_app", "investigations", "faultcap_site")
 
@@ -21,20 +25,16 @@ def manage(argv: list[str]) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
     from django.core.management import execute_from_command_line
 
-    from faultcap.errors import Refusal
-
     try:
         execute_from_command_line(argv)
     except Refusal as refusal:  # A setting that cannot be used, found before any command has started.
-        print(refusal.detail, file=sys.stderr)
-        sys.exit(2)
+        sys.exit(without_store.report_refusal(refusal, as_json="--json" in argv))
 
 
 def main() -> int:
     commands = store_commands()
     if sys.argv[1:] and sys.argv[1] in commands:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         manage(["faultcap", *sys.argv[1:]])
         return 0
-    from faultcap.cli.main import main as without_store
-
-    return without_store(sys.argv[1:], more_commands=commands)
+    return without_store.main(sys.argv[1:], more_commands=commands)

@@ -2,12 +2,15 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from faultcap.cli.terminal import print_json, progress, say
+from faultcap.cli.main import INTERRUPTED, report_refusal
+from faultcap.cli.terminal import print_json, say
 from faultcap.errors import Refusal
+from projects.errors import as_refusal
 from projects.models import Actor, Project
 from projects.store import open_store
 
@@ -54,8 +57,7 @@ class StoreCommand(BaseCommand):
     def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
         self.help = sys.modules[self.__module__].__doc__ or ""
         parser = super().create_parser(prog_name, subcommand, **options)
-        if self.as_json:
-            parser.error = lambda message: self.refuse(Refusal(message, code="usage"))  # type: ignore[method-assign]
+        parser.error = partial(self.refuse_usage, parser)  # type: ignore[method-assign]
         return parser
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -73,16 +75,17 @@ class StoreCommand(BaseCommand):
         try:
             self.open_store()
             code = self.run(Namespace(**options))
-        except Refusal as refusal:
-            self.refuse(refusal)
         except KeyboardInterrupt:
-            code = 130
+            code = INTERRUPTED
+        except Exception as error:
+            if refusal := as_refusal(error):
+                self.refuse(refusal)
+            raise
         if code:
             sys.exit(code)
 
+    def refuse_usage(self, parser: CommandParser, message: str) -> NoReturn:
+        self.refuse(Refusal(f"{message[0].upper()}{message[1:]}. See `{parser.prog} --help`.", code="bad_usage"))
+
     def refuse(self, refusal: Refusal) -> NoReturn:
-        if self.as_json:
-            print_json({"error": refusal.code, "detail": refusal.detail})
-        else:
-            progress(refusal.detail)
-        sys.exit(2)
+        sys.exit(report_refusal(refusal, as_json=self.as_json))

@@ -14,7 +14,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from faultcap.errors import Refusal
 from projects.signals import store_opened
 
-MIGRATION_LOCK = 0x6661756C74636170
+MIGRATION_LOCK = int.from_bytes(b"migrate")
 
 
 def store_exists() -> bool:

@@ -15,6 +15,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
 from django.conf import settings  # noqa: E402
 
 settings.SECRET_KEY = "for tests only"
+settings.CELERY_BROKER_URL = "memory://"
 settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 django.setup()
 

@@ -12,5 +12,5 @@ def test_token_create_makes_the_store_and_the_project(command, no_store):
 def test_bad_usage_is_one_json_document(store, command):
     refused = command("token", "create", "--project", "shop", "--role", "king", "--json")
 
-    assert (refused.code, refused.json["error"]) == (2, "usage")
+    assert (refused.code, refused.json["error"]) == (2, "bad_usage")
     assert "reporter" in refused.json["detail"]

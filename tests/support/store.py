@@ -10,6 +10,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import django
 import pytest
@@ -19,6 +20,9 @@ from django.db import connections
 from django.test import Client
 from rest_framework.test import APIClient
 
+from capsules.jobs import attempts
+from capsules.jobs.models import Job
+from faultcap import seam
 from faultcap_site import environment
 from projects.access.members import ensure_project, set_member
 from projects.access.tokens import create_token
@@ -169,3 +173,14 @@ def command(no_store, capsys):
         return Finished(0, *capsys.readouterr())
 
     return run
+
+
+def drain():
+    """Do every queued job in this process, and those that they queue. A fault in a handler fails the test."""
+    with mock.patch.object(attempts.logger, "error", side_effect=_raise_logged):
+        while job := Job.objects.filter(state="queued", due_at__lte=seam.now()).order_by("due_at").first():
+            attempts.work(job.id)
+
+
+def _raise_logged(message, exc_info, extra):
+    raise exc_info

@@ -1,0 +1,7 @@
+from capsules import jobs, vault
+from projects.api.idempotency import forget_old_keys
+from projects.pages import navigation
+
+vault.register(vault.Kind("job_error", "Explanations of failed jobs", days=30))
+jobs.every(3600, forget_old_keys)
+navigation.add_link("Jobs", "jobs", "Govern", order=90)

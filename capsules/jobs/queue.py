@@ -1,0 +1,71 @@
+"""Putting jobs in the queue, and taking them out."""
+
+import logging
+from typing import Any
+
+from celery import current_app
+from django.db import transaction
+from django.db.models import F
+
+from capsules.jobs.models import Job
+from capsules.jobs.registry import HANDLERS
+from faultcap import seam
+from projects.errors import Conflict
+from projects.models import AccessScope, Actor
+
+logger = logging.getLogger(__name__)
+
+
+def enqueue(kind: str, *, actor: Actor, scope: AccessScope | None = None) -> Job:
+    """Call it in the transaction that makes the row which points at the job."""
+    job = Job.objects.create(project=actor.project, scope=scope, actor=actor, kind=kind, queue=HANDLERS[kind].queue)
+    wake(job)
+    return job
+
+
+def resume(job: Job) -> bool:
+    """Queue a paused job. Of any number of callers, one gets True."""
+    paused = Job.objects.filter(pk=job.pk, state=Job.State.PAUSED)
+    resumed = bool(paused.update(state=Job.State.QUEUED, attempts=0, due_at=seam.now()))
+    if resumed:
+        wake(job)
+    return resumed
+
+
+@transaction.atomic
+def cancel(job: Job, *, actor: Actor) -> Job:
+    """A waiting job ends at once. A running one is asked to stop, and ends when it has."""
+    role = HANDLERS[job.kind].cancel_role
+    if role is None:
+        raise Conflict("This work cannot be cancelled, since it must not stop half way.", code="not_cancellable")
+    actor.require(role)
+    job = Job.objects.select_for_update(no_key=True).get(pk=job.pk)
+    if job.has_ended and job.state != Job.State.CANCELLED:
+        raise Conflict(f"This work has already {job.state}, so there is nothing to cancel.", code="already_ended")
+    job.cancel_requested = True
+    if job.state in (Job.State.QUEUED, Job.State.PAUSED):
+        job.state, job.ended_at = Job.State.CANCELLED, seam.now()
+    job.save()
+    return job
+
+
+def wake(job: Job) -> None:
+    transaction.on_commit(lambda: send(job))
+
+
+def send(job: Job) -> bool:
+    try:
+        current_app.send_task("faultcap.work", [str(job.id)], queue=job.queue, retry=False)
+    except Exception as error:  # The row is the job: the sweeper sends this again once the broker is back.
+        logger.warning("The broker took no message (%s).", type(error).__name__, extra={"job": job.id})
+        return False
+    return True
+
+
+def ending(state: Job.State, **more: Any) -> dict[str, Any]:
+    return {"state": state, "lease": None, "ended_at": seam.now(), **more}
+
+
+def unspent() -> dict[str, Any]:
+    """Back to the queue, as if this attempt had not been made."""
+    return {"state": Job.State.QUEUED, "lease": None, "attempts": F("attempts") - 1, "due_at": seam.now()}

@@ -1,0 +1,60 @@
+"""The base of every model's page in Django's admin."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from faultcap.errors import Refusal
+from projects.models import Actor, ProjectQuerySet, Role
+from projects.pages.views import memberships
+
+
+class ProjectAdmin(admin.ModelAdmin):
+    """Shows members the rows that the pages would, and changes nothing except through actions that call a service."""
+
+    role = Role.ANALYST
+    show_full_result_count = False
+
+    def actors(self, request: HttpRequest) -> list[Actor]:
+        return [actor for actor in memberships(request) if actor.has(self.role)]
+
+    def actor_for(self, request: HttpRequest, row: Any) -> Actor:
+        return memberships(request).get(project=row.project_id)
+
+    def visible(self, rows: QuerySet, actor: Actor) -> QuerySet:
+        return rows.visible_to(actor) if isinstance(rows, ProjectQuerySet) else rows.filter(project=actor.project_id)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet:
+        rows = super().get_queryset(request)
+        return reduce(or_, (self.visible(rows, actor) for actor in self.actors(request)), rows.none())
+
+    def for_each(self, request: HttpRequest, rows: QuerySet, service: Callable[[Any, Actor], object], done: str) -> None:
+        """Call `service(row, actor)` for an action's rows, and report what was `done` and what was refused."""
+        count = 0
+        for row in rows:
+            try:
+                service(row, self.actor_for(request, row))
+                count += 1
+            except Refusal as refusal:
+                self.message_user(request, f"{row.pk}: {refusal.detail}", messages.ERROR)
+        self.message_user(request, f"{done}: {count} of {len(rows)}.", messages.SUCCESS if count else messages.WARNING)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return bool(self.actors(request))
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return bool(self.actors(request))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
