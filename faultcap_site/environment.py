@@ -62,7 +62,9 @@ def blob_storage(embedded: Path) -> dict[str, Any]:
         }
     options = dict(parse_qsl(url.query))
     if url.scheme != "s3" or not url.netloc or options.keys() - {"endpoint_url", "region_name", "addressing_style"}:
-        raise invalid("FAULTCAP_BLOB_URL", "s3://BUCKET/PREFIX (with ?endpoint_url=URL if not on AWS) or file:///FOLDER")
+        raise invalid(
+            "FAULTCAP_BLOB_URL", "s3://BUCKET/PREFIX (with ?endpoint_url=URL if not on AWS) or file:///FOLDER"
+        )
     return {
         "BACKEND": "storages.backends.s3.S3Storage",
         "OPTIONS": {"bucket_name": url.netloc, "location": url.path.strip("/"), **options},

@@ -33,7 +33,9 @@ class ProjectAdmin(admin.ModelAdmin):
         rows = super().get_queryset(request)
         return reduce(or_, (self.visible(rows, actor) for actor in self.actors(request)), rows.none())
 
-    def for_each(self, request: HttpRequest, rows: QuerySet, service: Callable[[Any, Actor], object], done: str) -> None:
+    def for_each(
+        self, request: HttpRequest, rows: QuerySet, service: Callable[[Any, Actor], object], done: str
+    ) -> None:
         """Call `service(row, actor)` for an action's rows, and report what was `done` and what was refused."""
         count = 0
         for row in rows:

@@ -63,10 +63,10 @@ class Actor(models.Model):
     id = models.UUIDField(primary_key=True, default=seam.new_id, editable=False)
     project = models.ForeignKey(Project, models.PROTECT, related_name="actors")
     kind = models.CharField(max_length=10, choices=Kind)
-    name = models.CharField(max_length=150, help_text="A member's user name, or a token's label.")
+    name = models.CharField(max_length=150, db_comment="A member's user name, or a token's label.")
     role = models.CharField(max_length=10, choices=Role)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="actors")
-    token_digest = models.CharField(max_length=64, null=True, unique=True, editable=False)
+    token_digest = models.SlugField(max_length=64, null=True, unique=True, editable=False)  # noqa: DJ001
     created_at = models.DateTimeField(default=seam.now, editable=False)
     updated_at = models.DateTimeField(default=seam.now, editable=False)
     changed_by = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")

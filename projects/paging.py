@@ -30,7 +30,9 @@ def paginate(request: HttpRequest, rows: QuerySet[M], size: int = PAGE_SIZE) -> 
         try:
             rows = rows.filter(_after(order, signer.unsign_object(cursor)))
         except signing.BadSignature:
-            raise Refusal("This cursor is not from this list. Start from its first page.", code="invalid_cursor") from None
+            raise Refusal(
+                "This cursor is not from this list. Start from its first page.", code="invalid_cursor"
+            ) from None
     found = list(rows.order_by(*order)[: size + 1])
     next_url = None
     if len(found) > size:

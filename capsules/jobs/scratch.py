@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -9,8 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from django.conf import settings
-
-from faultcap.runner.folders import remove_tree
 
 PREFIX = "work-"
 UNLOCKED_SECONDS = 5
@@ -25,7 +24,7 @@ def scratch_folder() -> Iterator[Path]:
         try:
             yield folder
         finally:
-            remove_tree(folder)
+            shutil.rmtree(folder)
 
 
 def sweep_scratch() -> None:
@@ -35,7 +34,7 @@ def sweep_scratch() -> None:
             age = time.time() - path.lstat().st_mtime
             if path.name.startswith(PREFIX) and age > UNLOCKED_SECONDS:
                 with _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    remove_tree(path)
+                    shutil.rmtree(path)
             elif path.is_file() and age > SPOOL_SECONDS:
                 path.unlink()
 

@@ -1,5 +1,6 @@
 import capsules.vault.models
 import django.db.models.deletion
+import faultcap.seam
 from django.db import migrations, models
 
 
@@ -69,6 +70,14 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Schedule',
+            fields=[
+                ('name', models.TextField(db_comment='The name of a function of ours.', primary_key=True, serialize=False)),
+                ('began_at', models.DateTimeField()),
+                ('succeeded_at', models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Suppression',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -105,6 +114,28 @@ class Migration(migrations.Migration):
                 ('digest', models.CharField(db_comment='SHA-256 of the ciphertext.', max_length=64)),
                 ('inline', models.BinaryField(db_comment='Ciphertext. Null when it is in a blob or destroyed.', null=True)),
                 ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Job',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('kind', models.SlugField(db_index=False)),
+                ('queue', models.CharField(choices=[('runs', 'Runs'), ('upkeep', 'Upkeep')], max_length=6)),
+                ('state', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('paused', 'Paused'), ('finished', 'Finished'), ('cancelled', 'Cancelled'), ('failed', 'Failed')], default='queued', max_length=9)),
+                ('attempts', models.PositiveIntegerField(default=0)),
+                ('lease', models.UUIDField(help_text='Names the one attempt that may commit.', null=True)),
+                ('due_at', models.DateTimeField(default=faultcap.seam.now, help_text="When a queued job may start, or a running one's lease runs out.")),
+                ('cancel_requested', models.BooleanField(default=False)),
+                ('progress', models.JSONField(db_comment='Counts, and the names of stages.', default=dict)),
+                ('error', models.SlugField(blank=True, db_index=False)),
+                ('ended_at', models.DateTimeField(null=True)),
+                ('actor', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('explanation', capsules.vault.models.SealedField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='capsules.sealed')),
             ],
         ),
         migrations.CreateModel(
@@ -145,5 +176,13 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='sealed',
             index=models.Index(fields=['project', 'kind', 'created_at'], name='capsules_se_project_774035_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['state', 'queue', 'due_at'], name='capsules_jo_state_0e9ee9_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['project', 'created_at', 'id'], name='capsules_jo_project_967824_idx'),
         ),
     ]

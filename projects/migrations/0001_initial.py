@@ -15,6 +15,18 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='IdempotencyRecord',
+            fields=[
+                ('key', models.SlugField(db_comment="A keyed hash of the token's id and its key.", max_length=64, primary_key=True, serialize=False)),
+                ('request', models.SlugField(db_comment='A keyed hash of the path and the body.', db_index=False, max_length=64)),
+                ('status', models.PositiveSmallIntegerField(null=True)),
+                ('location', models.TextField(db_comment='A route of ours, with ids only.', default='')),
+                ('outline', models.JSONField(db_comment="The answer's ids, states and counts.", null=True)),
+                ('outline_is_whole', models.BooleanField(default=False)),
+                ('created_at', models.DateTimeField(db_index=True, default=faultcap.seam.now)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Project',
             fields=[
                 ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
@@ -28,9 +40,9 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
                 ('kind', models.CharField(choices=[('member', 'Member'), ('token', 'Token'), ('operator', 'Operator')], max_length=10)),
-                ('name', models.CharField(help_text="A member's user name, or a token's label.", max_length=150)),
+                ('name', models.CharField(db_comment="A member's user name, or a token's label.", max_length=150)),
                 ('role', models.CharField(choices=[('reporter', 'Reporter'), ('viewer', 'Viewer'), ('analyst', 'Analyst'), ('approver', 'Approver'), ('admin', 'Admin')], max_length=10)),
-                ('token_digest', models.CharField(editable=False, max_length=64, null=True, unique=True)),
+                ('token_digest', models.SlugField(editable=False, max_length=64, null=True, unique=True)),
                 ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
                 ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
                 ('expires_at', models.DateTimeField(blank=True, null=True)),
