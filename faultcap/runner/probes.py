@@ -1,0 +1,145 @@
+"""Reads a probe's rows from a database or a command. Queries cannot write, and have limits of time and size."""
+
+import base64
+import math
+import socket
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from faultcap.limits import limit, setting
+from faultcap.runner.network import HOST
+from faultcap.runner.stage import StageError
+
+SQLITE_READS = frozenset({sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE})
+SQLITE_READING_PRAGMAS = frozenset({"table_info", "table_xinfo", "table_list", "index_list", "data_version"})
+SQLITE_STEPS_BETWEEN_CHECKS = 10_000
+LOCAL_HOSTS = (HOST, "localhost")
+
+
+def read_sqlite(path: Path, query: str, timeout: float) -> list[Any]:
+    if not path.is_file():
+        raise StageError(f"There is no database {path.name} in the workspace.")
+    deadline = time.monotonic() + timeout
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=timeout)) as database:
+            database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit("body_bytes"))
+            # Read-only mode alone would let ATTACH and VACUUM INTO write other files.
+            database.set_authorizer(_allow_reads)
+            database.set_progress_handler(lambda: time.monotonic() > deadline, SQLITE_STEPS_BETWEEN_CHECKS)
+            cursor = database.execute(query)
+            if not cursor.description:
+                raise StageError("The query is not one that gives rows.")
+            return _rows(lambda: [column[0] for column in cursor.description], cursor)
+    except sqlite3.Error as error:
+        if time.monotonic() > deadline:
+            raise StageError(f"The query did not finish within {timeout:g} s.") from None
+        hint = " A probe may only read." if "authoriz" in str(error) else ""
+        raise StageError(f"SQLite says: {str(error).rstrip('.')}.{hint}") from None
+
+
+def _allow_reads(action: int, subject: str | None, *_: object) -> int:
+    # Opening a virtual table, such as json_each, asks about the schema table. Read-only mode refuses a real change.
+    allowed = (
+        action in SQLITE_READS
+        or (action == sqlite3.SQLITE_PRAGMA and subject in SQLITE_READING_PRAGMAS)
+        or (action == sqlite3.SQLITE_UPDATE and subject == "sqlite_master")
+    )
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+def read_postgres(address: str, query: str, timeout: float, connect: Callable[[int, float], socket.socket]) -> list[Any]:
+    import psycopg
+
+    try:
+        with ExitStack() as stack:
+            settings: dict[str, Any] = psycopg.conninfo.conninfo_to_dict(address)
+            if settings.get("host") in LOCAL_HOSTS:
+                inner = stack.enter_context(connect(int(settings.get("port", 5432)), timeout))
+                settings |= {"hostaddr": HOST, "port": stack.enter_context(_relayed(inner)), "sslmode": "disable"}
+            settings |= {
+                "connect_timeout": math.ceil(timeout),
+                "gssencmode": "disable",
+                "client_encoding": "utf8",
+                "options": f"{settings.get('options', '')} -c statement_timeout={math.ceil(timeout * 1000)}"
+                " -c default_transaction_read_only=on -c timezone=UTC",
+            }
+            # Closed without a commit. `stream` takes one statement only, so the query cannot end its transaction.
+            cursor = stack.enter_context(closing(psycopg.connect(**settings))).cursor()
+            rows = stack.enter_context(closing(cursor.stream(query.encode())))  # type: ignore[type-var]
+            return _rows(lambda: [column.name for column in cursor.description or ()], rows)
+    except psycopg.Error as error:
+        raise StageError(f"PostgreSQL says: {str(error).strip().splitlines()[0].rstrip('.')}.") from None
+    except OSError as error:
+        raise StageError(f"PostgreSQL cannot be reached: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _relayed(inner: socket.socket) -> Iterator[int]:
+    """A port that leads once to a connection in the workspace's network, since libpq cannot be handed a socket."""
+
+    def copy(source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def relay() -> None:
+        with suppress(OSError), listener.accept()[0] as outer:
+            for each in (inner, outer):
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            threading.Thread(target=copy, args=(outer, inner), daemon=True).start()
+            copy(inner, outer)
+
+    with socket.create_server((HOST, 0)) as listener:
+        listener.settimeout(timeout := inner.gettimeout() or 0)
+        # A moment longer than the server's own limit, so that its message comes first.
+        inner.settimeout(timeout + 1)
+        threading.Thread(target=relay, daemon=True).start()
+        yield listener.getsockname()[1]
+
+
+def printed_json(output: bytes, shape: Any, described: str) -> Any:
+    try:
+        return msgspec.json.decode(output, type=shape)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise StageError(f"The command must print {described} and nothing else: {error}.") from None
+
+
+def _rows(columns_of: Callable[[], list[str]], records: Iterable[Sequence[Any]]) -> list[Any]:
+    rows: list[Any] = []
+    columns: list[str] = []
+    room = limit("body_bytes")
+    for record in records:
+        if not rows and len(set(columns := columns_of())) < len(columns):
+            raise StageError("The query gives two columns the same name, so one would be lost. Rename one with AS.")
+        rows.append(dict(zip(columns, map(_plain, record), strict=True)))
+        if (room := room - len(msgspec.json.encode(rows[-1]))) < 0:
+            raise StageError(
+                f"The rows are larger than {limit('body_bytes')} bytes. Select fewer, or raise {setting('body_bytes')}."
+            )
+    return rows
+
+
+def _plain(value: Any) -> Any:
+    """A column's value as JSON holds it, so that a run is judged the same before and after it is stored."""
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(value)
+        case Decimal():
+            return int(value) if value.is_finite() and value == int(value) else _plain(float(value))
+        case bytes():
+            return base64.b64encode(value).decode()
+        case list() | tuple():
+            return [_plain(each) for each in value]
+    return msgspec.to_builtins(value, enc_hook=str)

@@ -1,0 +1,171 @@
+"""Making a base, and finding one that is already made."""
+
+import hashlib
+import os
+import secrets
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+
+import msgspec
+
+from faultcap import __version__, seam
+from faultcap.runner.bases import Base, BaseStore, fresh_value
+from faultcap.runner.folders import make_room
+from faultcap.runner.freezing import freeze, ports_mentioned
+from faultcap.runner.processes import CHECK_SECONDS
+from faultcap.runner.recorder import Recorder
+from faultcap.runner.scenario import Scenario
+from faultcap.runner.stage import Session, StageError
+from faultcap.runner.staging import WorkspaceStage, open_stage
+from faultcap.runner.workspace import Attempt, Site
+from faultcap.spec.common import seconds, version_of
+from faultcap.spec.expressions import reads
+from faultcap.spec.journal import CallBlocked, FixtureRequired, FixtureUsed, GapFound, ProcessExited
+from faultcap.spec.placeholders import fresh_names
+from faultcap.spec.recipe import Recipe, flatten
+from faultcap.spec.target import Target
+
+CLEAN_STOP_SECONDS = 10
+BASES_IN_MEMORY = 4
+SPOILS_A_BASE = (CallBlocked, FixtureRequired, GapFound)
+
+
+class NoBase(Exception):
+    """The base could not be made, and the journal already says why."""
+
+
+def fresh_values(secret: bytes, target: Target, recipe: Recipe) -> dict[str, str]:
+    checks = [target.idle, *(each.observe for each in recipe.assertions), *(each.confirm for each in recipe.faults)]
+    for step in flatten([*recipe.setup, *recipe.steps]):
+        checks += [step.expected_check, step.until and step.until.check]
+    in_checks = {name for check in checks if check and "fresh" in check for root, name in reads(check) if root == "fresh"}
+    return {name: fresh_value(secret, name) for name in sorted(fresh_names(target, recipe) | in_checks - {None}) if name}
+
+
+def journal_fixtures_of(base: Base, recorder: Recorder) -> None:
+    """A run rests on the fixtures that answered its base's set-up, though it did not see them used."""
+    for use in base.fixtures_used:
+        recorder.add(msgspec.structs.replace(use, cause=None))
+
+
+class Provisioner:
+    def __init__(self, site: Site, store: BaseStore) -> None:
+        self._site = site
+        self._store = store
+        self._recent: dict[str, tuple[Base, object]] = {}
+        self._making: dict[str, threading.Lock] = {}
+        self._lock = threading.Lock()
+
+    def base_for(self, recipe: Recipe, imported: Mapping[str, bytes], attempt: Attempt) -> Base:
+        key = self._key(recipe, imported)
+        with self._alone(key, attempt):
+            base = self._find(key, attempt)
+            if base is None:
+                base = self._make(key, recipe, imported, attempt)
+                self._store.put(base)
+            else:
+                journal_fixtures_of(base, attempt.recorder)
+            self._remember(base, attempt)
+            return base
+
+    def _key(self, recipe: Recipe, imported: Mapping[str, bytes]) -> str:
+        site = self._site
+        return version_of(
+            [
+                __version__,
+                site.artifact.version,
+                site.artifact.values,
+                str(site.scratch),
+                [os.environ.get(name) for name in site.target.pass_env],
+                [recipe.setup, recipe.principals, recipe.settle] if site.target.base == "copy" else None,
+                recipe.imported_base,
+                {name: hashlib.sha256(data).hexdigest() for name, data in imported.items()},
+            ]
+        )
+
+    @contextmanager
+    def _alone(self, key: str, attempt: Attempt) -> Iterator[None]:
+        """Runs that start together wait for one base, and do not each make their own."""
+        making = self._making.setdefault(key, threading.Lock())
+        while not making.acquire(timeout=CHECK_SECONDS):
+            attempt.patience.check()
+        try:
+            yield
+        finally:
+            making.release()
+
+    def _find(self, key: str, attempt: Attempt) -> Base | None:
+        base, answers = self._recent.get(key, (None, None))
+        if base and not base.expired and (answers is attempt.answers or not base.fixtures_used):
+            return base
+        base = self._store.get(key) if self._site.artifact.has_source else None
+        return base if base and base.reusable and not base.expired else None
+
+    def _remember(self, base: Base, attempt: Attempt) -> None:
+        with self._lock:
+            self._recent.pop(base.key, None)
+            self._recent[base.key] = base, attempt.answers
+            if len(self._recent) > BASES_IN_MEMORY:
+                del self._recent[next(iter(self._recent))]
+
+    def _make(self, key: str, recipe: Recipe, imported: Mapping[str, bytes], attempt: Attempt) -> Base:
+        target, artifact = self._site.target, self._site.artifact
+        secret, session, now = secrets.token_bytes(32), Session(), seam.now()
+        files, remembered, ports, folder = b"", b"", {}, None
+        if _has_work(target, recipe):
+            with open_stage(self._site, attempt, fresh_values(secret, target, recipe), None) as stage:
+                self._bring_about(stage, recipe, imported, session, attempt)
+                workspace = stage.workspace
+                files = freeze(workspace.path, workspace.code, workspace.rendered)
+            remembered = msgspec.json.encode(session)
+            ports = ports_mentioned(workspace.network.ports, files, remembered)
+            if any(workspace.supervisor.folder.name.encode() in each for each in (files, remembered)):
+                folder = str(workspace.supervisor.folder)
+        events = attempt.recorder.events
+        # Later runs would start from this base without ever seeing what was wrong with it.
+        if any(isinstance(event, SPOILS_A_BASE) for event in events):
+            raise NoBase
+        fixtures_used = [event for event in events if isinstance(event, FixtureUsed)]
+        return Base(
+            key=key,
+            version=version_of([key, secret, remembered, hashlib.sha256(files).hexdigest()]),
+            build=artifact.version,
+            kind=target.base,
+            created_at=now,
+            expires_at=now + timedelta(seconds=seconds(target.base_ttl)),
+            reusable=artifact.has_source and not fixtures_used,
+            secret=secret,
+            files=files,
+            session=session,
+            fixtures_used=fixtures_used,
+            imported_base=recipe.imported_base,
+            ports=ports,
+            folder=folder,
+        )
+
+    def _bring_about(
+        self, stage: WorkspaceStage, recipe: Recipe, imported: Mapping[str, bytes], session: Session, attempt: Attempt
+    ) -> None:
+        target = self._site.target
+        stage.services.prepare()
+        for name in imported:
+            # A log that `prepare` left would be replayed into the database that replaces its own.
+            for suffix in ("-wal", "-shm", "-journal"):
+                make_room(stage.workspace.path, name + suffix)
+        stage.workspace.write(imported)
+        if target.base == "copy" and recipe.setup:
+            stage.services.start()
+            if not Scenario(recipe, target, stage, attempt.recorder, session).set_up():
+                raise NoBase
+        stage.services.stop_cleanly(CLEAN_STOP_SECONDS)
+        for event in attempt.recorder.events:
+            if isinstance(event, ProcessExited):
+                raise StageError(f"The process {event.service} ended with exit code {event.code} during the set-up.")
+        stage.workspace.supervisor.ask("kill_all")
+
+
+def _has_work(target: Target, recipe: Recipe) -> bool:
+    prepares = target.prepare or any(service.prepare for service in target.services.values())
+    return bool(prepares or recipe.imported_base or (target.base == "copy" and recipe.setup))

@@ -1,0 +1,210 @@
+"""Runs recipes on one build of a target."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from faultcap import __version__, seam
+from faultcap.errors import Refusal
+from faultcap.runner import folders
+from faultcap.runner.bases import Base, BaseStore, FolderBases, ImportedFiles
+from faultcap.runner.builds import Artifact
+from faultcap.runner.gateway import Answers, destinations
+from faultcap.runner.isolation import IsolationRequired
+from faultcap.runner.patience import Interrupted, Patience
+from faultcap.runner.provisioning import NoBase, Provisioner, fresh_values, journal_fixtures_of
+from faultcap.runner.recorder import Recorder
+from faultcap.runner.scenario import Scenario
+from faultcap.runner.stage import Session, StageError
+from faultcap.runner.staging import open_stage
+from faultcap.runner.workspace import Attempt, Site
+from faultcap.spec.common import version_of
+from faultcap.spec.journal import (
+    AnyEvent,
+    GapFound,
+    Journal,
+    Manifest,
+    PhaseStarted,
+    RunFinished,
+    ScenarioBroke,
+)
+from faultcap.spec.placeholders import Unbound
+from faultcap.spec.recipe import Recipe
+from faultcap.spec.result import Versions
+from faultcap.spec.target import TargetFile
+
+LAST_CALLS_SECONDS = 2
+"""How long a target that has dependencies may take to stop. One without any is killed at once."""
+
+OnEvent = Callable[[AnyEvent], None]
+
+
+class BaseFailed(Refusal):
+    """`journal` holds the attempt, and can be judged like any run's."""
+
+    code = "base_failed"
+
+    def __init__(self, journal: Journal) -> None:
+        reasons = " ".join(gap.reason for gap in journal.of(GapFound))
+        super().__init__(f"The base could not be made. {reasons or 'Its set-up made a call that was not answered.'}")
+        self.journal = journal
+
+
+class _Incomplete(Exception):
+    """The recipe lacks something, so nothing is started."""
+
+
+class Runner:
+    """Safe to use from several threads. Whatever the target does ends up in a journal, never in an exception."""
+
+    def __init__(
+        self,
+        target_file: TargetFile,
+        build: str,
+        *,
+        scratch: Path | None = None,
+        cache: Path | None = None,
+        bases: BaseStore | None = None,
+        hidden: Iterable[Path] = (),
+        imported: ImportedFiles | None = None,
+    ) -> None:
+        target_file.target.build(build)
+        self.target_file = target_file
+        self.target = target_file.target
+        self.build = build
+        self._scratch = folders.private_folder(scratch or folders.default_scratch())
+        self._cache = folders.private_folder(cache or folders.default_cache())
+        self._bases = bases or FolderBases(self._cache / "bases")
+        self._hidden = [Path(path).resolve() for path in (*hidden, folders.store_home(), self._cache / "bases")]
+        self._imported = imported
+        self._lock = threading.Lock()
+        self._opened: tuple[Site, Provisioner] | None = None
+
+    def __enter__(self) -> Self:
+        folders.sweep(self._scratch)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened = None
+
+    def run(
+        self,
+        recipe: Recipe,
+        base: Base | None = None,
+        answers: Answers | None = None,
+        on_event: OnEvent | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Journal:
+        """Given a `base`, even one made by another build, the run starts from its state with this build's code."""
+        return self._attempt(recipe, base, answers, on_event, cancel, play=True)[0]
+
+    def base_for(
+        self,
+        recipe: Recipe,
+        answers: Answers | None = None,
+        on_event: OnEvent | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Base:
+        journal, base = self._attempt(recipe, None, answers, on_event, cancel, play=False)
+        if base is None:
+            raise BaseFailed(journal)
+        return base
+
+    def _attempt(
+        self,
+        recipe: Recipe,
+        base: Base | None,
+        answers: Answers | None,
+        on_event: OnEvent | None,
+        cancel: threading.Event | None,
+        *,
+        play: bool,
+    ) -> tuple[Journal, Base | None]:
+        started_at, recorder = seam.now(), Recorder(on_event)
+        with _journaling_failure(recorder):
+            imported = self._require_complete(recipe)
+            site, provisioner = self._open()
+            site.artifact.install(self._scratch, recorder, Patience("install_seconds", cancel))
+            attempt = Attempt(recorder, Patience("run_seconds", cancel), answers)
+            if base is None:
+                base = provisioner.base_for(recipe, imported, attempt)
+            else:
+                journal_fixtures_of(base, recorder)
+            if play:
+                self._play(site, attempt, recipe, base)
+        recorder.add(RunFinished(cause=0))
+        versions = Versions(
+            build=self._opened[0].artifact.version if self._opened else None,
+            base=base.version if base else None,
+            runner=__version__,
+            assertions=version_of(recipe.assertions),
+        )
+        manifest = Manifest(
+            target=self.target.name,
+            build=self.build,
+            destinations=destinations(self.target, answers),
+            principals=list(recipe.principals),
+            probes={name: probe.key for name, probe in self.target.probes.items()},
+        )
+        return Journal(started_at=started_at, manifest=manifest, versions=versions, events=recorder.events), base
+
+    def _play(self, site: Site, attempt: Attempt, recipe: Recipe, base: Base) -> None:
+        session = msgspec.json.decode(msgspec.json.encode(base.session), type=Session)
+        with open_stage(site, attempt, fresh_values(base.secret, self.target, recipe), base) as stage:
+            stage.services.start()
+            scenario = Scenario(recipe, self.target, stage, attempt.recorder, session)
+            if base.kind == "copy" or scenario.set_up():
+                stage.services.collect(flush=True)
+                scenario.play()
+            stage.collect()
+            attempt.recorder.current = attempt.recorder.add(PhaseStarted(phase="stop", cause=0)).seq
+            if self.target.dependencies:
+                stage.services.stop_callers(LAST_CALLS_SECONDS)
+
+    def _require_complete(self, recipe: Recipe) -> Mapping[str, bytes]:
+        """The files of the recipe's imported base. They are asked for every time, since they can be withdrawn."""
+        if recipe.needs:
+            names = ", ".join(need if isinstance(need, str) else need.name for need in recipe.needs)
+            raise _Incomplete(f"The recipe still needs: {names}. Supply each, then remove it from `needs`.")
+        if recipe.imported_base is None:
+            return {}
+        if self._imported is None:
+            raise _Incomplete("The recipe starts from an imported base. Run it in the store that holds that base.")
+        try:
+            return self._imported(recipe.imported_base)
+        except Refusal as refusal:
+            raise _Incomplete(refusal.detail) from None
+
+    def _open(self) -> tuple[Site, Provisioner]:
+        with self._lock:
+            if self._opened is None:
+                skip = [*self._hidden, self._scratch, self._cache]
+                artifact = Artifact(self.target_file, self.build, self._cache, skip)
+                shown = [artifact.folder, self.target_file.directory, Path(sys.prefix), Path(sys.base_prefix)]
+                site = Site(self.target, artifact, self._scratch, self._hidden, shown)
+                self._opened = site, Provisioner(site, self._bases)
+            return self._opened
+
+
+@contextmanager
+def _journaling_failure(recorder: Recorder) -> Iterator[None]:
+    try:
+        yield
+    except NoBase:
+        pass
+    except _Incomplete as error:
+        recorder.add(GapFound(outcome="capture_incomplete", reason=str(error)))
+    except IsolationRequired as error:
+        recorder.add(GapFound(outcome="policy_blocked", reason=str(error)))
+    except Interrupted as error:
+        recorder.add(ScenarioBroke(reason=str(error)))
+        recorder.add(GapFound(outcome="measurement_failed", reason=str(error)))
+    except StageError as error:
+        recorder.add(GapFound(outcome="provisioning_failed", reason=str(error)))
+    except (OSError, Unbound) as error:
+        recorder.add(GapFound(outcome="provisioning_failed", reason=f"The workspace could not be made: {error}."))

@@ -1,0 +1,40 @@
+"""Runs an outside test tool and reads the cases in its report."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from faultcap.errors import Refusal
+from faultcap.importers.reading import read_file
+from faultcap.runner.processes import Process
+from faultcap.runner.stage import StageError
+from faultcap.spec.journal import ToolCase
+
+MESSAGE_CHARACTERS = 2000
+
+
+def run_tool(
+    start: Callable[[], Process], workspace: Path, report: str, timeout: float, check_alive: Callable[[], None]
+) -> list[ToolCase]:
+    """`report` is a path in the workspace, or a pattern for a tool that writes several files."""
+    for stale in workspace.glob(report):
+        stale.unlink()
+    process = start()
+    code = process.finish(timeout, check_alive)
+    ended = f"`{process.title}` ended with exit code {code}"
+    paths = sorted(path for path in workspace.glob(report) if path.resolve().is_relative_to(workspace))
+    if not paths:
+        raise StageError(process.explain(f"{ended} and wrote no report at {report}."))
+    try:
+        found = [case for path in paths for case in read_file(path).cases]
+    except Refusal as refusal:
+        raise StageError(f"The report cannot be read. {refusal.detail.removeprefix(f'{workspace}/')}") from None
+    cases = [
+        ToolCase(".".join(filter(None, [case.suite, case.name])), case.result, case.message[:MESSAGE_CHARACTERS])
+        for case in found
+    ]
+    if not cases:
+        raise StageError(process.explain(f"{ended}, and its report holds no case."))
+    if code and all(case.result in ("passed", "skipped") for case in cases):
+        # A suite that was cut short reports only the cases that it got to.
+        raise StageError(process.explain(f"{ended}, though its report shows no failure."))
+    return cases
