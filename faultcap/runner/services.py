@@ -94,7 +94,7 @@ class Services:
             path=service.ready.path and expand(service.ready.path, workspace.values),
             log=service.ready.log and expand(service.ready.log, workspace.values),
         )
-        listens = name == TARGET or port_name(name) in names_in(self._target)
+        listens = name == TARGET or {port_name(name), f"services.{name}.url"} & names_in(self._target)
         port = workspace.network.ports[port_name(name)] if listens else None
         Readiness(ready, process, workspace.network, port, workspace.path).wait(
             _who(name), workspace.check_alive, may_detach=bool(self._target.stop)

@@ -85,4 +85,8 @@ def open_stage(site: Site, attempt: Attempt, fresh: Mapping[str, str], base: Bas
         workspace = Workspace(site, attempt, fresh, base, cleanup)
         services = Services(site.target, workspace, attempt.recorder)
         last.callback(services.close)
-        yield WorkspaceStage(site, workspace, services)
+        try:
+            yield WorkspaceStage(site, workspace, services)
+        except (StageError, OSError):
+            workspace.check_alive()  # An interruption ends the processes, and so may be the real cause.
+            raise

@@ -91,12 +91,13 @@ class Workspace:
         # The target goes before the gateway does, so that its last call is still answered and journaled.
         cleanup.callback(self.supervisor.close)
         self._end_when_interrupted(cleanup)
-        self.url = f"http://{HOST}:{self.network.ports[port_name(TARGET)]}"
+        self.url = self._url_of(TARGET)
         self.values: dict[str, Any] = {
             **self.network.ports,
             **site.artifact.values,
             **self.gateway.values,
             **{f"fresh.{name}": value for name, value in fresh.items()},
+            **{f"services.{name}.url": self._url_of(name) for name in target.services},
             "url": self.url,
             "workspace": str(self.path),
         }
@@ -159,6 +160,9 @@ class Workspace:
         if self._target.stop:
             self.spawn(self._target.stop).result(STOP_SECONDS, self.check_alive)
             self.supervisor.ask("at_end", command=None)
+
+    def _url_of(self, service: str) -> str:
+        return f"http://{HOST}:{self.network.ports[port_name(service)]}"
 
     def _arrange_stop(self) -> None:
         """The supervisor runs `stop`, so that containers go even if the runner is killed."""
