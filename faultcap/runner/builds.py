@@ -115,10 +115,21 @@ class Artifact:
         if not self._target.install:
             return version_of(self._target.name)
         commands = [arguments_of(command, {**self.values, "build_dir": ""}) for command in self._target.install]
-        # A command that names a file beside the target, such as a list of requirements, depends on that file.
-        named = [Path(each) for command in commands for each in command if each.startswith(f"{self._directory}/")]
         inputs = self._inputs(digests) if self._target.install_inputs else digests
-        return version_of([self._target.name, sys.version, commands, _digests(named), inputs])
+        described = [[self._describe(argument) for argument in command] for command in commands]
+        return version_of([self._target.name, sys.version, described, inputs])
+
+    def _describe(self, argument: str) -> str:
+        """An install depends on a file beside the target that its command names, such as a list of requirements.
+
+        Where the inputs are declared, it does not matter where the checkout is, so several can share one install.
+        """
+        anywhere = bool(self._target.install_inputs)
+        if argument == sys.executable and anywhere:
+            return os.path.realpath(argument)
+        if argument.startswith(f"{self._directory}/") and os.path.isfile(argument):
+            return ("" if anywhere else argument) + version_of(self._digests([Path(argument)]))
+        return argument
 
     def _inputs(self, digests: Mapping[str, str]) -> dict[str, str]:
         inputs = {}
@@ -129,7 +140,7 @@ class Artifact:
                 found = {name: digests[name] for name in digests if any(fnmatchcase(name, each) for each in patterns)}
             else:
                 matches = list(self._directory.glob(os.path.relpath(self._directory / pattern, self._directory)))
-                found = _digests([*matches, *(path for match in matches for path in match.rglob("*"))])
+                found = self._digests([*matches, *(path for match in matches for path in match.rglob("*"))])
             if not found:
                 raise StageError(
                     f"`install_inputs` lists {written}, which matches no file of the build. "
@@ -138,6 +149,6 @@ class Artifact:
             inputs.update(found)
         return inputs
 
-
-def _digests(paths: Iterable[Path]) -> dict[str, str]:
-    return {str(path): SourceFile(path.read_bytes()).digest for path in paths if path.is_file()}
+    def _digests(self, paths: Iterable[Path]) -> dict[str, str]:
+        files = [path for path in paths if path.is_file()]
+        return {os.path.relpath(path, self._directory): SourceFile(path.read_bytes()).digest for path in files}

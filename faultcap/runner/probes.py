@@ -18,7 +18,9 @@ from faultcap.limits import limit, setting
 from faultcap.runner.network import HOST
 from faultcap.runner.stage import StageError
 
-SQLITE_READS = frozenset({sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE})
+SQLITE_READS = frozenset(
+    {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+)
 SQLITE_READING_PRAGMAS = frozenset({"table_info", "table_xinfo", "table_list", "index_list", "data_version"})
 SQLITE_STEPS_BETWEEN_CHECKS = 10_000
 LOCAL_HOSTS = (HOST, "localhost")
@@ -55,7 +57,9 @@ def _allow_reads(action: int, subject: str | None, *_: object) -> int:
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
-def read_postgres(address: str, query: str, timeout: float, connect: Callable[[int, float], socket.socket]) -> list[Any]:
+def read_postgres(
+    address: str, query: str, timeout: float, connect: Callable[[int, float], socket.socket]
+) -> list[Any]:
     import psycopg
 
     try:

@@ -25,7 +25,9 @@ class WorkspaceStage:
         self.values = {
             name: value
             for name, value in workspace.values.items()
-            if name == "url" or name.startswith("fresh.") or name in map("dependencies.{}".format, site.target.dependencies)
+            if name == "url"
+            or name.startswith("fresh.")
+            or name in map("dependencies.{}".format, site.target.dependencies)
         }
 
     def connect(self, timeout: float) -> socket.socket:

@@ -77,7 +77,9 @@ def run(arguments):
 
 
 def daemon(mark):
-    subprocess.run(["sh", "-c", '"$0" -ISc "import time; time.sleep(600)" "$1" &', sys.executable, mark], start_new_session=True)
+    subprocess.run(
+        ["sh", "-c", '"$0" -ISc "import time; time.sleep(600)" "$1" &', sys.executable, mark], start_new_session=True
+    )
 
 
 def hang(flag=None):

@@ -40,7 +40,9 @@ def test_a_run_past_its_time_limit_is_stopped(rig, isolation, monkeypatch):
     monkeypatch.setenv("FAULTCAP_LIMIT_RUN_SECONDS", "1")
     run = rig.run(recipe({**ask("hang"), "timeout": "10m"}))
     assert run.outcome == "measurement_failed"
-    assert any("FAULTCAP_LIMIT_RUN_SECONDS" in gap.reason or "LIMIT_RUN" in run.reason for gap in run.result.gaps or [run])
+    assert any(
+        "FAULTCAP_LIMIT_RUN_SECONDS" in gap.reason or "LIMIT_RUN" in run.reason for gap in run.result.gaps or [run]
+    )
     assert rig.leftovers() == []
 
 
@@ -61,7 +63,15 @@ def test_a_runner_that_is_interrupted_or_killed_leaves_nothing(rig, isolation, n
     steps = ask("daemon", mark=str(rig.root / "daemon")), {**ask("hang", flag=str(flag)), "timeout": "10m"}
     path.write_text(json.dumps(recipe_data(*steps)))
     rig.scratch.mkdir()
-    command = [Path(sys.executable).with_name("faultcap"), "run", path, "--target", rig.write_target(), "--build", "one"]
+    command = [
+        Path(sys.executable).with_name("faultcap"),
+        "run",
+        path,
+        "--target",
+        rig.write_target(),
+        "--build",
+        "one",
+    ]
     env = {**os.environ, "TMPDIR": str(rig.scratch), "FAULTCAP_CACHE": str(rig.cache)}
     with subprocess.Popen(command, env=env, start_new_session=True) as runner:
         wait_until(lambda: flag.exists() or runner.poll() is not None)
@@ -81,7 +91,9 @@ def test_the_sweep_takes_an_abandoned_workspace_and_spares_a_live_one(tmp_path):
 
 
 def test_a_target_that_never_gets_ready(rig, isolation):
-    stubborn = "import signal, time; signal.signal(15, signal.SIG_IGN); print('warming up', flush=True); time.sleep(600)"
+    stubborn = (
+        "import signal, time; signal.signal(15, signal.SIG_IGN); print('warming up', flush=True); time.sleep(600)"
+    )
     run = rig.run(recipe(), start=python(stubborn, "${target_dir}"), ready={"within": "2s"})
     assert run.outcome == "provisioning_failed"
     assert "not ready within 2s" in run.reason
