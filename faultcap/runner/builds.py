@@ -127,7 +127,7 @@ class Artifact:
         anywhere = bool(self._target.install_inputs)
         if argument == sys.executable and anywhere:
             return os.path.realpath(argument)
-        if argument.startswith(f"{self._directory}/") and os.path.isfile(argument):
+        if argument.startswith(f"{self._directory}/") and Path(argument).is_file():
             return ("" if anywhere else argument) + version_of(self._digests([Path(argument)]))
         return argument
 

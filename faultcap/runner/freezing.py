@@ -6,7 +6,6 @@ import re
 import stat
 import tarfile
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from faultcap.limits import limit, setting
@@ -57,19 +56,17 @@ def freeze(workspace: Path, code: Stamps, rendered: Collection[str]) -> bytes:
 def thaw(archive: bytes, workspace: Path) -> None:
     """Written out here since `extractall` would write through a link that the code has in the same place."""
     for member, data in _members(archive):
-        path = f"{workspace}/{member.name}"
+        path = workspace / member.name
         if member.isdir():
-            with suppress(FileExistsError):
-                os.mkdir(path)
-            os.chmod(path, member.mode | stat.S_IRWXU)
+            path.mkdir(exist_ok=True)
+            path.chmod(member.mode | stat.S_IRWXU)
             continue
-        with suppress(FileNotFoundError):
-            os.unlink(path)
+        path.unlink(missing_ok=True)
         if member.issym():
-            os.symlink(member.linkname, path)
+            path.symlink_to(member.linkname)
         else:
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, member.mode), "wb") as file:
-                file.write(data)
+            path.write_bytes(data)
+            path.chmod(member.mode)
             os.utime(path, (member.mtime, member.mtime))
 
 

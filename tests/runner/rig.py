@@ -14,7 +14,6 @@ from faultcap.spec.loading import load_target, recipe_from
 PUPPET = Path(__file__).with_name("puppet.py")
 START = ["${python}", "-IS", "${target_dir}/puppet.py", "${port}"]
 FROM_SOURCE = {"source": ".", "start": ["${python}", "-IS", "puppet.py", "${port}"]}
-NOTES = {"notes": {"sqlite": "notes.db", "query": "select text from note"}}
 
 
 def python(code, *arguments):

@@ -14,7 +14,7 @@ import pytest
 from faultcap.runner.folders import sweep
 from faultcap.runner.supervisor.client import Supervisor
 from faultcap.spec.journal import Effect, Logged, ProcessStarted
-from tests.runner.rig import NOTES, ask, play, processes_naming, python, recipe, recipe_data, wait_until
+from tests.runner.rig import ask, play, processes_naming, python, recipe, recipe_data, wait_until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can follow a daemon")
 HOOK = {"hook": {"effect": "write", "mode": "sandbox", "respond": {"status": 202}}}
@@ -154,7 +154,7 @@ def test_a_call_made_while_stopping_is_an_effect(rig):
 
 def test_a_crash_kills_without_warning_and_restarts_on_the_same_files(rig, isolation):
     steps = ask("note", text="a"), ask("read", path="stopped"), ask("note", id="again", text="b")
-    run = rig.run(recipe(*steps, faults=[{"kind": "crash", "at": "note"}]), probes=NOTES)
+    run = rig.run(recipe(*steps, faults=[{"kind": "crash", "at": "note"}]))
     assert run.outcome == "passed"
     assert run.answer("read") == "FileNotFoundError"
     assert run.answer("again") == ["a", "b"]
