@@ -1,1 +1,1 @@
-"""Minimize and explore: callers of an oracle."""
+"""Minimizing a failure and exploring for new ones. Both see a run only as a callable."""

@@ -1,0 +1,68 @@
+"""The record of an exploration: what was possible, what was tried and what it found."""
+
+from typing import Literal
+
+from faultcap.search.provenance import Size
+from faultcap.search.runs import Ending
+from faultcap.spec.recipe import Recipe
+from faultcap.spec.result import Record
+
+VariantVerdict = Literal["passed", "failed", "untested"]
+
+ENDING_LABELS: dict[Ending, str] = {
+    "complete": "every variant was tried",
+    "budget_spent": "budget spent",
+    "cancelled": "cancelled",
+}
+
+
+class Tried(Record, frozen=True, kw_only=True):
+    kind: str
+    description: str
+    verdict: VariantVerdict
+    reason: str
+
+
+class KindCoverage(Record, frozen=True, kw_only=True):
+    kind: str
+    possible: int
+    tried: int
+    failed: int
+    untested: int
+
+
+class Discovery(Record, frozen=True, kw_only=True):
+    """One distinct failure."""
+
+    kind: str
+    description: str
+    assertion: str
+    reason: str
+    fingerprint: str
+    """The same whenever this failure is found from this recipe."""
+    recipe: Recipe
+    variants: int
+    """How many variants showed it."""
+    before: Size
+    after: Size
+    notes: list[str]
+
+
+class Exploration(Record, frozen=True, kw_only=True):
+    seed: int
+    ending: Ending
+    possible: int
+    tried: int
+    passed: int
+    untested: int
+    kinds: list[KindCoverage]
+    variants: list[Tried]
+    failures: list[Discovery]
+
+    @property
+    def summary(self) -> str:
+        failed, distinct = self.tried - self.passed - self.untested, len(self.failures)
+        return (
+            f"Tried {self.tried} of {self.possible} variants: {self.passed} passed, {failed} failed, "
+            f"{self.untested} untested. {distinct or 'No'} distinct failure{'' if distinct == 1 else 's'}."
+        )

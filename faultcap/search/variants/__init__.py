@@ -1,0 +1,28 @@
+"""The kinds of variant. When several show one failure, it is reported with the earliest."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from faultcap.search.variants import order, outages, repeats, values
+from faultcap.search.variants.variant import Baseline, Variant
+
+
+class Kind(NamedTuple):
+    derive: Callable[[Baseline], Iterator[Variant]]
+    label: str
+    needs: str
+    """What a recipe must have for there to be any."""
+
+
+REPEATABLE = "a PUT, a DELETE or a write with an idempotency key"
+KINDS = {
+    "lost_acknowledgement": Kind(repeats.lost_acknowledgements, "Lost acknowledgement and retry", REPEATABLE),
+    "duplicate_delivery": Kind(repeats.duplicate_deliveries, "Duplicate delivery", REPEATABLE),
+    "simultaneous_sends": Kind(repeats.simultaneous_sends, "Simultaneous sends", REPEATABLE),
+    "disconnect": Kind(repeats.disconnects, "Disconnect and retry", "a write with a body"),
+    "reordering": Kind(order.reorderings, "Reordering", "two neighbouring steps that are independent"),
+    "crash": Kind(outages.crashes, "Crash after a write", "a write, and a target that keeps its state on disk"),
+    "dependency_failure": Kind(outages.failing_dependencies, "Dependency failure", "a call to a dependency"),
+    "field_value": Kind(values.field_values, "Field values", "a step with domains"),
+    "field_combination": Kind(values.field_combinations, "Field combinations", "a step with two domains"),
+}
