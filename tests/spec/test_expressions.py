@@ -1,0 +1,73 @@
+import pytest
+
+from faultcap.spec import bounded
+from faultcap.spec.expressions import Unmeasured, evaluate, problem_with, reads
+from faultcap.spec.placeholders import Unbound, escape, expand, expand_json
+
+SEEN = {"state": {"none": [], "some": [{"tags": []}]}, "steps": {"a": {"json": None, "headers": {}}}}
+
+
+def test_reads_ignores_strings_comments_and_fields_that_share_a_name():
+    expression = "state.a.size() + steps['b'].json.state.c + 'effects.d'.size() + responses.size() // streams.e"
+    assert reads(expression) == {("state", "a"), ("steps", "b"), ("responses", None)}
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "state.none.all(row, false)",
+        "state['none'].filter(row, (true)).map(row, row).all(row, false)",
+        "(state.none).all(row, false)",
+        "state.none.all(row, false) || true",
+    ],
+)
+def test_all_over_no_observations_has_no_value_unless_that_is_allowed(expression):
+    with pytest.raises(Unmeasured, match=r"state\.none is empty"):
+        evaluate(expression, SEEN)
+    assert evaluate(expression, SEEN, may_be_empty=True) is True
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["state.some.all(row, row.tags.all(tag, false))", "size(state.none) == 0 || state.none.all(row, false)"],
+)
+def test_all_over_something_that_was_observed_has_a_value(expression):
+    assert evaluate(expression, SEEN) is True
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("steps.a.json.id", "steps.a.json is null, so it has no field 'id'"),
+        ("size(steps.a.json)", "steps.a.json is null"),
+        ("steps.a.headers.etag[0]", "steps.a.headers has no field 'etag'"),
+        ("state.some.exists(row, row.nmae == 1)", "no field 'nmae'"),
+        ("sizee(state.some)", "'sizee' is not known"),
+        ("0.0 / 0.0", "not a finite number"),
+    ],
+)
+def test_an_error_names_the_field(expression, reason):
+    with pytest.raises(Unmeasured, match=reason):
+        evaluate(expression, SEEN)
+
+
+def test_a_field_called_headers_inside_a_body_may_be_text():
+    assert problem_with("steps.a.json.headers.etag == 'x'") is None
+
+
+def test_a_costly_expression_or_pattern_is_stopped_and_the_next_one_works(monkeypatch):
+    monkeypatch.setenv("FAULTCAP_LIMIT_EXPRESSION_SECONDS", "1")
+    with pytest.raises(Unmeasured, match="more than 1 s"):
+        evaluate("n.all(a, n.all(b, n.all(c, n.all(d, true))))", {"n": list(range(1000))})
+    with pytest.raises(bounded.Failed, match="more than 1 s"):
+        bounded.call("search", "(a+)+b", "a" * 60)
+    assert evaluate("1 + 1", {}) == 2
+
+
+def test_a_value_is_never_expanded_again_and_keeps_its_json_type():
+    values = {"text": "${secret}", "secret": "s", "n": 0}
+    assert expand("${text} $${n} ${n}", values) == "${secret} ${n} 0"
+    assert expand_json({"${secret}": ["${n}", "#${n}"]}, values) == {"s": [0, "#0"]}
+    assert expand(escape("$${a} ${b} $$"), {}) == "$${a} ${b} $$"
+    with pytest.raises(Unbound):
+        expand("${other}", values)
