@@ -1,0 +1,93 @@
+"""One workspace's gateway: its addresses, and its life from before `prepare` until the target has stopped."""
+
+import copy
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from faultcap.runner.gateway.answers import Answers
+from faultcap.runner.gateway.delivery import Delivery
+from faultcap.runner.gateway.doors import Doors
+from faultcap.runner.gateway.modes import Modes, RunCommand
+from faultcap.runner.gateway.visits import PROXY, Visits
+from faultcap.runner.recorder import Recorder
+from faultcap.spec.journal import GapFound
+from faultcap.spec.recipe import Fault
+from faultcap.spec.target import Target
+
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+TRUST_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE")
+CLOSE_WITHIN = 10
+
+
+class Gateway:
+    """`listen` gives a listening loopback socket in the workspace's network: one per dependency, and "" for the proxy."""
+
+    def __init__(
+        self,
+        target: Target,
+        recorder: Recorder,
+        listen: Callable[[str], socket.socket],
+        folder: Path,
+        answers: Answers | None = None,
+    ) -> None:
+        self._target = target
+        self._recorder = recorder
+        self._answers = answers or Answers()
+        self._ca_file = folder / "ca.pem"
+        self._hosts = [host for dependency in target.dependencies.values() for host in dependency.hosts]
+        sockets = {name: listen(name) for name in (*target.dependencies, PROXY)}
+        self._ports: dict[str, int] = {name: door.getsockname()[1] for name, door in sockets.items()}
+        self._doors = Doors(sockets, lambda name, connection: self._visits.serve(name, connection))
+        self._started = self._closed = False
+        self.urls = {name: f"http://127.0.0.1:{self._ports[name]}" for name in target.dependencies}
+
+    @property
+    def values(self) -> dict[str, str]:
+        """The placeholders that the gateway defines."""
+        return {f"dependencies.{name}": url for name, url in self.urls.items()} | {"ca_file": str(self._ca_file)}
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The variables that lead a program's outbound calls here, and have it trust the workspace's authority."""
+        env = dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{self._ports[PROXY]}")
+        env["NO_PROXY"] = "127.0.0.1,localhost,::1"
+        env |= {name.lower(): value for name, value in env.items()}
+        trust = dict.fromkeys(TRUST_VARIABLES, str(self._ca_file)) if self._hosts else {}
+        return env | trust | {"NODE_USE_ENV_PROXY": "1"}
+
+    def start(self, values: Mapping[str, Any], run_command: RunCommand) -> None:
+        """`values` are the target's placeholders, for `respond`; `run_command` runs a simulator."""
+        tls = None
+        if self._hosts:
+            from faultcap.runner.gateway.authority import certify
+
+            tls = certify(self._hosts, self._ca_file)
+        for created in self._answers.created:
+            self._recorder.add(copy.copy(created))
+        modes = Modes(self._target, self._recorder, self._answers, values, run_command)
+        self._delivery = Delivery(self._target, self._recorder, modes)
+        self._visits = Visits(self._target, self._recorder, self._delivery, self._ports, tls)
+        self._started = True
+        self._doors.open()
+
+    def arm(self, faults: Sequence[Fault]) -> None:
+        self._delivery.arm(faults)
+
+    def quiet_for(self) -> float | None:
+        return self._visits.quiet_for() if self._target.dependencies else None
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        if not self._started:
+            self._doors.close(0)
+            return
+        self._delivery.closing.set()
+        if not self._doors.close(CLOSE_WITHIN):
+            reason = "A call to a dependency was still unanswered when the run ended."
+            self._recorder.add(GapFound(outcome="measurement_failed", reason=reason))
+        self._visits.report_distrust()
+        self._delivery.report_missed_faults()

@@ -1,0 +1,141 @@
+"""Which fixture answers a call, and why the nearest ones do not."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, get_args
+
+import msgspec
+
+from faultcap.runner.gateway.answers import Offer, Scope
+from faultcap.runner.gateway.arguments import form_fields, without_volatile
+from faultcap.runner.gateway.calls import Unanswered
+from faultcap.spec.fixtures import Fixture
+from faultcap.spec.target import Dependency
+
+NEAREST_SHOWN = 3
+DIFFERENCES_SHOWN = 10
+SCOPES = get_args(Scope)
+
+
+class Question(msgspec.Struct, frozen=True, kw_only=True):
+    """A call, as fixtures are matched to it."""
+
+    tool: str
+    dependency: Dependency
+    args: dict[str, Any]
+    args_hash: str
+    occurrence: int
+    in_setup: bool = False
+
+
+class Difference(msgspec.Struct, frozen=True):
+    """A side on which the field is absent is left out."""
+
+    field: str
+    fixture: Any = msgspec.UNSET
+    call: Any = msgspec.UNSET
+
+
+def choose(offers: Iterable[Offer], question: Question) -> Offer | None:
+    """The narrowest of the fixtures for these arguments that applies. Raises Unanswered on a tie."""
+    fitting = [offer for offer in offers if not any(_scope_differences(offer.fixture, question))]
+    if not fitting:
+        return None
+    narrowest = max(map(_narrowness, fitting))
+    first, *rivals = (offer for offer in fitting if _narrowness(offer) == narrowest)
+    if any(not _same(rival.fixture.output, first.fixture.output) for rival in rivals):
+        ids = ", ".join(offer.id for offer in (first, *rivals) if offer.id)
+        raise Unanswered(
+            f"{len(rivals) + 1} fixtures{f' ({ids})' if ids else ''} with different outputs tie for the call to "
+            f"{question.tool} with {question.args_hash}. Keep one, or give each its `occurrence`."
+        )
+    return first
+
+
+def _narrowness(offer: Offer) -> tuple[int, ...]:
+    fixture = offer.fixture
+    return (
+        SCOPES.index(offer.scope),
+        fixture.schema_version is not None,
+        fixture.implementation_version is not None,
+        fixture.side_effect_class is not None,
+        len(fixture.metadata),
+        fixture.phase is not None,
+        fixture.occurrence is not None,
+    )
+
+
+def _scope_differences(fixture: Fixture, question: Question) -> Iterator[Difference]:
+    dependency = question.dependency
+    stated = [
+        ("schema_version", fixture.schema_version, dependency.schema_version),
+        ("implementation_version", fixture.implementation_version, dependency.implementation_version),
+        ("side_effect_class", fixture.side_effect_class, dependency.effect),
+        ("phase", fixture.phase, "setup" if question.in_setup else "steps"),
+        ("occurrence", fixture.occurrence, question.occurrence),
+        *((f"metadata.{name}", value, dependency.metadata.get(name)) for name, value in fixture.metadata.items()),
+    ]
+    if dependency.mode == "recorded_only":
+        stated.append(("provenance", fixture.provenance, "recorded"))
+    for field, wanted, actual in stated:
+        if wanted is not None and wanted != actual:
+            yield Difference(field, wanted, actual)
+
+
+def nearest(offers: Iterable[Offer], question: Question) -> list[dict[str, Any]]:
+    """The fixtures that came closest to a call that missed, each with the fields that differ."""
+    compared = []
+    for offer in offers:
+        fixture = offer.fixture
+        if fixture.args:
+            found = differences(without_volatile(fixture.args.plain(), question.dependency.volatile), question.args)
+        elif fixture.args_hash != question.args_hash:
+            found = [Difference("args_hash", fixture.args_hash, question.args_hash)]
+        else:
+            found = []
+        elsewhere = any(difference.field in ("method", "path", "args_hash") for difference in found)
+        distance = (elsewhere, len(found), -(fixture.occurrence or 0))
+        if found := [*found, *_scope_differences(fixture, question)]:
+            compared.append((distance, offer, found))
+    compared.sort(key=lambda entry: entry[0])
+    described = (_describe(offer, found) for _, offer, found in compared)
+    shown: list[dict[str, Any]] = []
+    while len(shown) < NEAREST_SHOWN and (entry := next(described, None)):
+        if entry not in shown:
+            shown.append(entry)
+    return shown
+
+
+def _describe(offer: Offer, found: Sequence[Difference]) -> dict[str, Any]:
+    return {
+        "fixture": offer.id,
+        "args_hash": offer.fixture.stated_hash,
+        "provenance": offer.fixture.provenance,
+        "field": found[0].field,
+        "differences": msgspec.to_builtins(found[:DIFFERENCES_SHOWN]),
+    }
+
+
+def differences(fixture: dict[str, Any], call: dict[str, Any]) -> list[Difference]:
+    """Where two `args` differ. A field is named as `volatile` would name it, less the leading `$.`."""
+    return [found for key in call for found in _differences(key, fixture.get(key), call[key])]
+
+
+def _differences(field: str, fixture: Any, call: Any) -> Iterator[Difference]:
+    if _same(fixture, call):
+        return
+    if field == "body" and (ours := form_fields(fixture)) and (theirs := form_fields(call)) and ours != theirs:
+        fixture, call = ours, theirs
+    if isinstance(fixture, dict) and isinstance(call, dict):
+        for key in fixture | call:
+            member = f".{key}" if key.isidentifier() else f"[{msgspec.json.encode(key).decode()}]"
+            yield from _differences(field + member, fixture.get(key, msgspec.UNSET), call.get(key, msgspec.UNSET))
+    elif isinstance(fixture, list) and isinstance(call, list) and len(fixture) == len(call) and "query" not in field:
+        for index, pair in enumerate(zip(fixture, call, strict=True)):
+            yield from _differences(f"{field}[{index}]", *pair)
+    elif not ({type(fixture), type(call)} == {int, float} and fixture == call):
+        yield Difference(field, fixture, call)
+
+
+def _same(one: Any, other: Any) -> bool:
+    # Compared as JSON, since Python holds `true` equal to 1.
+    return one == other and msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")

@@ -1,0 +1,194 @@
+"""Where a call's answer comes from: a route, a fixture, a simulator or the dependency itself."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from faultcap.runner.gateway import matching
+from faultcap.runner.gateway.answers import Answers, Offer
+from faultcap.runner.gateway.arguments import Bindings, literal_args, without_volatile
+from faultcap.runner.gateway.calls import Answer, Call, Unanswered
+from faultcap.runner.gateway.matching import Question
+from faultcap.runner.gateway.patterns import match_path
+from faultcap.runner.recorder import Recorder
+from faultcap.runner.stage import StageError
+from faultcap.spec import placeholders
+from faultcap.spec.common import seconds
+from faultcap.spec.fixtures import args_hash, output_flaws
+from faultcap.spec.journal import Effect, FixtureRequired, FixtureUsed, GapFound
+from faultcap.spec.result import Provenance
+from faultcap.spec.target import Command, Dependency, Respond, Simulator, Target
+
+if TYPE_CHECKING:
+    from faultcap.runner.gateway.live import Live
+
+RunCommand = Callable[[Command, bytes, float], bytes]
+"""Runs one of the target's commands with this input and time limit, and returns its output. Raises StageError."""
+Reply = Callable[[Effect], Answer]
+"""Gives the answer, once the call has been journalled as an effect. Raises Unanswered."""
+
+CAPTURE_GRACE = 0.05
+
+
+class Modes:
+    def __init__(
+        self, target: Target, recorder: Recorder, answers: Answers, values: Mapping[str, Any], run_command: RunCommand
+    ) -> None:
+        self._target = target
+        self._recorder = recorder
+        self._answers = answers
+        self._values = dict(values)
+        self._run_command = run_command
+        self._lock = threading.Lock()
+        self._bindings = Bindings()
+        self._events_read = 0
+        self._asked: Counter[tuple[str, str]] = Counter()
+        self._in_setup = True
+        self._astray = False
+
+    def leave_setup(self) -> None:
+        with self._lock:
+            self._asked.clear()
+            self._in_setup = False
+
+    def reply_to(self, call: Call) -> Reply:
+        """Raises Blocked, before the call has become an effect."""
+        dependency = self._target.dependencies[call.dependency]
+        for route in dependency.routes:
+            bound = match_path(route.path, call.path)
+            if bound is not None and (route.method or call.method).upper() == call.method:
+                return partial(self._filled, route.respond, "sandbox", self._values | bound)
+        if dependency.mode == "sandbox" and dependency.respond:
+            return partial(self._filled, dependency.respond, "sandbox", self._values)
+
+        literal = without_volatile(literal_args(call), dependency.volatile)
+        args, used = self._abstract(literal)
+        digest = args_hash(args)
+        offers = self._answers.fixtures.offers(call.dependency, digest)
+        if not offers and dependency.mode in ("sandbox", "recorded_only", "pause_for_fixture"):
+            # A worker can use an id in the instant between the answer that gave it and the capture that names it.
+            time.sleep(CAPTURE_GRACE)
+            args, used = self._abstract(literal)
+            digest = args_hash(args)
+            offers = self._answers.fixtures.offers(call.dependency, digest)
+        if used:
+            # A recording knows no captures, so it holds the value where this run has a placeholder.
+            offers = [*offers, *self._answers.fixtures.offers(call.dependency, args_hash(literal))]
+        question = self._question(call.dependency, dependency, args, digest)
+        try:
+            offer = matching.choose(offers, question)
+        except Unanswered as tie:
+            return partial(_fail, tie)
+        if offer:
+            return partial(self._from_fixture, offer, question, self._bindings.values | used)
+        if dependency.mode == "simulator" and dependency.simulator:
+            return partial(self._from_simulator, dependency.simulator, call, question)
+        if dependency.mode in ("live_readonly", "live_explicit"):
+            with self._lock:
+                self._live.require_allowed(call, dependency)
+            return partial(self._from_live, call, question)
+        return partial(self._missing, question, [*offers])
+
+    def unanswered(self, reason: Unanswered, effect: Effect) -> Answer:
+        self._astray = True
+        self._recorder.add(GapFound(outcome="capture_incomplete", reason=str(reason), cause=effect.seq))
+        return Answer.refusal(503, "no_answer", str(reason))
+
+    @cached_property
+    def _live(self) -> "Live":
+        from faultcap.runner.gateway.live import Live
+
+        return Live(self._answers)
+
+    def _abstract(self, literal: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        with self._lock:
+            unread = self._recorder.events[self._events_read :]
+            self._events_read += len(unread)
+            self._bindings.learn(unread)
+        return self._bindings.abstract_args(literal)
+
+    def _question(self, tool: str, dependency: Dependency, args: dict[str, Any], digest: str) -> Question:
+        with self._lock:
+            self._asked[tool, digest] += 1
+            occurrence = self._asked[tool, digest]
+        return Question(
+            tool=tool, dependency=dependency, args=args, args_hash=digest, occurrence=occurrence, in_setup=self._in_setup
+        )
+
+    def _filled(self, respond: Respond, source: str, values: Mapping[str, Any], effect: Effect) -> Answer:
+        try:
+            return Answer.of(respond, source, {**values, "occurrence": effect.occurrence})
+        except placeholders.Unbound as error:
+            raise Unanswered(
+                f"The answer of {effect.dependency} has a placeholder with no value in this run: {error} "
+                "Write $${ for a literal ${."
+            ) from error
+
+    def _from_fixture(self, offer: Offer, question: Question, values: Mapping[str, Any], effect: Effect) -> Answer:
+        # A fixture is not trusted as the target is, so it sees the run's own values and not the target's variables.
+        fixture = offer.fixture
+        answer = self._filled(fixture.output, fixture.provenance, values, effect)
+        self._note_use(question, fixture.provenance, fixture.evidence, effect, offer.id)
+        return answer
+
+    def _from_simulator(self, simulator: Simulator, call: Call, question: Question, effect: Effect) -> Answer:
+        asked = literal_args(call) | {"tool": call.dependency, "headers": call.headers, "occurrence": effect.occurrence}
+        try:
+            printed = self._run_command(simulator.command, msgspec.json.encode(asked), seconds(simulator.timeout))
+            respond = msgspec.json.decode(printed, type=Respond)
+        except (StageError, msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise Unanswered(f"The simulator {simulator.name} gave no answer to {call}: {error}") from error
+        for _, flaw in output_flaws(respond):
+            raise Unanswered(f"The simulator {simulator.name} gave an answer that cannot be sent. {flaw}")
+        evidence = {"simulator": simulator.name, "simulator_version": simulator.version}
+        self._note_use(question, "simulator", evidence, effect)
+        return Answer.of(respond, "simulator")
+
+    def _from_live(self, call: Call, question: Question, effect: Effect) -> Answer:
+        answer, evidence = self._live.answer(call, question, astray=self._astray)
+        explicit = question.dependency.mode == "live_explicit"
+        self._note_use(question, "live_explicit" if explicit else "live_readonly", evidence, effect)
+        return answer
+
+    def _missing(self, question: Question, same_args: list[Offer], effect: Effect) -> Answer:
+        self._astray = True
+        neighbours = self._answers.fixtures.neighbours(question.tool, question.args)
+        self._recorder.add(
+            FixtureRequired(
+                tool=question.tool,
+                args=question.args,
+                args_hash=question.args_hash,
+                occurrence=question.occurrence,
+                nearest=matching.nearest([*same_args, *neighbours], question),
+                cause=effect.seq,
+            )
+        )
+        return Answer.refusal(503, "fixture_required", f"No fixture of {question.tool} has {question.args_hash}.")
+
+    def _note_use(
+        self,
+        question: Question,
+        provenance: Provenance,
+        evidence: dict[str, str],
+        effect: Effect,
+        fixture: str | None = None,
+    ) -> None:
+        self._recorder.add(
+            FixtureUsed(
+                tool=question.tool,
+                args_hash=question.args_hash,
+                provenance=provenance,
+                fixture=fixture,
+                evidence=evidence,
+                cause=effect.seq,
+            )
+        )
+
+
+def _fail(reason: Unanswered, effect: Effect) -> Answer:
+    raise reason

@@ -1,0 +1,167 @@
+"""Fixtures: answers to a dependency's calls, each with the evidence of where it came from."""
+
+import base64
+import binascii
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+import rfc8785
+
+from faultcap.spec.common import Name, Positive, Scalar, Spec, version_of
+from faultcap.spec.result import Provenance
+from faultcap.spec.target import Respond, SideEffectClass
+
+Digest = Annotated[str, msgspec.Meta(pattern=r"^sha256:[0-9a-f]{64}$")]
+Flaw = tuple[tuple[str, ...], str]
+"""The keys that lead to what is wrong, and what to do about it."""
+
+EVIDENCE: dict[Provenance, tuple[str, ...]] = {
+    "recorded": ("source",),
+    "analyst_fixture": ("author", "basis"),
+    "ai_fixture": ("model",),
+    "simulator": ("simulator", "simulator_version"),
+    "live_readonly": ("fetched_at",),
+    "live_explicit": ("approved_by",),
+}
+"""The fields that each provenance needs."""
+
+STRENGTH: dict[Provenance, str] = {
+    "recorded": "Strongest: the dependency really gave this answer.",
+    "analyst_fixture": "As strong as its basis: a person wrote it.",
+    "ai_fixture": "For exploring, and weak for a final claim: a model wrote it.",
+    "simulator": "As strong as the simulator is faithful.",
+    "live_readonly": "Real when it was fetched, and may have drifted since.",
+    "live_explicit": "Real, and high risk: an approved call that may have changed something.",
+}
+
+TYPED: tuple[Provenance, ...] = ("analyst_fixture", "ai_fixture", "simulator")
+"""What anyone may claim for output that they supply. The others are given only to what Faultcap saw."""
+
+EXACT_INTEGERS = 2**53
+HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+class Args(Spec, frozen=True, kw_only=True):
+    """A call as people write it."""
+
+    method: str = "GET"
+    path: str = "/"
+    query: dict[str, Scalar | list[Scalar]] = {}
+    body: Any = None
+
+    def plain(self) -> dict[str, Any]:
+        """The form that is hashed."""
+        query = {
+            name: [as_text(value) for value in (values if isinstance(values, list) else [values])]
+            for name, values in self.query.items()
+        }
+        return {"method": self.method.upper(), "path": self.path, "query": query, "body": self.body}
+
+
+class Fixture(Spec, frozen=True, kw_only=True):
+    tool: Name
+    args: Args | None = None
+    args_hash: Digest | None = None
+    output: Respond
+    provenance: Provenance
+
+    author: str = ""
+    basis: str = ""
+    model: str = ""
+    simulator: str = ""
+    simulator_version: str = ""
+    source: str = ""
+    """The journal event, or the entry of a recording, that a `recorded` answer was taken from."""
+    fetched_at: str = ""
+    approved_by: str = ""
+    witness: Digest | None = None
+    """Ties an answer that Faultcap saw to its call and its evidence, so that an edit cannot keep the provenance."""
+
+    occurrence: Positive | None = None
+    """Which of the calls with these arguments it answers, from 1. Without it, every one."""
+    phase: Literal["setup"] | None = None
+    schema_version: str | None = None
+    implementation_version: str | None = None
+    side_effect_class: SideEffectClass | None = None
+    metadata: dict[str, str] = {}
+
+    @property
+    def evidence(self) -> dict[str, str]:
+        return {name: value for names in EVIDENCE.values() for name in names if (value := getattr(self, name))}
+
+    @property
+    def stated_hash(self) -> str:
+        return self.args_hash or args_hash((self.args or Args()).plain())
+
+    def witnessed(self) -> "Fixture":
+        """This fixture, vouched for as it now stands. Only for output that was seen, never for output that was typed."""
+        witness = version_of([self.tool, self.stated_hash, self.output, self.provenance, self.evidence])
+        return msgspec.structs.replace(self, witness=None if self.provenance in TYPED else witness)
+
+
+class FixturesFile(Spec, frozen=True, kw_only=True):
+    format: Literal[1]
+    fixtures: list[Fixture]
+
+
+def as_text(value: Scalar) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def args_hash(args: dict[str, Any]) -> str:
+    try:
+        canonical = rfc8785.dumps(args)
+    except rfc8785.IntegerDomainError:
+        canonical = rfc8785.dumps(_with_long_integers_as_text(args))
+    return "sha256:" + hashlib.sha256(canonical).hexdigest()
+
+
+def _with_long_integers_as_text(value: Any) -> Any:
+    # RFC 8785 has only doubles, in which two neighbouring 64-bit ids would be the same call.
+    if isinstance(value, dict):
+        return {key: _with_long_integers_as_text(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_with_long_integers_as_text(member) for member in value]
+    if isinstance(value, int) and abs(value) >= EXACT_INTEGERS:
+        return {"$integer": str(value)}
+    return value
+
+
+def flaws(fixture: Fixture) -> Iterator[Flaw]:
+    """Everything that keeps a well-typed fixture from being used."""
+    if fixture.args is None and fixture.args_hash is None:
+        yield (), "Say which call this answers: give `args_hash` as the requirement shows it, or `args`."
+    elif fixture.args and fixture.args_hash and fixture.args_hash != args_hash(fixture.args.plain()):
+        yield ("args_hash",), "This is not the hash of `args`. Keep one of the two."
+    for keys, message in output_flaws(fixture.output):
+        yield ("output", *keys), message
+    if fixture.provenance not in TYPED and fixture.witness != fixture.witnessed().witness:
+        yield ("provenance",), unseen_claim(fixture.provenance)
+    elif missing := [name for name in EVIDENCE[fixture.provenance] if not getattr(fixture, name).strip()]:
+        needed = " and ".join(f"`{name}`" for name in missing)
+        yield ("provenance",), f"The provenance {fixture.provenance} needs {needed} as its evidence."
+
+
+def unseen_claim(provenance: Provenance) -> str:
+    return (
+        f"The provenance {provenance} is only for an unchanged answer that Faultcap saw. "
+        f"For output that was typed or edited, choose one of: {', '.join(TYPED)}."
+    )
+
+
+def output_flaws(output: Respond) -> Iterator[Flaw]:
+    if output.status < 200:
+        yield ("status",), "An answer needs a final status, from 200 to 599."
+    if (output.json is not msgspec.UNSET) + (output.body is not None) + (output.body_base64 is not None) > 1:
+        yield (), "Give only one of `json`, `body` and `body_base64`."
+    for name, value in output.headers.items():
+        if not HEADER_NAME.fullmatch(name) or CONTROL.search(as_text(value)):
+            yield ("headers", name), "A header needs a name without spaces or colons, and a value on one line."
+    try:
+        base64.b64decode("".join((output.body_base64 or "").split()), validate=True)
+    except (binascii.Error, ValueError):
+        yield ("body_base64",), "This is not Base64. For text, use `body`."
