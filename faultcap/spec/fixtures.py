@@ -1,7 +1,6 @@
 """Fixtures: answers to a dependency's calls, each with the evidence of where it came from."""
 
 import base64
-import binascii
 import hashlib
 import re
 from collections.abc import Iterator
@@ -11,12 +10,13 @@ import msgspec
 import rfc8785
 
 from faultcap.spec.common import Name, Positive, Scalar, Spec, version_of
+from faultcap.spec.placeholders import as_text
 from faultcap.spec.result import Provenance
+from faultcap.spec.shapes import Problem
 from faultcap.spec.target import Respond, SideEffectClass
+from faultcap.spec.yaml12 import Location
 
 Digest = Annotated[str, msgspec.Meta(pattern=r"^sha256:[0-9a-f]{64}$")]
-Flaw = tuple[tuple[str, ...], str]
-"""The keys that lead to what is wrong, and what to do about it."""
 
 EVIDENCE: dict[Provenance, tuple[str, ...]] = {
     "recorded": ("source",),
@@ -108,10 +108,6 @@ class FixturesFile(Spec, frozen=True, kw_only=True):
     fixtures: list[Fixture]
 
 
-def as_text(value: Scalar) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
 def args_hash(args: dict[str, Any]) -> str:
     try:
         canonical = rfc8785.dumps(args)
@@ -131,37 +127,40 @@ def _with_long_integers_as_text(value: Any) -> Any:
     return value
 
 
-def flaws(fixture: Fixture) -> Iterator[Flaw]:
-    """Everything that keeps a well-typed fixture from being used."""
+def check_file(file: FixturesFile) -> Iterator[Problem]:
+    for index, fixture in enumerate(file.fixtures):
+        yield from check_fixture(fixture, ("fixtures", index))
+
+
+def check_fixture(fixture: Fixture, at: Location = ()) -> Iterator[Problem]:
     if fixture.args is None and fixture.args_hash is None:
-        yield (), "Say which call this answers: give `args_hash` as the requirement shows it, or `args`."
+        yield Problem(at, "say which call this answers: give `args_hash` as the requirement shows it, or `args`.")
     elif fixture.args and fixture.args_hash and fixture.args_hash != args_hash(fixture.args.plain()):
-        yield ("args_hash",), "This is not the hash of `args`. Keep one of the two."
-    for keys, message in output_flaws(fixture.output):
-        yield ("output", *keys), message
+        yield Problem((*at, "args_hash"), "this is not the hash of `args`. Keep one of the two.")
+    yield from check_output(fixture.output, (*at, "output"))
     if fixture.provenance not in TYPED and fixture.witness != fixture.witnessed().witness:
-        yield ("provenance",), unseen_claim(fixture.provenance)
+        yield Problem((*at, "provenance"), unseen_claim(fixture.provenance))
     elif missing := [name for name in EVIDENCE[fixture.provenance] if not getattr(fixture, name).strip()]:
         needed = " and ".join(f"`{name}`" for name in missing)
-        yield ("provenance",), f"The provenance {fixture.provenance} needs {needed} as its evidence."
+        yield Problem((*at, "provenance"), f"{fixture.provenance} needs {needed} as its evidence.")
 
 
 def unseen_claim(provenance: Provenance) -> str:
     return (
-        f"The provenance {provenance} is only for an unchanged answer that Faultcap saw. "
+        f"{provenance} is only for an unchanged answer that Faultcap saw. "
         f"For output that was typed or edited, choose one of: {', '.join(TYPED)}."
     )
 
 
-def output_flaws(output: Respond) -> Iterator[Flaw]:
+def check_output(output: Respond, at: Location = ()) -> Iterator[Problem]:
     if output.status < 200:
-        yield ("status",), "An answer needs a final status, from 200 to 599."
+        yield Problem((*at, "status"), "an answer needs a final status, from 200 to 599.")
     if (output.json is not msgspec.UNSET) + (output.body is not None) + (output.body_base64 is not None) > 1:
-        yield (), "Give only one of `json`, `body` and `body_base64`."
+        yield Problem(at, "give only one of: json, body, body_base64.")
     for name, value in output.headers.items():
         if not HEADER_NAME.fullmatch(name) or CONTROL.search(as_text(value)):
-            yield ("headers", name), "A header needs a name without spaces or colons, and a value on one line."
+            yield Problem((*at, "headers", name), "a header needs a name without spaces, and a value on one line.")
     try:
         base64.b64decode("".join((output.body_base64 or "").split()), validate=True)
-    except (binascii.Error, ValueError):
-        yield ("body_base64",), "This is not Base64. For text, use `body`."
+    except ValueError:
+        yield Problem((*at, "body_base64"), "this is not Base64. For text, use `body`.")

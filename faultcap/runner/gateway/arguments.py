@@ -12,6 +12,7 @@ from faultcap.limits import limit
 from faultcap.runner.gateway.calls import Call
 from faultcap.spec import placeholders
 from faultcap.spec.journal import AnyEvent, Body, Captured, WorkspaceOpened
+from faultcap.spec.paths import compiled
 
 SHORTEST_REPLACED = 6
 """A shorter value, such as 0 or `paid`, turns up by chance."""
@@ -55,11 +56,9 @@ def form_fields(body: Any) -> dict[str, str] | None:
 def without_volatile(args: dict[str, Any], paths: Sequence[str]) -> dict[str, Any]:
     if not paths:
         return args
-    import jsonpath_rfc9535
-
     fields = form_fields(args["body"])
     kept = copy.deepcopy(args if fields is None else args | {"body": fields})
-    locations = {node.location for path in paths for node in jsonpath_rfc9535.find(path, kept) if node.location}
+    locations = {node.location for path in paths for node in compiled(path).find(kept) if node.location}
     # From the end, so that removing one member of a list does not move the next one to be removed.
     for *parents, last in sorted(locations, reverse=True):
         holder: Any = kept

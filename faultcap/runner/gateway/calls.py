@@ -9,7 +9,6 @@ import msgspec
 
 from faultcap.spec import placeholders
 from faultcap.spec.common import Headers
-from faultcap.spec.fixtures import as_text
 from faultcap.spec.target import Respond
 
 TRANSPORT_HEADERS = frozenset(
@@ -64,7 +63,7 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
             body = filled(respond.body).encode()
         else:
             body = base64.b64decode(respond.body_base64 or "")
-        headers |= {name.lower(): [filled(as_text(value))] for name, value in respond.headers.items()}
+        headers |= {name.lower(): [filled(placeholders.as_text(value))] for name, value in respond.headers.items()}
         return cls(status=respond.status, source=source, headers=end_to_end(headers), body=body)
 
     @classmethod

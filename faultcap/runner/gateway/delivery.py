@@ -65,7 +65,9 @@ class Delivery:
             self.closing.wait(delay.seconds)
             gone = caller_leaves_within(0)
         cut = hits.get("disconnect")
-        if lost := hits.get("drop_request") or (cut if cut and (cut.fault.after_bytes or 0) <= len(call.body) else None):
+        if lost := hits.get("drop_request") or (
+            cut if cut and (cut.fault.after_bytes or 0) <= len(call.body) else None
+        ):
             self._recorder.add(lost.fire(cause))
             caller_leaves_within(lost.seconds)
             return None
@@ -159,6 +161,5 @@ class Delivery:
 
 def _too_large(effect: Effect) -> Answer:
     raise Unanswered(
-        f"The body of a call to {effect.dependency} is over {limit('body_bytes')} bytes. "
-        f"Raise {setting('body_bytes')}."
+        f"The body of a call to {effect.dependency} is over {limit('body_bytes')} bytes. Raise {setting('body_bytes')}."
     )

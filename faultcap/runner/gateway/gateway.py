@@ -12,7 +12,7 @@ from faultcap.runner.gateway.doors import Doors
 from faultcap.runner.gateway.modes import Modes, RunCommand
 from faultcap.runner.gateway.visits import PROXY, Visits
 from faultcap.runner.recorder import Recorder
-from faultcap.spec.journal import GapFound
+from faultcap.spec.journal import FixtureCreated, GapFound
 from faultcap.spec.recipe import Fault
 from faultcap.spec.target import Target
 
@@ -64,8 +64,10 @@ class Gateway:
             from faultcap.runner.gateway.authority import certify
 
             tls = certify(self._hosts, self._ca_file)
-        for created in self._answers.created:
-            self._recorder.add(copy.copy(created))
+        # A run that first makes its base has two workspaces, and one journal.
+        if not any(isinstance(event, FixtureCreated) for event in self._recorder.events):
+            for created in self._answers.created:
+                self._recorder.add(copy.copy(created))
         modes = Modes(self._target, self._recorder, self._answers, values, run_command)
         self._delivery = Delivery(self._target, self._recorder, modes)
         self._visits = Visits(self._target, self._recorder, self._delivery, self._ports, tls)

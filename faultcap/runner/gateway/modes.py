@@ -19,7 +19,7 @@ from faultcap.runner.recorder import Recorder
 from faultcap.runner.stage import StageError
 from faultcap.spec import placeholders
 from faultcap.spec.common import seconds
-from faultcap.spec.fixtures import args_hash, output_flaws
+from faultcap.spec.fixtures import args_hash, check_output
 from faultcap.spec.journal import Effect, FixtureRequired, FixtureUsed, GapFound
 from faultcap.spec.result import Provenance
 from faultcap.spec.target import Command, Dependency, Respond, Simulator, Target
@@ -117,7 +117,12 @@ class Modes:
             self._asked[tool, digest] += 1
             occurrence = self._asked[tool, digest]
         return Question(
-            tool=tool, dependency=dependency, args=args, args_hash=digest, occurrence=occurrence, in_setup=self._in_setup
+            tool=tool,
+            dependency=dependency,
+            args=args,
+            args_hash=digest,
+            occurrence=occurrence,
+            in_setup=self._in_setup,
         )
 
     def _filled(self, respond: Respond, source: str, values: Mapping[str, Any], effect: Effect) -> Answer:
@@ -125,8 +130,7 @@ class Modes:
             return Answer.of(respond, source, {**values, "occurrence": effect.occurrence})
         except placeholders.Unbound as error:
             raise Unanswered(
-                f"The answer of {effect.dependency} has a placeholder with no value in this run: {error} "
-                "Write $${ for a literal ${."
+                f"The answer of {effect.dependency} cannot be sent: {error} in this run. For a literal ${{, write $${{."
             ) from error
 
     def _from_fixture(self, offer: Offer, question: Question, values: Mapping[str, Any], effect: Effect) -> Answer:
@@ -143,8 +147,8 @@ class Modes:
             respond = msgspec.json.decode(printed, type=Respond)
         except (StageError, msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Unanswered(f"The simulator {simulator.name} gave no answer to {call}: {error}") from error
-        for _, flaw in output_flaws(respond):
-            raise Unanswered(f"The simulator {simulator.name} gave an answer that cannot be sent. {flaw}")
+        for problem in check_output(respond):
+            raise Unanswered(f"The simulator {simulator.name} gave an answer that cannot be sent: {problem}")
         evidence = {"simulator": simulator.name, "simulator_version": simulator.version}
         self._note_use(question, "simulator", evidence, effect)
         return Answer.of(respond, "simulator")

@@ -111,7 +111,13 @@ class Visits:
     def _read_call(self, wire: Wire, name: str, method: str, path: str, query: str, headers: Headers) -> Call:
         body, truncated = wire.read_body(self._most)
         return Call(
-            dependency=name, method=method, path=path, query_string=query, headers=headers, body=body, truncated=truncated
+            dependency=name,
+            method=method,
+            path=path,
+            query_string=query,
+            headers=headers,
+            body=body,
+            truncated=truncated,
         )
 
     def _answer(self, wire: Wire, call: Call) -> bool:

@@ -1,0 +1,109 @@
+"""`--fixtures` and `--approve`, for every command that runs a recipe without a store."""
+
+import argparse
+import getpass
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from faultcap.errors import InvalidFile, Refusal
+from faultcap.runner.gateway.answers import Answers, FixtureIndex
+from faultcap.spec import documents
+from faultcap.spec.fixtures import Fixture, FixturesFile, check_file
+from faultcap.spec.journal import Journal
+from faultcap.spec.recipe_rules import check_known
+from faultcap.spec.target import Target
+
+if TYPE_CHECKING:
+    from faultcap.runner.gateway.recorded import Taken
+
+HEAD_BYTES = 65536
+JOURNAL = re.compile(rb'\W*format"\s*:\s*1\s*,\s*"started_at"')
+
+
+def add_answer_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fixtures",
+        action="append",
+        default=[],
+        metavar="[DEPENDENCY=]FILE",
+        help="answers for dependencies: a fixtures file, a HAR, a cassette, Keploy mocks or a journal; may be repeated",
+    )
+    parser.add_argument(
+        "--approve",
+        action="append",
+        default=[],
+        metavar="DEPENDENCY",
+        help="let this live_explicit dependency be called for real, writes included",
+    )
+
+
+def answers_from(args: argparse.Namespace, target: Target) -> Answers:
+    explicit = [name for name, dependency in target.dependencies.items() if dependency.mode == "live_explicit"]
+    for name in args.approve:
+        if name not in explicit:
+            advice = documents.suggest(name, explicit)
+            raise Refusal(f"--approve takes a dependency whose mode is live_explicit, not {name!r}. {advice}")
+    fixtures = [fixture for given in args.fixtures for fixture in read_fixtures(given, target).fixtures]
+    return Answers(fixtures=FixtureIndex(fixtures, target), approvals={name: _user() for name in args.approve})
+
+
+def read_fixtures(given: str, target: Target) -> "Taken":
+    """The fixtures in `FILE`, or in `DEPENDENCY=FILE` where a recording's host is not declared."""
+    from faultcap.runner.gateway import recorded
+
+    tool, _, name = given.partition("=")
+    chosen, path = (tool, Path(name)) if name and tool in target.dependencies else (None, Path(given))
+    try:
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+    except OSError as error:
+        raise InvalidFile(str(path), f"it cannot be read: {error.strerror}.") from None
+
+    if JOURNAL.match(head):
+        taken = recorded.from_journal(_read_journal(path), path.name, target)
+    elif _is_recording(head):
+        from faultcap.importers.reading import read_file
+
+        recording = read_file(path).recording
+        taken = recorded.from_recording(recording.exchanges if recording else [], path.name, target, chosen)
+    else:
+        return recorded.Taken(load_fixtures(path, target))
+    taken.fixtures = [fixture for fixture in taken.fixtures if chosen in (None, fixture.tool)]
+    if not taken.fixtures:
+        why = "".join(f" {count} {reason}." for reason, count in taken.skipped.items())
+        advice = f"To say which dependency a recording is of, write DEPENDENCY={path}."
+        raise InvalidFile(str(path), f"no call in it gives a dependency's answer.{why} {advice}")
+    return taken
+
+
+def load_fixtures(path: Path, target: Target) -> list[Fixture]:
+    def check(file: FixturesFile) -> Iterator[documents.Problem]:
+        yield from check_file(file)
+        for index, fixture in enumerate(file.fixtures):
+            yield from check_known(fixture.tool, target.dependencies, "dependency", ("fixtures", index, "tool"))
+
+    return documents.load(path, FixturesFile, check).fixtures
+
+
+def _is_recording(head: bytes) -> bool:
+    own_key = re.search(rb'^(\xef\xbb\xbf)?(fixtures|format)\s*:|\A\W*(fixtures|format)"?\s*:', head, re.MULTILINE)
+    return own_key is None and bool(head.strip())
+
+
+def _read_journal(path: Path) -> Journal:
+    try:
+        return msgspec.json.decode(path.read_text("utf-8-sig"), type=Journal)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidFile(str(path), f"it is not a whole journal: {error}.") from None
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"
