@@ -26,6 +26,9 @@ PACKAGES = (
     ({"docker"}, "Docker", "docker.io", "--cask docker"),
 )
 
+NO_UPDATE_CHECK = {name: {"npm_config_update_notifier": "false"} for name in ("npm", "npx", "pnpm")}
+"""In a new home folder these ask their registry for a newer version, which would block the run as an outside call."""
+
 
 def find_program(name: str, search_path: str | None = None, cwd: Path = Path()) -> str | None:
     if "/" in name:

@@ -21,7 +21,7 @@ from faultcap.runner.network import HOST, RETRY_SECONDS, Network
 from faultcap.runner.outside import OutsideWatch
 from faultcap.runner.patience import Interrupted, Patience
 from faultcap.runner.processes import CHECK_SECONDS, Process
-from faultcap.runner.programs import require_program
+from faultcap.runner.programs import NO_UPDATE_CHECK, require_program
 from faultcap.runner.recorder import Recorder
 from faultcap.runner.stage import StageError
 from faultcap.spec.journal import TARGET, WorkspaceOpened
@@ -124,7 +124,8 @@ class Workspace:
             arguments = arguments_of(command, {**self.values, **values})
         except Unbound as error:
             raise StageError(f"The command cannot be run: {error}.") from None
-        return Process(self.supervisor, arguments, self._env, self.path, stdin=stdin, keep_stdout=keep_stdout)
+        env = NO_UPDATE_CHECK.get(Path(arguments[0]).name, {}) | self._env
+        return Process(self.supervisor, arguments, env, self.path, stdin=stdin, keep_stdout=keep_stdout)
 
     def output_of(self, command: Command, stdin: bytes, timeout: float) -> bytes:
         return self.spawn(command, stdin=stdin, keep_stdout=True).result(timeout, self.check_alive)

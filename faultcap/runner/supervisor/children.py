@@ -1,7 +1,5 @@
 """The commands that a supervisor has started, with all that they started in turn."""
 
-# ruff: noqa: PTH
-
 import os
 import signal
 import time

@@ -1,7 +1,5 @@
 """Removing a folder that a target has had the use of."""
 
-# ruff: noqa: PTH
-
 import os
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """The Linux calls that isolate a workspace. Each raises OSError where the host forbids it."""
 
-# ruff: noqa: PTH
-
 import ctypes
 import fcntl
 import os

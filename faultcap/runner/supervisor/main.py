@@ -1,7 +1,5 @@
 """The supervisor's life: make the folder, isolate, serve the runner until it goes, then clear up."""
 
-# ruff: noqa: PTH
-
 import fcntl
 import os
 import select
