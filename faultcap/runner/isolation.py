@@ -2,11 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from faultcap.runner.folders import new_workspace_folder
-from faultcap.runner.supervisor.client import Supervisor
+from faultcap.runner.supervisor.client import Supervisor, View
 from faultcap.spec.result import Isolation
 from faultcap.spec.target import Target
 
@@ -34,26 +33,23 @@ class IsolationRequired(Exception):
     """The target says `isolation: required`, and that cannot be met."""
 
 
-def isolated_supervisor(scratch: Path, hidden: Iterable[Path] = (), shown: Iterable[Path] = ()) -> Supervisor:
-    """Scratch is always hidden, since other workspaces are in it."""
+def isolated_supervisor(scratch: Path, view: View) -> Supervisor:
     if os.environ.get(SWITCH) == "off":
         raise NotIsolated(f"{SWITCH} is off")
     if sys.platform != "linux":
         raise NotIsolated("only Linux has namespaces")
     try:
-        return Supervisor(new_workspace_folder(scratch), hidden=[scratch, *hidden], shown=list(shown))
+        return Supervisor(new_workspace_folder(scratch), view)
     except OSError as error:
         raise NotIsolated(f"this host does not allow namespaces ({error.strerror or error})") from None
 
 
-def supervise(
-    target: Target, scratch: Path, hidden: Iterable[Path], shown: Iterable[Path]
-) -> tuple[Supervisor, Isolation]:
+def supervise(target: Target, scratch: Path, view: View) -> tuple[Supervisor, Isolation]:
     if target.stop:
         reason = "a target with a `stop` command runs in containers"
     else:
         try:
-            return isolated_supervisor(scratch, hidden, shown), "network"
+            return isolated_supervisor(scratch, view), "network"
         except NotIsolated as error:
             reason = str(error)
     if target.isolation == "required":

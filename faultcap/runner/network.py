@@ -3,8 +3,10 @@
 import secrets
 import socket
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 
+from faultcap.runner.relay import relaying, tunnel
 from faultcap.runner.supervisor.client import Supervisor
 
 HOST = "127.0.0.1"
@@ -12,6 +14,8 @@ PORTS = range(21000, 32000)
 """Below the ports that systems give to outgoing connections, one of which could else take a port before its owner."""
 CLAIM_OFFSET = -11000
 RETRY_SECONDS = 0.05
+HTTPS_PORT = 443
+TUNNEL_SECONDS = 30
 
 
 class Network:
@@ -35,10 +39,10 @@ class Network:
             self.close()
             raise
 
-    def listen(self, name: str) -> socket.socket:
+    def listen(self, port: int, address: str = HOST) -> socket.socket:
         listener = self._supervisor.tcp_socket()
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((HOST, self.ports[name]))
+        listener.bind((address, port))
         listener.listen(socket.SOMAXCONN)
         return listener
 
@@ -51,6 +55,22 @@ class Network:
             connection.close()
             raise
         return connection
+
+    @contextmanager
+    def way_in(self, port: int, timeout: float) -> Iterator[int]:
+        """A port of the host that leads to one of the workspace, for a library that cannot be handed a socket."""
+        if not self._supervisor.isolated:
+            yield port
+            return
+        listener = socket.create_server((HOST, 0))
+        with relaying(listener, lambda: self.connect(port, timeout)):
+            yield listener.getsockname()[1]
+
+    def standing_in(self, host: str, address: str, proxy_port: int) -> AbstractContextManager[None]:
+        """Take HTTPS for `host` at its address inside the workspace, and pass it to the gateway."""
+        return relaying(
+            self.listen(HTTPS_PORT, address), lambda: tunnel(self.connect(proxy_port, TUNNEL_SECONDS), host)
+        )
 
     def close(self) -> None:
         for claim in self._claims:

@@ -2,12 +2,10 @@
 
 import base64
 import math
-import socket
 import sqlite3
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,7 @@ from typing import Any
 import msgspec
 
 from faultcap.limits import limit, setting
-from faultcap.runner.network import HOST
+from faultcap.runner.network import HOST, Network
 from faultcap.runner.stage import StageError
 
 SQLITE_READS = frozenset(
@@ -57,17 +55,15 @@ def _allow_reads(action: int, subject: str | None, *_: object) -> int:
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
-def read_postgres(
-    address: str, query: str, timeout: float, connect: Callable[[int, float], socket.socket]
-) -> list[Any]:
+def read_postgres(address: str, query: str, timeout: float, network: Network) -> list[Any]:
     import psycopg
 
     try:
         with ExitStack() as stack:
             settings: dict[str, Any] = psycopg.conninfo.conninfo_to_dict(address)
             if settings.get("host") in LOCAL_HOSTS:
-                inner = stack.enter_context(connect(int(settings.get("port", 5432)), timeout))
-                settings |= {"hostaddr": HOST, "port": stack.enter_context(_relayed(inner)), "sslmode": "disable"}
+                port = stack.enter_context(network.way_in(int(settings.get("port", 5432)), timeout))
+                settings |= {"hostaddr": HOST, "port": port, "sslmode": "disable"}
             settings |= {
                 "connect_timeout": math.ceil(timeout),
                 "gssencmode": "disable",
@@ -83,32 +79,6 @@ def read_postgres(
         raise StageError(f"PostgreSQL says: {str(error).strip().splitlines()[0].rstrip('.')}.") from None
     except OSError as error:
         raise StageError(f"PostgreSQL cannot be reached: {error.strerror or error}.") from None
-
-
-@contextmanager
-def _relayed(inner: socket.socket) -> Iterator[int]:
-    """A port that leads once to a connection in the workspace's network, since libpq cannot be handed a socket."""
-
-    def copy(source: socket.socket, sink: socket.socket) -> None:
-        with suppress(OSError):
-            while data := source.recv(1 << 16):
-                sink.sendall(data)
-        with suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
-
-    def relay() -> None:
-        with suppress(OSError), listener.accept()[0] as outer:
-            for each in (inner, outer):
-                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(target=copy, args=(outer, inner), daemon=True).start()
-            copy(inner, outer)
-
-    with socket.create_server((HOST, 0)) as listener:
-        listener.settimeout(timeout := inner.gettimeout() or 0)
-        # A moment longer than the server's own limit, so that its message comes first.
-        inner.settimeout(timeout + 1)
-        threading.Thread(target=relay, daemon=True).start()
-        yield listener.getsockname()[1]
 
 
 def printed_json(output: bytes, shape: Any, described: str) -> Any:

@@ -19,9 +19,11 @@ from faultcap.runner.isolation import IsolationRequired
 from faultcap.runner.patience import Interrupted, Patience
 from faultcap.runner.provisioning import NoBase, Provisioner, fresh_values, journal_fixtures_of
 from faultcap.runner.recorder import Recorder
+from faultcap.runner.relay import stand_in_addresses
 from faultcap.runner.scenario import Scenario
 from faultcap.runner.stage import Session, StageError
 from faultcap.runner.staging import open_stage
+from faultcap.runner.supervisor.client import View
 from faultcap.runner.workspace import Attempt, Site
 from faultcap.spec.common import version_of
 from faultcap.spec.journal import (
@@ -186,7 +188,8 @@ class Runner:
                 skip = [*self._hidden, self._scratch, self._cache]
                 artifact = Artifact(self.target_file, self.build, self._cache, skip)
                 shown = [artifact.folder, self.target_file.directory, Path(sys.prefix), Path(sys.base_prefix)]
-                site = Site(self.target, artifact, self._scratch, self._hidden, shown)
+                hosts = stand_in_addresses(host for each in self.target.dependencies.values() for host in each.hosts)
+                site = Site(self.target, artifact, self._scratch, View(self._hidden, shown, hosts))
                 self._opened = site, Provisioner(site, self._bases)
             return self._opened
 

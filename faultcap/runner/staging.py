@@ -41,7 +41,7 @@ class WorkspaceStage:
         query = expand(probe.query, workspace.values)
         if probe.postgres:
             address = expand(probe.postgres, workspace.values)
-            return probes.read_postgres(address, query, timeout, workspace.network.connect)
+            return probes.read_postgres(address, query, timeout, workspace.network)
         written = workspace.path / workspace.relative(probe.sqlite or "")
         if written.is_symlink() and not written.resolve().is_relative_to(workspace.path):
             raise StageError(f"{probe.sqlite} is a link that leads out of the workspace.")

@@ -24,6 +24,7 @@ from faultcap.runner.processes import CHECK_SECONDS, Process
 from faultcap.runner.programs import NO_UPDATE_CHECK, require_program
 from faultcap.runner.recorder import Recorder
 from faultcap.runner.stage import StageError
+from faultcap.runner.supervisor.client import View
 from faultcap.spec.journal import TARGET, WorkspaceOpened
 from faultcap.spec.placeholders import Unbound, expand
 from faultcap.spec.target import Command, Target
@@ -49,8 +50,7 @@ class Site:
     target: Target
     artifact: Artifact
     scratch: Path
-    hidden: list[Path]
-    shown: list[Path]
+    view: View
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Workspace:
     ) -> None:
         target = self._target = site.target
         self.check_alive = attempt.patience.check
-        self.supervisor, isolation = supervise(target, site.scratch, site.hidden, site.shown)
+        self.supervisor, isolation = supervise(target, site.scratch, site.view)
         cleanup.enter_context(self.supervisor)
         self.path = self.supervisor.folder / "work"
         self.path.mkdir()
@@ -83,11 +83,14 @@ class Workspace:
         self.gateway = Gateway(
             target,
             attempt.recorder,
-            lambda name: self.network.listen(_gateway_port_name(name)),
+            lambda name: self.network.listen(self.network.ports[_gateway_port_name(name)]),
             self.supervisor.folder,
             attempt.answers,
         )
         cleanup.callback(self.gateway.close)
+        for host, address in site.view.hosts.items() if isolation == "network" else ():
+            proxy_port = self.network.ports[_gateway_port_name(PROXY)]
+            cleanup.enter_context(self.network.standing_in(host, address, proxy_port))
         # The target goes before the gateway does, so that its last call is still answered and journaled.
         cleanup.callback(self.supervisor.close)
         self._end_when_interrupted(cleanup)

@@ -1,6 +1,7 @@
 import pytest
 
 from faultcap.runner.isolation import SWITCH, NotIsolated, isolated_supervisor
+from faultcap.runner.supervisor.client import View
 from tests.runner.rig import Rig
 
 
@@ -12,7 +13,7 @@ def rig(tmp_path):
 @pytest.fixture(scope="session")
 def why_no_namespaces(tmp_path_factory):
     try:
-        isolated_supervisor(tmp_path_factory.mktemp("scratch")).close()
+        isolated_supervisor(tmp_path_factory.mktemp("scratch"), View()).close()
     except NotIsolated as error:
         return str(error)
 

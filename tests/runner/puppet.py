@@ -64,6 +64,15 @@ def call(url):
         return connection.makefile().readline().split()[1]
 
 
+def call_securely(host):
+    """Ignores the proxy variables, as Node's and Java's clients do."""
+    import http.client
+
+    connection = http.client.HTTPSConnection(host, timeout=30)
+    connection.request("POST", "/charges", "{}")
+    return connection.getresponse().status
+
+
 def call_stored(path):
     return call(read(path))
 

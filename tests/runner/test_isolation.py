@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from faultcap.runner.outside import Sighting, read_packet
-from faultcap.spec.journal import CallBlocked, ProcessStarted
+from faultcap.spec.journal import CallBlocked, Effect, ProcessStarted
 from tests.runner.rig import ask, play, python, recipe
 
 
@@ -50,6 +50,14 @@ def test_a_target_that_talks_to_itself_raises_no_alarm(rig, namespaces):
     run = rig.run(recipe(ask("serve_itself")))
     assert run.answer("serve_itself") == ["swallowed", "connected", True]
     assert (run.outcome, run.result.not_measured) == ("passed", [])
+
+
+def test_a_declared_host_leads_to_the_gateway_though_the_proxy_variables_are_ignored(rig, namespaces):
+    payments = {"effect": "write", "mode": "sandbox", "hosts": ["api.payments.test"], "respond": {"status": 201}}
+    calling = recipe(ask("call_securely", host="api.payments.test"))
+    run = rig.run(calling, dependencies={"payments": payments}, isolation="required")
+    assert (run.outcome, run.answer("call_securely")) == ("passed", 201)
+    assert [effect.path for effect in run.journal.of(Effect)] == ["/charges"]
 
 
 def test_without_namespaces_the_result_says_what_was_not_seen(rig, no_namespaces, outside, home):

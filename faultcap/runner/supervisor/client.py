@@ -5,35 +5,37 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import faultcap
 from faultcap.runner.supervisor import wire
 
 ENTRY = "import sys; sys.path.append(sys.argv[1]); from faultcap.runner.supervisor.main import main; main()"
 SOCKETS_AT_ONCE = 16
-ETC = {
-    "/etc/hosts": f"127.0.0.1 localhost\n127.0.0.1 {socket.gethostname()}\n",
-    "/etc/resolv.conf": "nameserver 127.0.0.1\n",
-}
-"""The machine's own name resolves, so that looking it up is no call to the outside. No other name does."""
+
+
+class View(NamedTuple):
+    """What commands see from inside namespaces."""
+
+    hidden: Sequence[Path] = ()
+    shown: Sequence[Path] = ()
+    """Folders that stay visible, though they lie under a hidden one."""
+    hosts: Mapping[str, str] = {}
+    """The names that resolve, with their addresses."""
 
 
 class Supervisor:
     """Makes `folder`, which is removed with every process on `close`, or when this process ends in any way.
 
-    Given `hidden`, it works inside namespaces, where those paths are covered but for the `shown` ones under them.
-    Everything here raises OSError.
+    Given a `view`, it works inside namespaces. Everything here raises OSError.
     """
 
-    def __init__(
-        self, folder: Path, *, hidden: Iterable[Path] = (), shown: Iterable[Path] = (), leave_root: bool = False
-    ) -> None:
+    def __init__(self, folder: Path, view: View | None = None, *, leave_root: bool = False) -> None:
         self.folder = folder
-        self.isolated = bool(hidden)
+        self.isolated = view is not None
         self._lock = threading.RLock()
         self._spare: list[socket.socket] = []
         self._channel, theirs = socket.socketpair()
@@ -46,9 +48,9 @@ class Supervisor:
                 env={key: value for key, value in os.environ.items() if key.startswith(("LD_", "DYLD_"))},
                 start_new_session=True,
             )
-        view = {"hidden": _real(hidden), "shown": _real([folder, *shown]), "replaced": ETC} if hidden else None
+        plan = {"folder": str(folder), "view": view and _arrangement(folder, view), "leave_root": leave_root}
         try:
-            user = self._exchange({"folder": str(folder), "view": view, "leave_root": leave_root})[0]
+            user = self._exchange(plan)[0]
         except BaseException:
             self.close()
             raise
@@ -105,5 +107,15 @@ class Supervisor:
         return answer["value"], received
 
 
-def _real(paths: Iterable[Path]) -> list[str]:
-    return [str(path.resolve()) for path in paths]
+def _arrangement(folder: Path, view: View) -> dict[str, Any]:
+    # The machine's own name resolves, so that looking it up is no call to the outside.
+    hosts = {"localhost": "127.0.0.1", socket.gethostname(): "127.0.0.1", **view.hosts}
+    return {
+        # The folder's parent holds the other workspaces.
+        "hidden": [str(path.resolve()) for path in (folder.parent, *view.hidden)],
+        "shown": [str(path.resolve()) for path in (folder, *view.shown)],
+        "replaced": {
+            "/etc/hosts": "".join(f"{address} {name}\n" for name, address in hosts.items()),
+            "/etc/resolv.conf": "nameserver 127.0.0.1\n",
+        },
+    }

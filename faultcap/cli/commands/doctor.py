@@ -1,0 +1,29 @@
+"""Say what this machine can and cannot do."""
+
+import argparse
+import textwrap
+from pathlib import Path
+
+from faultcap.cli.terminal import print_json, say
+
+WIDTH = 110
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--target", type=Path, metavar="FILE", help="check that this target can run here")
+
+
+def main(args: argparse.Namespace) -> int:
+    from faultcap.runner.checkup import check_machine
+    from faultcap.spec.loading import load_target
+
+    checks = check_machine(load_target(args.target).target if args.target else None)
+    broken = [check.name for check in checks if check.state == "broken"]
+    if args.json:
+        print_json({"ok": not broken, "checks": checks})
+    else:
+        for check in checks:
+            start = f"{check.state:8} {check.name:13} "
+            say(start + f"\n{' ' * len(start)}".join(textwrap.wrap(check.detail, WIDTH - len(start))))
+        say(f"\nFix this before a run: {', '.join(broken)}." if broken else "\nThis machine can run recipes.")
+    return 1 if broken else 0

@@ -1,0 +1,97 @@
+"""What this machine can and cannot do, found by trying."""
+
+import importlib.util
+import shutil
+import socket
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from faultcap.errors import Refusal
+from faultcap.limits import MIB
+from faultcap.runner import folders
+from faultcap.runner.isolation import NOT_MEASURED, UNWATCHED, NotIsolated, isolated_supervisor
+from faultcap.runner.programs import find_program, how_to_get
+from faultcap.runner.supervisor.client import View
+from faultcap.spec.placeholders import names_in
+from faultcap.spec.target import Target
+
+LOW_SPACE_BYTES = 1024 * MIB
+USEFUL_PROGRAMS = {
+    "git": "a git ref as a build",
+    "postgres": "a target with PostgreSQL",
+    "redis-server": "a target with Redis",
+    "npm": "a target in Node",
+}
+
+
+class Check(msgspec.Struct, frozen=True):
+    name: str
+    state: Literal["ok", "limited", "broken"]
+    """Runs work on a machine that is limited, and fail on one that is broken."""
+    detail: str
+
+
+def check_machine(target: Target | None = None) -> list[Check]:
+    scratch = _folder("scratch", folders.default_scratch, "TMPDIR")
+    checks = [scratch, _folder("cache", folders.default_cache, "FAULTCAP_CACHE")]
+    if scratch.state != "broken":
+        checks.append(_isolation(target))
+    if target:
+        return [*checks, *(_program(name, "broken", "The target needs it.") for name in _programs_of(target))]
+    optional = (_program(name, "limited", f"Only {use} needs it.") for name, use in USEFUL_PROGRAMS.items())
+    return [*checks, _venv(), *optional]
+
+
+def _folder(name: str, where: Callable[[], Path], setting: str) -> Check:
+    try:
+        folder = folders.private_folder(where())
+        tempfile.TemporaryFile(dir=folder).close()
+    except (Refusal, OSError) as error:
+        return Check(name, "broken", f"{str(error).rstrip('.')}. Set {setting} to a folder that you can write to.")
+    free = shutil.disk_usage(folder).free
+    return Check(name, "ok" if free > LOW_SPACE_BYTES else "limited", f"{folder}, with {free // MIB:,} MiB free.")
+
+
+def _isolation(target: Target | None) -> Check:
+    lacking: Literal["limited", "broken"] = "broken" if target and target.isolation == "required" else "limited"
+    if target and target.stop:
+        return Check("isolation", lacking, " ".join(["none: the target runs in containers.", *NOT_MEASURED["none"]]))
+    try:
+        with isolated_supervisor(folders.default_scratch().resolve(), View()) as supervisor:
+            supervisor.sockets(socket.AF_PACKET, socket.SOCK_DGRAM, 1)[0].close()
+    except NotIsolated as error:
+        detail = [f"proxy: {error}.", *NOT_MEASURED["proxy"], "See docs/isolation.md."]
+        return Check("isolation", lacking, " ".join(detail))
+    except OSError:
+        return Check("isolation", "limited", f"network. {UNWATCHED}")
+    return Check("isolation", "ok", "network: a target reaches only the gateway, and cannot read the store.")
+
+
+def _venv() -> Check:
+    if importlib.util.find_spec("ensurepip"):
+        return Check("venv", "ok", "Python targets can be installed.")
+    return Check("venv", "limited", "This Python cannot make a venv. On Debian and Ubuntu: `apt install python3-venv`.")
+
+
+def _program(name: str, lacking: Literal["limited", "broken"], need: str) -> Check:
+    found = find_program(name)
+    return Check(name, "ok", found) if found else Check(name, lacking, f"Not found. {need} {how_to_get(name)}")
+
+
+def _programs_of(target: Target) -> Iterator[str]:
+    """Those that must already be on PATH. One named by a path or a placeholder may come from `install`."""
+    commands = [
+        *target.install,
+        *(command for service in target.services.values() for command in (*service.prepare, service.start)),
+        *target.prepare,
+        target.start,
+        target.stop,
+        *(each.command for group in (target.probes, target.seeds, target.tools) for each in group.values()),
+        *(each.simulator.command for each in target.dependencies.values() if each.simulator),
+    ]
+    names = dict.fromkeys(str(command[0]) for command in commands if command)
+    return (name for name in names if "/" not in name and not names_in(name) and "PATH" not in target.env)

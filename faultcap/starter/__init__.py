@@ -1,0 +1,1 @@
+"""The first target and recipe for a project, as `faultcap init` writes them."""
