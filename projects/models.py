@@ -95,6 +95,10 @@ class Actor(models.Model):
         if not self.has(role):
             raise Forbidden(f"This needs the {role} role, and yours is {self.role}. Ask an admin of {self.project}.")
 
+    def require_operator(self, why: str) -> None:
+        if self.kind != self.Kind.OPERATOR:
+            raise Forbidden(why)
+
     def require_reporting(self) -> None:
         if self.role == Role.VIEWER:
             raise Forbidden("A viewer cannot send reports. Use a token with the reporter or analyst role.")

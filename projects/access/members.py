@@ -36,7 +36,7 @@ def ensure_user(name: str) -> User:
 def set_member(name: str, role: Role, *, actor: Actor) -> Actor:
     """Add a member, or change the role of one."""
     actor.require(Role.ADMIN)
-    _take_turn(actor.project)
+    take_turn(actor.project)
     user = ensure_user(name)
     member, added = Actor.objects.active().get_or_create(
         project=actor.project,
@@ -60,7 +60,7 @@ def remove_member(member_id: UUID, *, actor: Actor) -> Actor:
 @transaction.atomic
 def remove(subject_id: UUID, kind: Actor.Kind, action: str, *, actor: Actor) -> Actor:
     actor.require(Role.ADMIN)
-    _take_turn(actor.project)
+    take_turn(actor.project)
     subject = actor.project.actors.filter(pk=subject_id, kind=kind).first()
     if subject is None:
         raise NotFound(kind)
@@ -79,8 +79,8 @@ def restrict_to(*members: Actor) -> AccessScope:
     return scope
 
 
-def _take_turn(project: Project) -> None:
-    """Two admins who remove each other at once must not both succeed."""
+def take_turn(project: Project) -> None:
+    """Changes to a project's settings come one at a time: two admins cannot each remove the other."""
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)
 
 

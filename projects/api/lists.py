@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from rest_framework import filters, pagination, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -54,7 +54,12 @@ class Cursor(pagination.BasePagination):
 class UpdatedSince(filters.BaseFilterBackend):
     def filter_queryset(self, request: Request, queryset: QuerySet, view: Any) -> QuerySet:
         since = _list_query(request).get("updated_since")
-        return queryset.filter(**{f"{view.updated_field}__gte": since}) if since else queryset
+        if not since:
+            return queryset
+        changed = Q(**{f"{view.updated_field}__gte": since})
+        if hasattr(queryset.model, "job_id"):  # Its state is its job's.
+            changed |= Q(job__updated_at__gte=since)
+        return queryset.filter(changed)
 
     def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
         return [_parameter("updated_since", "Only what changed then or later.", type="string", format="date-time")]

@@ -1,5 +1,6 @@
 """The OpenAPI schema: what all routes have in common is added here, once."""
 
+import functools
 import re
 from typing import Any
 
@@ -23,19 +24,30 @@ class StructField(serializers.JSONField):
         self.shape = shape
         super().__init__(**options)
 
+    def to_internal_value(self, data: Any) -> Any:
+        return data
+
 
 class StructSchema(OpenApiSerializerFieldExtension):
     target_class = StructField
 
     def map_serializer_field(self, auto_schema: openapi.AutoSchema, direction: Direction) -> dict[str, Any]:
         # Each type gets a namespace, since the engine's modules have types that share a name.
-        space = re.sub(r"\W", "", getattr(self.target.shape, "__name__", self.target.field_name))
+        shape = self.target.shape
+        space = shape.__name__ if isinstance(shape, type) else self.target.field_name
         template = f"#/components/schemas/{space}.{{name}}"
-        [schema], parts = msgspec.json.schema_components([self.target.shape], ref_template=template)
+        [schema], parts = msgspec.json.schema_components([shape], ref_template=template)
         for name, part in parts.items():
             component = ResolvedComponent(f"{space}.{name}", ResolvedComponent.SCHEMA, part, f"{space}.{name}")
             auto_schema.registry.register_on_missing(component)
         return schema
+
+
+@functools.cache
+def struct_response(shape: type) -> type[serializers.Serializer]:
+    """For `responses`, where the whole answer is one of the engine's types."""
+    fields = {field.encode_name: StructField(field.type) for field in msgspec.structs.fields(shape)}
+    return type(f"{shape.__name__}Serializer", (serializers.Serializer,), fields)
 
 
 class BearerSchema(OpenApiAuthenticationExtension):

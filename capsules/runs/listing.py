@@ -1,0 +1,52 @@
+"""The lists of runs and capsules, for the pages and the API alike."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+import django_filters as filters
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from capsules import vault
+from capsules.jobs.models import Job
+from capsules.runs.contents import Headline
+from capsules.runs.models import OUTCOMES, Capsule, Run
+
+RUNS = Run.objects.select_related("target", "job", "started_by", "headline")
+CAPSULES = Capsule.objects.select_related("sealed_by", "headline").annotate(
+    is_superseded=Exists(Capsule.objects.filter(supersedes=OuterRef("pk"), content__state="live"))
+)
+
+
+def headlines(rows: Sequence[Run] | Sequence[Capsule]) -> dict[UUID, Headline]:
+    """By row id. A row whose content has gone has none."""
+    found = vault.unseal_many((row.headline for row in rows), Headline)
+    return {row.id: found[row.headline_id] for row in rows if row.headline_id in found}
+
+
+class Searchable(filters.FilterSet):
+    kind: str
+    q = filters.CharFilter(label="Search", method="with_words")
+
+    def with_words(self, rows: QuerySet, name: str, words: str) -> QuerySet:
+        actor = getattr(self.request, "actor", None) or self.request.auth
+        return rows.filter(content__in=vault.search(actor.project, self.kind, words))
+
+
+class RunFilter(Searchable):
+    kind = "run"
+    outcome = filters.ChoiceFilter(label="Outcome", choices=OUTCOMES, empty_label="Any")
+    state = filters.ChoiceFilter(label="State", choices=Job.State.choices, method="in_state", empty_label="Any")
+    target = filters.CharFilter("target__name", label="Target")
+    build = filters.CharFilter(label="Build")
+
+    def in_state(self, rows: QuerySet, name: str, state: Any) -> QuerySet:
+        return rows.filter(~Q(outcome="") if state == Job.State.FINISHED else Q(outcome="", job__state=state))
+
+
+class CapsuleFilter(Searchable):
+    kind = "capsule"
+    target = filters.CharFilter("target_name", label="Target")
+    build = filters.CharFilter(label="Build")
+    run = filters.UUIDFilter(label="Run")
+    superseded = filters.BooleanFilter("is_superseded", label="Superseded")

@@ -1,0 +1,80 @@
+"""The files that a registered target carries: its own folder, and each build's source as it was when registered."""
+
+import io
+import os
+import re
+import tarfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from faultcap.errors import Refusal
+from faultcap.runner.source import SourceFile, read_source, write_files
+from faultcap.runner.stage import StageError
+from faultcap.spec.placeholders import names_in
+from faultcap.spec.target import GitSource, Target, TargetFile
+
+TARGET_FOLDER = "target"
+
+
+def pack(target_file: TargetFile, skip: Iterable[Path]) -> bytes:
+    target = target_file.target
+    if re.search(rb"\$\{target_dir\}/\.\.", msgspec.json.encode(target)):
+        raise Refusal(
+            "The target reaches outside its folder with ${target_dir}/.., and workers get that folder alone. "
+            "Move the target file up, or name the code as its `source`.",
+            code="target_not_portable",
+        )
+    folders = {f"source-{number}": source for number, source in enumerate(_sources(target))}
+    if "target_dir" in names_in(target) or (target.install_inputs and not target.source):
+        folders[TARGET_FOLDER] = "."
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for folder, source in folders.items():
+            try:
+                files = read_source(source, target_file.directory, skip)
+            except StageError as error:
+                raise Refusal(str(error), code="source_unreadable") from None
+            for name in sorted(files):
+                _add(tar, f"{folder}/{name}", files[name])
+    return archive.getvalue()
+
+
+def unpack(archive: bytes, folder: Path) -> None:
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        write_files({member.name: _read(tar, member) for member in tar}, folder)
+    (folder / TARGET_FOLDER).mkdir(exist_ok=True)
+
+
+def unpacked_target(target: Target, folder: Path) -> TargetFile:
+    """The target with each build's source at its unpacked copy."""
+    sources = _sources(target)
+    builds = {
+        name: msgspec.structs.replace(build, source=f"../source-{sources.index(source)}")
+        if (source := build.source or target.source)
+        else build
+        for name, build in target.builds.items()
+    }
+    return TargetFile(msgspec.structs.replace(target, builds=builds), folder / TARGET_FOLDER)
+
+
+def _sources(target: Target) -> list[str | GitSource]:
+    return list(dict.fromkeys(source for build in target.builds.values() if (source := build.source or target.source)))
+
+
+def _add(tar: tarfile.TarFile, name: str, file: SourceFile) -> None:
+    member = tarfile.TarInfo(name)
+    member.mode = 0o755 if file.executable else 0o644
+    if file.link:
+        member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(file.data)
+    else:
+        member.size = len(file.data)
+    tar.addfile(member, io.BytesIO(file.data))
+
+
+def _read(tar: tarfile.TarFile, member: tarfile.TarInfo) -> SourceFile:
+    if member.issym():
+        return SourceFile(os.fsencode(member.linkname), link=True)
+    file = tar.extractfile(member)
+    return SourceFile(file.read() if file else b"", executable=member.mode == 0o755)

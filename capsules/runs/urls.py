@@ -1,0 +1,15 @@
+from django.urls import path
+
+from capsules.runs import api
+
+api_urls = [
+    path("runs", api.Runs.as_view(), name="runs"),
+    path("runs/<uuid:id>", api.OneRun.as_view(), name="run"),
+    path("runs/<uuid:id>/journal", api.RunJournal.as_view(), name="run-journal"),
+    path("runs/<uuid:id>/cancel", api.CancelRun.as_view(), name="run-cancel"),
+    path("capsules", api.Capsules.as_view(), name="capsules"),
+    path("capsules/<uuid:id>", api.OneCapsule.as_view(), name="capsule"),
+    path("capsules/<uuid:id>/journal", api.CapsuleJournal.as_view(), name="capsule-journal"),
+    path("targets", api.Targets.as_view(), name="targets"),
+    path("targets/<uuid:id>", api.OneTarget.as_view(), name="target"),
+]

@@ -1,0 +1,72 @@
+"""Sends events in the Standard Webhooks form, so that its libraries can check them."""
+
+import base64
+import hmac
+import urllib.error
+import urllib.request
+from http.client import HTTPException
+from typing import Any
+
+import msgspec
+from django.conf import settings
+
+from capsules import jobs
+from capsules.webhooks.models import Delivery, Event, Webhook
+from faultcap import __version__, seam
+from faultcap.errors import Refusal
+from projects.models import ProjectRow
+
+SECRET_PREFIX = "whsec_"
+ATTEMPTS = 8
+TIMEOUT_SECONDS = 10
+
+
+def emit(event: str, subject: ProjectRow) -> None:
+    """Call it in the transaction that makes the event true, so that it is sent if and only if that commits."""
+    event = Event(event)
+    for webhook in Webhook.objects.filter(project=subject.project_id, content__state="live"):
+        if event in webhook.events:
+            scope = getattr(subject, "scope", None)
+            Delivery.objects.create(
+                project=subject.project,
+                scope=scope,
+                webhook=webhook,
+                job=jobs.enqueue("webhook", actor=subject.project.operator(), scope=scope),
+                event=event,
+                subject_id=subject.id,
+                path=getattr(subject, "get_absolute_url", str)(),
+            )
+
+
+def deliver(attempt: jobs.Attempt) -> None:
+    delivery = Delivery.objects.select_related("webhook__content").get(job=attempt.job)
+    address = delivery.webhook.address
+    subject = {"project": attempt.project.slug, "id": delivery.subject_id, "url": settings.FAULTCAP_URL + delivery.path}
+    body = msgspec.json.encode({"type": delivery.event, "timestamp": delivery.created_at, "data": subject})
+    request = urllib.request.Request(address.url, body, _headers(str(delivery.id), body, address.secret))
+    try:
+        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+    except (OSError, HTTPException) as error:
+        answer = f"answered {error.code}" if isinstance(error, urllib.error.HTTPError) else "did not answer"
+        refusal = Refusal(f"{delivery.webhook.host} {answer}, {ATTEMPTS} times.", code="webhook_undelivered")
+        raise jobs.Retry(4**attempt.job.attempts, refusal) from None
+
+
+def _headers(message_id: str, body: bytes, secret: str) -> dict[str, str]:
+    timestamp = str(int(seam.now().timestamp()))
+    key = base64.b64decode(secret.removeprefix(SECRET_PREFIX))
+    signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+    return {
+        "Content-Type": "application/json",
+        "User-Agent": f"faultcap/{__version__}",
+        "Webhook-Id": message_id,
+        "Webhook-Timestamp": timestamp,
+        "Webhook-Signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """The operator registered one address, and its owner may not choose another."""
+
+    def redirect_request(self, *args: Any) -> None:  # type: ignore[override]
+        return None
