@@ -75,7 +75,7 @@ def broker(embedded: Path) -> tuple[str, dict[str, Any]]:
     if url := given("FAULTCAP_BROKER_URL"):
         return url, {"socket_connect_timeout": 2}
     folders = {"data_folder_in": embedded, "data_folder_out": embedded, "control_folder": embedded / "control"}
-    return "filesystem://", {"polling_interval": 0.05} | {name: str(path) for name, path in folders.items()}
+    return "filesystem://localhost", {"polling_interval": 0.05} | {name: str(path) for name, path in folders.items()}
 
 
 def secret_key(home: Path) -> str:

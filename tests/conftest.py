@@ -15,8 +15,9 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
 from django.conf import settings  # noqa: E402
 
 settings.SECRET_KEY = "for tests only"
-settings.CELERY_BROKER_URL = "memory://"
+settings.CELERY_BROKER_URL = "memory://localhost"
 settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 django.setup()
 
+from tests.support.runs import chat_target  # noqa: E402, F401
 from tests.support.store import *  # noqa: E402, F403

@@ -111,7 +111,7 @@ class Capsules(TitledList):
         responses={201: shapes.CapsuleSerializer},
     )
     def post(self, request: Request) -> Response:
-        """Seal a run's capsule, or import a bundle. A run that has a capsule gives that one, unless something changes."""
+        """Seal a run's capsule, or import a bundle. A run's capsule is made again only if it would differ."""
         if request.FILES and extensions.import_bundle:
             capsule = extensions.import_bundle(self.valid(shapes.CapsuleBundleUploadSerializer)["file"], self.actor)
         else:

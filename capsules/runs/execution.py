@@ -29,14 +29,17 @@ def open_runner(
 ) -> Iterator[Runner]:
     bases = SealedBases(attempt)
     blobs = settings.STORAGES["default"]["OPTIONS"].get("location", "")
-    with Runner(
-        _with_variables(on_disk(target), build, variables or {}),
-        build,
-        scratch=settings.FAULTCAP_SCRATCH,
-        bases=bases,
-        hidden=[settings.FAULTCAP_HOME, *([Path(blobs)] if Path(blobs).is_absolute() else [])],
-        imported=bases.imported_files,
-    ) as runner:
+    with (
+        on_disk(target) as target_file,
+        Runner(
+            _with_variables(target_file, build, variables or {}),
+            build,
+            scratch=settings.FAULTCAP_SCRATCH,
+            bases=bases,
+            hidden=[settings.FAULTCAP_HOME, *([Path(blobs)] if Path(blobs).is_absolute() else [])],
+            imported=bases.imported_files,
+        ) as runner,
+    ):
         yield runner
 
 

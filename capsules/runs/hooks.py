@@ -3,7 +3,7 @@ from uuid import UUID
 from capsules import jobs, vault
 from capsules.jobs.models import Job
 from capsules.jobs.queue import ending
-from capsules.runs import execution, targets
+from capsules.runs import execution
 from capsules.runs.models import Run
 
 
@@ -17,7 +17,7 @@ def runs_in_progress(due: list[UUID]) -> list[UUID]:
     return list(busy.values_list("content", flat=True))
 
 
-vault.register(vault.Kind("target", "Targets", on_destroy=targets.remove_unpacked))
+vault.register(vault.Kind("target", "Targets"))
 vault.register(vault.Kind("base", "Bases", days=7))
 vault.register(vault.Kind("run", "Runs", days=90, on_destroy=stop_waiting_runs, in_use=runs_in_progress))
 vault.register(vault.Kind("capsule", "Capsules", days=365))

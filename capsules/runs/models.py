@@ -125,7 +125,9 @@ class Run(ScopedRow):
     def journal(self, index: int | None = None) -> Journal:
         """The deciding journal, or another repeat's. A paused run has the journal of its attempt so far."""
         vault.require(self.content)
-        row = self.journal_rows.select_related("content").filter(index=self.deciding if index is None else index).first()
+        row = (
+            self.journal_rows.select_related("content").filter(index=self.deciding if index is None else index).first()
+        )
         if row is None and not self.outcome:
             raise Conflict(f"This run is {self.state}, and has no journal yet.", code="run_not_finished")
         if row is None:
@@ -178,7 +180,7 @@ class Capsule(ScopedRow):
 
     @property
     def expires_at(self) -> datetime | None:
-        return extensions.expiry_of(self.content)
+        return None
 
     def journal(self) -> Journal:
         vault.require(self.content)

@@ -54,7 +54,11 @@ class RunSummarySerializer(QueuedRunSerializer, Titled):
     def to_representation(self, run: Run) -> dict[str, Any]:
         shown = super().to_representation(run)
         requirement = shown["paused_requirement"] if run.state == Job.State.PAUSED else None
-        return shown | {"outcome": run.outcome or None, "error": shown["error"] or None, "paused_requirement": requirement}
+        return shown | {
+            "outcome": run.outcome or None,
+            "error": shown["error"] or None,
+            "paused_requirement": requirement,
+        }
 
 
 class RunSerializer(RunSummarySerializer):

@@ -37,7 +37,8 @@ def pack(target_file: TargetFile, skip: Iterable[Path]) -> bytes:
             except StageError as error:
                 raise Refusal(str(error), code="source_unreadable") from None
             for name in sorted(files):
-                _add(tar, f"{folder}/{name}", files[name])
+                if folder != TARGET_FOLDER or not _is_evidence(name, files[name].data):
+                    _add(tar, f"{folder}/{name}", files[name])
     return archive.getvalue()
 
 
@@ -61,6 +62,12 @@ def unpacked_target(target: Target, folder: Path) -> TargetFile:
 
 def _sources(target: Target) -> list[str | GitSource]:
     return list(dict.fromkeys(source for build in target.builds.values() if (source := build.source or target.source)))
+
+
+def _is_evidence(name: str, data: bytes) -> bool:
+    """Recordings, recipes and fixtures often lie beside a target. Erasing a person from one would destroy it too."""
+    keys = set(re.findall(rb"(?m)^(\w+):", data)) if name.endswith((".yaml", ".yml")) else set()
+    return name.endswith(".har") or (b"format" in keys and bool(keys & {b"steps", b"fixtures"}))
 
 
 def _add(tar: tarfile.TarFile, name: str, file: SourceFile) -> None:

@@ -1,9 +1,8 @@
 """Registered targets. They hold commands, so only the host's command line registers one."""
 
-import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from uuid import UUID
 
 import msgspec
 from django.conf import settings
@@ -14,7 +13,6 @@ from capsules import ledger, vault
 from capsules.jobs.scratch import scratch_folder
 from capsules.runs import target_files
 from capsules.runs.models import RegisteredTarget
-from capsules.vault.models import Sealed
 from faultcap.errors import Refusal
 from faultcap.spec.target import TargetFile
 from projects.access.members import take_turn
@@ -63,28 +61,12 @@ def target_named(name: str, *, actor: Actor) -> RegisteredTarget:
     raise Refusal(f"The project has no target by that name. {remedy}", code="unknown_target")
 
 
-def on_disk(target: RegisteredTarget) -> TargetFile:
-    """Unpacked once on each worker. Its path stays the same, since installs and bases are reused by path."""
-    spec, folder = target.spec, _unpacked() / str(target.content_id)
-    if not folder.exists():
-        folder.parent.mkdir(mode=0o700, exist_ok=True)
-        with scratch_folder() as scratch:
-            target_files.unpack(vault.unseal(target.files, bytes), scratch / "draft")
-            with suppress(OSError):  # Another worker on this disk got there first.
-                (scratch / "draft").rename(folder)
-    return target_files.unpacked_target(spec, folder)
+@contextmanager
+def on_disk(target: RegisteredTarget) -> Iterator[TargetFile]:
+    """Its path is the same each time, since installs and bases are reused by path."""
 
+    def unpack(folder: Path) -> None:
+        target_files.unpack(vault.unseal(target.files, bytes), folder)
 
-def remove_unpacked(destroyed: list[UUID]) -> None:
-    for sealed_id in destroyed:
-        shutil.rmtree(_unpacked() / str(sealed_id), ignore_errors=True)
-
-
-def sweep_unpacked() -> None:
-    """A target that was destroyed from another machine leaves this worker's disk too."""
-    here = {UUID(folder.name) for folder in _unpacked().glob("*-*-*-*-*")}
-    remove_unpacked([*here - set(Sealed.objects.keyed().filter(id__in=here).values_list("id", flat=True))])
-
-
-def _unpacked() -> Path:
-    return settings.FAULTCAP_HOME / "targets"
+    with scratch_folder(target.id.hex, unpack) as folder:
+        yield target_files.unpacked_target(target.spec, folder)
