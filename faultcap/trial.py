@@ -42,7 +42,8 @@ class Trial(msgspec.Struct, frozen=True):
 
 
 def check_repeat(repeat: int) -> None:
-    if not 1 <= repeat <= (most := limits.limit("repeats")):
+    most = limits.limit("repeats")
+    if not 1 <= repeat <= most:
         raise Refusal(
             f"The number of runs must be from 1 to {most}, not {repeat}. {limits.setting('repeats')} sets the limit.",
             code="invalid_repeat",
@@ -88,7 +89,7 @@ def run(
     target_file = load_target(Path(target))
     loaded = load_recipe(Path(recipe), target_file.target)
     answers = answers_from(
-        Namespace(fixtures=[Path(path) for path in fixtures], approve=list(approve)), target_file.target
+        Namespace(fixtures=[str(path) for path in fixtures], approve=list(approve)), target_file.target
     )
     with Runner(target_file, build) as runner:
         return run_trial(runner, loaded, repeat, answers=answers)

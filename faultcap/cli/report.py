@@ -17,8 +17,7 @@ HELD_IN_FULL = 20
 LOG_LINES = 15
 WIDTH = 140
 MARKS = {"plain": " ", "quiet": " ", "fault": "*", "gap": "!"}
-COLOURS = {"passed": 32, "identical": 32, "assertion_failed": 31, "drift": 31}
-UNMEASURED_COLOUR = 33
+RED, GREEN, YELLOW = 31, 32, 33
 
 
 def one_line(text: str, width: int | None = None) -> str:
@@ -27,12 +26,12 @@ def one_line(text: str, width: int | None = None) -> str:
     return text if width is None or len(text) <= width else text[: width - 1] + "…"
 
 
-def announce(verdict: str, text: str) -> None:
-    """The line that says how it ended: the only one with colour, and never with colour alone."""
-    word = verdict.replace("_", " ").upper()
+def announce(words: str, exit_code: int, detail: str = "") -> None:
+    """The line that says how it ended: the only one with colour, and green only for exit 0."""
     if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
-        word = f"\x1b[1;{COLOURS.get(verdict, UNMEASURED_COLOUR)}m{word}\x1b[0m"
-    print(word, one_line(text), flush=True)
+        colour = {0: GREEN, 1: RED}.get(exit_code, YELLOW)
+        words = f"\x1b[1;{colour}m{words}\x1b[0m"
+    print(words + one_line(detail), flush=True)
 
 
 def short_timeline(journal: j.Journal, result: Result) -> Iterator[str]:

@@ -34,7 +34,7 @@ def find_gaps(recipe: Recipe, journal: Journal) -> list[Gap]:
     """In the order in which they arose, so that a cause comes before what followed from it."""
     names = [need if isinstance(need, str) else need.name for need in recipe.needs]
     gaps = [Gap(outcome="capture_incomplete", reason=f"the recipe still needs {name}") for name in names]
-    gaps += filter(None, (_gap_in(event, recipe) for event in journal.events))
+    gaps += filter(None, (gap_in(event, recipe) for event in journal.events))
     if not journal.of(RunFinished):
         gaps.append(unmeasured("the run was cut short: its journal has no end"))
     if not any(gap.outcome == "provisioning_failed" for gap in gaps):
@@ -61,7 +61,7 @@ def _holder(event: ResponseReceived | StreamMessage | Effect) -> str:
     return f"{'a message on' if isinstance(event, StreamMessage) else 'the answer to'} {event.step}"
 
 
-def _gap_in(event: AnyEvent, recipe: Recipe) -> Gap | None:
+def gap_in(event: AnyEvent, recipe: Recipe) -> Gap | None:
     match event:
         case GapFound():
             return Gap(outcome=event.outcome, reason=event.reason)

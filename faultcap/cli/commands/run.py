@@ -100,13 +100,14 @@ def _show_phase(event: "AnyEvent") -> None:
 
 def _show(result: "Result", journal: "Journal | None") -> None:
     from faultcap.cli import report
+    from faultcap.spec.result import EXIT_CODES
 
     if journal:
         _paragraph(report.short_timeline(journal, result))
         _paragraph(report.log_tail(journal, result))
     _paragraph(report.assertion_lines(result))
     say()
-    report.announce(result.outcome, f"on {result.build}: {result.reason}")
+    report.announce(result.outcome, EXIT_CODES[result.outcome], f" on {result.build}: {result.reason}")
     say("\n".join(report.summary_lines(result)))
 
 

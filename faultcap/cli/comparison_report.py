@@ -1,0 +1,83 @@
+"""A comparison, for a person at a terminal."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from faultcap.cli.report import assertion_lines, one_line
+from faultcap.judge.assertions import shown
+from faultcap.judge.compare import wording
+from faultcap.judge.compare.comparison import Comparison
+from faultcap.judge.compare.diff import RowDiff
+from faultcap.judge.timeline import counted, label
+
+if TYPE_CHECKING:
+    from faultcap.shadow import Learning
+
+ROWS_SHOWN = 12
+FIELDS_SHOWN = 4
+VALUE_WIDTH = 110
+
+
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    for scope in comparison.per_scope_diffs:
+        yield one_line(f"{scope.scope}: {scope.verdict}. {wording.scope_words(scope)}")
+        for row in scope.differences[:ROWS_SHOWN]:
+            yield from map(one_line, _row(row))
+        if len(scope.differences) > ROWS_SHOWN:
+            yield f"  … {len(scope.differences) - ROWS_SHOWN:,} more; --json has them all"
+    if first := comparison.first_divergence:
+        yield one_line(f"First divergence: {wording.key_words(first.key)}")
+    for role, result in (("Baseline", comparison.baseline), ("Candidate", comparison.candidate)):
+        yield ""
+        yield one_line(f"{role} {result.build}: {label(result.outcome)}. {result.reason}", 300)
+        yield from assertion_lines(result)
+    yield ""
+    yield comparison.base
+    yield from map(one_line, _policy(comparison))
+    checks = comparison.checks
+    yield ""
+    yield f"Baseline equivalence  {checks.equivalence} ({wording.scopes_measured(comparison.per_scope_diffs)})"
+    for name, contracts in (("Product contracts", checks.product), ("Safety contracts", checks.safety)):
+        sides = wording.contract_words(contracts.baseline), wording.contract_words(contracts.candidate)
+        yield f"{name:<21} baseline {sides[0]}; candidate {sides[1]}"
+
+
+def learning_lines(learning: "Learning", out: str) -> Iterator[str]:
+    if learning.policy:
+        for kind, rule in learning.policy.rules:
+            yield one_line(f"  {kind:<10}  {wording.rule_words(rule)}", 160)
+        yield one_line(f"{counted(learning.proposed, 'rule')} proposed from {counted(learning.runs, 'run')}, in {out}.")
+        yield one_line(f"None applies yet. Read them and their evidence, then pass --policy {out}.")
+    if learning.reason:
+        yield one_line(learning.reason)
+    for each in learning.unexplained[:ROWS_SHOWN]:
+        yield one_line(f"  {each.scope}, {each.at}, {each.path}: {each.reason} ({each.evidence})")
+
+
+def _row(row: RowDiff) -> Iterator[str]:
+    yield f"  {wording.KINDS[row.kind]}: {wording.key_words(row.key)}"
+    if row.kind in ("only_in_a", "only_in_b"):
+        yield f"    {'-' if row.kind == 'only_in_a' else '+'} {shown(_gist(row.row), VALUE_WIDTH)}"
+    for field in row.fields[:FIELDS_SHOWN]:
+        for sign, value in zip("-+", wording.field_sides(field, VALUE_WIDTH), strict=True):
+            if value is not None:
+                yield f"    {sign} {field.path}: {value}"
+    if len(row.fields) > FIELDS_SHOWN:
+        yield "    … and more fields"
+
+
+def _gist(row: object) -> object:
+    """Headers would fill the line before the body began."""
+    return {name: value for name, value in row.items() if name != "headers"} if isinstance(row, dict) else row
+
+
+def _policy(comparison: Comparison) -> Iterator[str]:
+    comparator = comparison.comparator
+    yield f"Policy {comparator.version[:19]}: {counted(len(comparator.rules), 'rule')}, and transport headers left out."
+    for use in comparison.unused_rules:
+        yield f"  matched nothing: {use.kind} {wording.rule_words(use.rule)}"
+    for use in comparator.rules:
+        if use.suspended:
+            yield f"  not applied, since it would hide a change of order: {use.kind} {wording.rule_words(use.rule)}"
+    if comparison.verdict == "drift" and not comparator.rules:
+        yield "  If some of this is noise, such as ids and times, --learn FILE proposes rules for it."

@@ -1,0 +1,83 @@
+"""Runs a baseline and a candidate from one base; or a baseline against itself, to learn what is noise."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from faultcap.judge.compare.learning import Learner, Unexplained
+from faultcap.judge.compare.rows import Side, side_of
+from faultcap.runner.runner import BaseFailed, Runner
+from faultcap.spec.journal import Journal
+from faultcap.spec.policy import Policy
+from faultcap.spec.recipe import Recipe
+
+STEADY_RUNS = 5
+"""A list of two items in random order slips through this many runs once in 32 times."""
+MOST_RUNS_PER_STEADY_RUN = 4
+CLOCK_TICK_SECONDS = 1.0
+
+
+class Learning(msgspec.Struct, frozen=True, kw_only=True):
+    runs: int
+    policy: Policy | None = None
+    """The starting policy with the proposed rules added; None if the baseline was not measured."""
+    proposed: int = 0
+    unexplained: list[Unexplained] = []
+    reason: str = ""
+    """Why the proposal cannot be relied on to make the baseline identical to itself."""
+
+
+def run_pair(baseline: Runner, candidate: Runner, recipe: Recipe, **run_options: Any) -> tuple[Journal, Journal]:
+    """One after the other, so that neither side's load changes the other's timing."""
+    try:
+        base = baseline.base_for(recipe, **run_options)
+    except BaseFailed as failure:
+        # Nothing can be compared now, but the candidate's own contracts can still be judged.
+        return failure.journal, candidate.run(recipe, **run_options)
+    return baseline.run(recipe, base=base, **run_options), candidate.run(recipe, base=base, **run_options)
+
+
+def learn(
+    runner: Runner,
+    recipe: Recipe,
+    start: Policy,
+    steady: int = STEADY_RUNS,
+    on_run: Callable[[int], None] | None = None,
+    **run_options: Any,
+) -> Learning:
+    """Runs the baseline until `steady` runs in a row have called for no new rule."""
+    try:
+        base = runner.base_for(recipe, **run_options)
+    except BaseFailed as failure:
+        return Learning(runs=0, reason=_unusable(side_of(recipe, failure.journal)) or "The base could not be made.")
+    learner, quiet, runs = None, 0, 0
+    while quiet < steady and runs <= steady * MOST_RUNS_PER_STEADY_RUN:
+        runs += 1
+        side = side_of(recipe, runner.run(recipe, base=base, **run_options))
+        if reason := _unusable(side):
+            return Learning(runs=runs, reason=reason)
+        if learner is None:
+            learner = Learner(side, start)
+            # A time in whole seconds would otherwise look like a constant in a quick recipe.
+            time.sleep(CLOCK_TICK_SECONDS)
+        else:
+            quiet = 0 if learner.add(side) else quiet + 1
+        if on_run:
+            on_run(runs)
+    assert learner
+    unexplained = list(learner.unexplained.values())
+    reason = "" if quiet >= steady else f"After {runs} runs, new noise was still turning up."
+    if unexplained:
+        reason = "The baseline differs from itself in ways that no rule may hide."
+    return Learning(
+        runs=runs, policy=learner.policy, proposed=len(learner.proposed), unexplained=unexplained, reason=reason
+    )
+
+
+def _unusable(side: Side) -> str | None:
+    doubts = [scope.doubt for scope in side.scopes.values() if scope.doubt]
+    if doubts or not side.scopes:
+        return f"The baseline was not measured: {doubts[0] if doubts else 'it has no scope to compare'}."
+    return None
