@@ -49,7 +49,7 @@ class Read(NamedTuple):
     """Where `root.name` ends."""
 
 
-def _masked(expression: str) -> str:
+def masked(expression: str) -> str:
     """The expression at the same length, with each string as `'___'` and each comment as spaces."""
     return _LITERAL.sub(
         lambda match: " " * len(match[0]) if match[0].startswith("//") else f"'{'_' * (len(match[0]) - 2)}'", expression
@@ -62,9 +62,9 @@ def read_places(expression: str) -> tuple[Read, ...]:
         return match[dotted] or (expression[slice(*match.span(dotted + 1))] if match[dotted + 1] else None)
 
     places = []
-    masked = _masked(expression)
-    for match in _READ.finditer(masked):
-        end = masked.index("]", match.end(3)) + 1 if match[3] is not None else max(match.end(1), match.end(2))
+    code = masked(expression)
+    for match in _READ.finditer(code):
+        end = code.index("]", match.end(3)) + 1 if match[3] is not None else max(match.end(1), match.end(2))
         places.append(Read(match[1], member(match, 2), member(match, 4), match.start(), end))
     return tuple(places)
 
@@ -76,9 +76,9 @@ def reads(expression: str) -> set[tuple[str, str | None]]:
 def problem_with(expression: str) -> str | None:
     if len(expression) > MOST_CHARACTERS:
         return f"an expression may have {MOST_CHARACTERS:,} characters at most. Split it into several."
-    masked = _masked(expression)
+    code = masked(expression)
     for pattern, advice in _MISTAKES:
-        if re.search(pattern, masked):
+        if re.search(pattern, code):
             return advice
     if re.search(r"(?<!\$)\$\{[\w.]+\}", expression):
         return _MISTAKES[-1][1] + " For the text itself, write '$' + '{'."
@@ -106,24 +106,24 @@ def evaluate(expression: str, variables: Mapping[str, Any], *, may_be_empty: boo
 
 def _guarded(expression: str) -> str:
     """The expression, changed to fail when `all` goes over observations of which there are none."""
-    masked = _masked(expression)
+    code = masked(expression)
     for place in reversed(read_places(expression)):
         is_list = place.root == "responses" or (place.name and place.root in ("state", "before", "streams", "effects"))
-        if is_list and _leads_to_all(masked, place.end):
+        if is_list and _leads_to_all(code, place.end):
             label = re.sub(r"[^\w.-]", "", ".".join(filter(None, (place.root, place.name))))
             source = expression[place.start : place.end]
             expression = f"{expression[: place.start]}filled({source}, '{label}'){expression[place.end :]}"
     return expression
 
 
-def _leads_to_all(masked: str, position: int) -> bool:
+def _leads_to_all(code: str, position: int) -> bool:
     """Whether the chain of calls that starts here, such as `.filter(…).all(…)`, has an `all`."""
-    while call := _CALL.match(masked, len(masked) - len(masked[position:].lstrip(") \n"))):
+    while call := _CALL.match(code, len(code) - len(code[position:].lstrip(") \n"))):
         if call[1] == "all":
             return True
         depth, position = 1, call.end()
-        while depth and position < len(masked):
-            depth += {"(": 1, ")": -1}.get(masked[position], 0)
+        while depth and position < len(code):
+            depth += {"(": 1, ")": -1}.get(code[position], 0)
             position += 1
     return False
 
@@ -143,7 +143,7 @@ def _explain(error: bounded.Failed, expression: str, variables: Mapping[str, Any
 
 def _dead_ends(expression: str, variables: Mapping[str, Any]) -> Iterator[str]:
     """Each dotted path that meets null or a missing field, since the library's errors do not name it."""
-    for chain in re.findall(r"(?<![\w.])\w+(?:\.\w+\b(?!\s*\())+", _masked(expression)):
+    for chain in re.findall(r"(?<![\w.])\w+(?:\.\w+\b(?!\s*\())+", masked(expression)):
         root, *fields = chain.split(".")
         if root not in variables:
             continue

@@ -120,6 +120,8 @@ class Target(Spec, frozen=True, kw_only=True):
     stop: Command | None = None
     env: dict[str, Scalar] = {}
     pass_env: list[str] = []
+    open_vars: list[Name] = []
+    """Variables that a branch may set to any text. The others take a number, a boolean or some build's value."""
     ready: Ready = Ready()
     base: Literal["copy", "rebuild"] = "rebuild"
     base_ttl: Duration = "30m"
