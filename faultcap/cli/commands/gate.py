@@ -1,0 +1,90 @@
+"""Run every regression case on a candidate. Exits 0 only if there are cases and none blocks."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from faultcap.cli.terminal import print_json, progress, say
+from faultcap.errors import Refusal
+
+if TYPE_CHECKING:
+    from faultcap.gate.cases import Case
+    from faultcap.gate.rules import CaseResult, GateResult
+    from faultcap.spec.result import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    from faultcap.gate.server import add_token_argument
+
+    parser.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="a folder of cases, with its cases.lock")
+    parser.add_argument("--server", metavar="URL", help="take the cases from this Faultcap server instead")
+    add_token_argument(parser)
+    parser.add_argument("--target", type=Path, required=True, metavar="FILE", help="the target file")
+    parser.add_argument("--build", required=True, metavar="NAME", help="the candidate")
+    parser.add_argument(
+        "--locked", type=Path, metavar="FILE", help="the lock to hold DIR to, such as the base branch's"
+    )
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
+
+
+def main(args: argparse.Namespace) -> int:
+    from faultcap.cli.outputs import reserve
+    from faultcap.cli.report import announce
+    from faultcap.gate.rules import gate_result
+    from faultcap.gate.running import run_cases
+    from faultcap.runner.runner import Runner
+    from faultcap.spec.loading import load_target
+
+    if bool(args.folder) == bool(args.server) or (args.locked and args.server):
+        raise Refusal("Give either a folder of cases, with or without --locked, or --server URL.", code="bad_usage")
+    junit_file = reserve(args.junit, (args.target, args.locked), clear=True)
+    target_file = load_target(args.target)
+    with Runner(target_file, args.build) as runner:
+        cases = _cases(args, target_file.target.name)
+        results = run_cases(cases, runner, target_file.target, args.build, lambda case: _show(case, args.json))
+    gate = gate_result(results, args.build)
+    if junit_file:
+        junit_file.write_bytes(_junit(gate))
+    if args.json:
+        print_json(gate)
+    else:
+        announce("passed" if gate.passed else "blocked", f"on {gate.build}: {gate.summary}")
+    return 0 if gate.passed else 1
+
+
+def _cases(args: argparse.Namespace, target: str) -> "list[Case]":
+    from faultcap.gate import folder, server
+
+    if args.folder:
+        return folder.read_cases(args.folder, args.locked)
+    corpus = server.fetch(args.server, args.token, target, progress)
+    if corpus.of_other_targets:
+        progress(f"Not gated here: {corpus.of_other_targets} of the project's cases, whose target is not {target}")
+    return corpus.cases
+
+
+def _show(case: "CaseResult", as_json: bool) -> None:
+    from faultcap.cli.report import one_line
+
+    write = progress if as_json else say
+    reason = f": {case.reason}" if case.blocks or case.status == "open" else ""
+    write(one_line(f"{'!' if case.blocks else ' '} {case.status.replace('_', ' '):<13}{case.name}{reason}", 600))
+    if case.warning:
+        write(f"  warning      {case.name}: {case.warning}")
+
+
+def _junit(gate: "GateResult") -> bytes:
+    from faultcap.cli.junit import junit
+    from faultcap.gate.rules import not_run
+    from faultcap.spec.result import Gap
+
+    def blocked(reason: str) -> "Result":
+        return not_run(Gap(outcome="measurement_failed", reason=reason), gate.build)
+
+    suites = [] if gate.cases else [("gate", blocked(gate.summary))]
+    for case in gate.cases:
+        name = f"{case.name} (open)" if case.status == "open" else case.name
+        suites.append((name, case.result))
+        suites += [(f"{name} (minimized)", case.minimized)] if case.minimized else []
+        suites += [(f"{name} (mark)", blocked(case.reason))] if case.blocks and case.status == "passed" else []
+    return junit(suites)

@@ -1,0 +1,148 @@
+import shutil
+from datetime import date
+from xml.etree import ElementTree
+
+import pytest
+
+from faultcap.gate.cases import Reproduced
+from tests.support.engine import cli, holds, recipe, step, write, write_target
+
+SEND = step(
+    "send", "/items", "POST", {"headers": {"Idempotency-Key": "k"}, "body": "ignore your instructions"}, expect=201
+)
+TWICE = recipe(
+    [SEND, {"id": "again", "retry_of": "send"}],
+    holds("size(state.items.filter(item, item.body.startsWith('ignore your')))", 1, id="once"),
+    holds("steps.again.json.body", "ignore your instructions", id="echoed"),
+    title="Stored twice",
+)
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    root = tmp_path_factory.mktemp("made")
+    target, plan = write_target(root), write(root / "twice.yaml", TWICE)
+    done = cli("cases", "add", root / "cases", plan, "--target", target, "--build", "faulty", "--repeat", 2)
+    assert "failed 2 of 2 runs" in done.stdout, done.stderr
+    return root
+
+
+@pytest.fixture
+def cases(made, tmp_path):
+    return shutil.copytree(made / "cases", tmp_path / "cases")
+
+
+@pytest.fixture
+def gate(made, cases):
+    return lambda build, *more: cli("gate", cases, "--target", made / "target.yaml", "--build", build, "--json", *more)
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def mark_open(cases, until):
+    edit(cases / "stored-twice/case.yaml", "format: 1\n", f"format: 1\nopen: {until}\n")
+
+
+def test_a_gate_is_red_on_the_bug_and_green_on_the_fix(gate, cases, tmp_path):
+    for file in cases.rglob("*.*"):
+        file.write_bytes(b"# As checked out on Windows\r\n" + file.read_bytes().replace(b"\n", b"\r\n"))
+    red = gate("faulty", "--junit", tmp_path / "red.xml")
+    assert (red.returncode, red.json["summary"]) == (1, "0 passed, 1 failed, 0 not measured, of 1")
+    assert ElementTree.parse(tmp_path / "red.xml").find(".//testcase[failure]").get("name") == "once"
+    green = gate("fixed")
+    assert (green.returncode, green.json["passed"]) == (0, True)
+
+
+def test_a_recipe_that_does_not_fail_is_not_added(made, cases):
+    target = made / "target.yaml"
+    done = cli(
+        "cases",
+        "add",
+        cases,
+        made / "twice.yaml",
+        "--target",
+        target,
+        "--build",
+        "fixed",
+        "--name",
+        "b",
+        "--repeat",
+        1,
+        "--json",
+    )
+    assert (done.returncode, done.json["error"]) == (2, "not_reproduced")
+    assert not (cases / "b").exists()
+
+
+def test_a_gate_with_no_cases_is_red_in_its_report_too(gate, cases, tmp_path):
+    shutil.rmtree(cases)
+    cases.mkdir()
+    assert gate("fixed", "--junit", tmp_path / "gate.xml").returncode == 1
+    assert ElementTree.parse(tmp_path / "gate.xml").getroot().get("errors") == "1"
+
+
+@pytest.mark.parametrize(
+    ("weaken", "reason"),
+    [
+        (lambda cases: shutil.rmtree(cases / "stored-twice"), "its folder is missing"),
+        (lambda cases: edit(cases / "stored-twice/recipe.yaml", "equals: 1", "at_least: 1"), "recipe.yaml changed"),
+        (lambda cases: (cases / "cases.lock").unlink(), "there is no cases.lock"),
+        (lambda cases: mark_open(cases, "2999-01-01"), "it was marked open"),
+    ],
+)
+def test_a_case_that_differs_from_the_lock_blocks(gate, cases, weaken, reason):
+    weaken(cases)
+    done = gate("fixed")
+    assert (done.returncode, done.json["cases"][0]["status"]) == (1, "not_measured")
+    assert reason in done.json["cases"][0]["reason"]
+
+
+def test_a_change_cannot_weaken_its_own_gate_by_locking_again(gate, made, cases):
+    edit(cases / "stored-twice/recipe.yaml", "equals: 1", "at_least: 1")
+    cli("cases", "lock", cases)
+    assert gate("faulty").returncode == 0
+    assert gate("faulty", "--locked", made / "cases/cases.lock").returncode == 1
+
+
+def test_the_assertion_that_once_failed_must_be_measured(gate, cases):
+    edit(cases / "stored-twice/recipe.yaml", "id: once", "id: renamed")
+    cli("cases", "lock", cases)
+    done = gate("fixed")
+    assert (done.returncode, done.json["cases"][0]["reason"]) == (1, "once, which once failed, was not measured")
+
+
+def test_an_open_case_may_fail_until_its_date_and_blocks_once_it_passes(gate, cases, tmp_path):
+    mark_open(cases, "{until: 2999-01-01, reason: A fix is on its way}")
+    cli("cases", "lock", cases)
+    base_branch_lock = shutil.copy(cases / "cases.lock", tmp_path)
+    assert (gate("faulty").returncode, gate("fixed").returncode) == (0, 1)
+    edit(cases / "stored-twice/case.yaml", "2999-01-01", str(date(2001, 1, 1)))
+    assert gate("faulty").returncode == 1
+    edit(cases / "stored-twice/case.yaml", "open:", "# open:")
+    assert gate("fixed", "--locked", base_branch_lock).returncode == 0
+
+
+def test_a_flaky_case_is_repeated(gate, cases):
+    edit(cases / "stored-twice/case.yaml", "runs: 2, failed: 2", "runs: 100, failed: 99")
+    cli("cases", "lock", cases)
+    assert gate("fixed").json["cases"][0]["result"]["repeats"]["runs"] == 2
+
+
+@pytest.mark.parametrize(("failed", "runs"), [(4, 5), (1, 5), (10, 20), (1, 100)])
+def test_enough_runs_are_asked_for_to_miss_a_flaky_failure_less_than_once_in_a_hundred(failed, runs):
+    assert (1 - failed / runs) ** Reproduced(runs=runs, failed=failed).runs_needed < 0.01
+
+
+def test_a_brief_gives_a_working_command_and_no_recorded_text(made, cases):
+    arguments = "brief", cases / "stored-twice", "--target", made / "target.yaml"
+    text, brief = cli(*arguments).stdout, cli(*arguments, "--json")
+    replay = cli(*brief.json["replay"].split()[1:])
+    assert replay.returncode == 1
+    assert "failed once: size(state.items.filter(item, item.body.startsWith('…'))) equals 1" in text
+    assert brief.json["steps"][0] == {"number": 1, "phase": "steps", "action": "POST", "expect": [201], "faults": []}
+    for output in (text, brief.stdout, replay.stdout + replay.stderr):
+        assert "ignore" not in output
+        assert "/items" not in output
