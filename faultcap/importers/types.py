@@ -59,7 +59,7 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     title: str
     fingerprint: list[str]
-    """Failures with equal fingerprints are the same anomaly. It holds nothing that changes from one time to the next."""
+    """Failures with equal fingerprints are the same anomaly. It holds no id, count or time."""
     payload: dict[str, Any] = {}
     """Plain JSON: the event, the failing test, the alert."""
     occurred_at: datetime | None = None

@@ -1,0 +1,81 @@
+"""Decompression that stops at a limit, so that a small file cannot fill the memory."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable
+from typing import IO
+
+import brotli
+import zstandard
+
+from faultcap.errors import LimitExceeded
+from faultcap.limits import MIB, limit, setting
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+class Undecodable(ValueError):
+    """The bytes are not what their encoding says."""
+
+
+def within_limit(data: bytes, limit_name: str, what: str) -> bytes:
+    if len(data) > limit(limit_name):
+        raise LimitExceeded(
+            f"{what} is over {limit(limit_name):,} bytes, uncompressed. Send less, or raise {setting(limit_name)}."
+        )
+    return data
+
+
+def read_at_most(stream: IO[bytes] | gzip.GzipFile, size: int) -> bytes:
+    # In pieces, because `read(size)` reserves all of `size` before it reads.
+    kept = io.BytesIO()
+    while piece := stream.read(min(MIB, size - kept.tell())):
+        kept.write(piece)
+    return kept.getvalue()
+
+
+def _gzip(data: bytes, size: int) -> bytes:
+    return read_at_most(gzip.GzipFile(fileobj=io.BytesIO(data)), size)
+
+
+def _deflate(data: bytes, size: int) -> bytes:
+    decoder = zlib.decompressobj()
+    plain = decoder.decompress(data, size)
+    if len(plain) < size and not decoder.eof:
+        raise EOFError
+    return plain
+
+
+def _brotli(data: bytes, size: int) -> bytes:
+    decoder = brotli.Decompressor()
+    plain: bytes = decoder.process(data, output_buffer_limit=size)
+    if len(plain) < size and not decoder.is_finished():
+        raise EOFError
+    return plain
+
+
+def _zstd(data: bytes, size: int) -> bytes:
+    return read_at_most(zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data), read_across_frames=True), size)
+
+
+DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
+    "": lambda data, size: data,
+    "identity": lambda data, size: data,
+    "gzip": _gzip,
+    "x-gzip": _gzip,
+    "deflate": _deflate,
+    "br": _brotli,
+    "zstd": _zstd,
+}
+
+
+def decompress(data: bytes, encoding: str, limit_name: str, what: str) -> bytes:
+    """Undo a `Content-Encoding`. `what` names the data in a message."""
+    decoder = DECODERS.get(encoding.strip().lower())
+    if decoder is None:
+        raise Undecodable("has an encoding other than gzip, deflate, br or zstd")
+    try:
+        return within_limit(decoder(data, limit(limit_name) + 1), limit_name, what)
+    except (OSError, EOFError, zlib.error, brotli.error, zstandard.ZstdError):
+        raise Undecodable(f"is cut short or is not valid {encoding.strip().lower()}") from None
