@@ -8,6 +8,7 @@ import msgspec
 
 from faultcap.spec import paths
 from faultcap.spec.common import Name, Spec
+from faultcap.spec.shapes import Problem
 
 BUILT_IN_VERSION = 1
 """Raise it when the built-in classification changes what it finds."""
@@ -57,6 +58,11 @@ class Policy(Spec, frozen=True, kw_only=True):
 
     def identifier_fields(self, identifier_type: str) -> list[str]:
         return [*IDENTIFIER_FIELDS.get(identifier_type, []), *self.identifiers.get(identifier_type, [])]
+
+
+def check_policy(policy: Policy) -> Iterator[Problem]:
+    for index, rule in enumerate(policy.rules):
+        yield from (Problem(("rules", index), problem) for problem in rule_problems(rule))
 
 
 def rule_problems(rule: Rule) -> Iterator[str]:

@@ -1,0 +1,21 @@
+"""What a draft tells its reader."""
+
+import msgspec
+
+
+class Notes(msgspec.Struct):
+    guesses: list[str] = []
+    """Choices that are probably right."""
+    warnings: list[str] = []
+    """Reasons why it may not replay."""
+
+    def guess(self, text: str) -> None:
+        self.guesses.append(text)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
