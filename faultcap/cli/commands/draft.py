@@ -33,7 +33,7 @@ def main(args: argparse.Namespace) -> int:
     sanitizer = Sanitizer.throwaway(documents.load(args.rules, Policy, check_policy) if args.rules else Policy())
     imported = read_file(args.file)
     if imported.recording is None:
-        problem = f"it is a {imported.format} file, which holds no requests. Give a HAR file, a VCR cassette or a Keploy test."
+        problem = f"it is a {imported.format} file, which holds no requests. Give a HAR, VCR or Keploy file."
         raise InvalidFile(str(args.file), problem)
     made = draft(sanitize_recording(sanitizer, imported.recording), target=target, seed=args.seed, host=args.host)
     args.out.write_text(made.text, encoding="utf-8")

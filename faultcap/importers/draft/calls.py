@@ -111,7 +111,9 @@ def choose(recording: Recording, host: str | None, notes: Notes) -> list[Call]:
     for other, count in Counter(call.host for call in wanted if call.host != host).items():
         notes.guess(f"Left out {counted(count, 'request')} to {other}, taking {host} for the target.")
     for other in dict.fromkeys(call.host for call in wanted if call.failed and call.host != host):
-        notes.warn(f"{other} also answered with a server error. If that is the target, draft again with it as the host.")
+        notes.warn(
+            f"{other} also answered with a server error. If that is the target, draft again with it as the host."
+        )
     if recording.dropped:
         notes.warn(f"The recording lacks {counted(recording.dropped, 'request')}, which later ones may depend on.")
     for order, call in enumerate(chosen):

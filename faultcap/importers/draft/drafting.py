@@ -37,7 +37,9 @@ class Draft(msgspec.Struct, frozen=True):
         return "".join(comments) + documents.dump(self.recipe)
 
 
-def draft(recording: Recording, *, target: Target | None = None, seed: str | None = None, host: str | None = None) -> Draft:
+def draft(
+    recording: Recording, *, target: Target | None = None, seed: str | None = None, host: str | None = None
+) -> Draft:
     """The recording must have been sanitized: secrets are told from other values by their markers."""
     notes = Notes()
     calls = choose(recording, host, notes)
@@ -53,7 +55,9 @@ def draft(recording: Recording, *, target: Target | None = None, seed: str | Non
 
 
 def _lost_its_cookies(recording: Recording) -> bool:
-    messages = [message for exchange in recording.exchanges for message in (exchange.request, exchange.response) if message]
+    messages = [
+        message for exchange in recording.exchanges for message in (exchange.request, exchange.response) if message
+    ]
     if any(CREDENTIAL_HEADERS.intersection(message.headers) for message in messages):
         return False
     in_browser = any("sec-fetch-mode" in message.headers for message in messages)
@@ -100,7 +104,9 @@ class _Drafter:
             needs=[*self._supplies.needs],
             principals=self._principals,
             steps=steps,
-            faults=[Fault(kind="lose_ack", at=call.id) for call in self._calls if call.status is None and not call.stream],
+            faults=[
+                Fault(kind="lose_ack", at=call.id) for call in self._calls if call.status is None and not call.stream
+            ],
             assertions=assertions.propose(groups, group_ids),
         )
 
@@ -127,7 +133,9 @@ class _Drafter:
         if call.principal and call.principal not in self._principals:
             self._principals[call.principal] = self._principal(self._senders[call.principal], writer)
         elif call.principal in self._own_headers and (credential := credential_of(call)):
-            writer.text(credential[1], Use(call, "header", credential[0]))  # Captures a token that took the old one's place.
+            writer.text(
+                credential[1], Use(call, "header", credential[0])
+            )  # Captures a token that took the old one's place.
         step = Step(id=call.id, principal=call.principal)
         if original := self._unanswered.pop(self._sameness(call), None):
             self._notes.guess(f"{call.id} repeats the unanswered {original.id}, so it is its retry.")
@@ -157,7 +165,9 @@ class _Drafter:
             return None
         # What follows from a write that failed will rightly differ once it works.
         if self._failed_writes and (call.status in (404, 409) or self._sameness(call) in self._failed_writes):
-            self._notes.guess(f"{call.id} has no expect, since its {call.status} may follow from the failure before it.")
+            self._notes.guess(
+                f"{call.id} has no expect, since its {call.status} may follow from the failure before it."
+            )
             return None
         return [200, 304] if call.status == 304 and writer.lost_validator else call.status
 
@@ -166,7 +176,9 @@ class _Drafter:
         fixed = [
             segment.removesuffix(".json")
             for before, segment in zip(["", *segments], segments, strict=False)
-            if is_fixed_segment(segment) and segment != "api" and not self._links.can_link(segment, Use(call, "path", before))
+            if is_fixed_segment(segment)
+            and segment != "api"
+            and not self._links.can_link(segment, Use(call, "path", before))
         ]
         # A last segment that follows a plural is one of those things, and says little alone.
         taken = 2 if len(fixed) > 1 and fixed[-2].endswith("s") and segments[-2:] == fixed[-2:] else 1
@@ -184,7 +196,10 @@ class _Drafter:
             self._own_headers[sender.name] = name
             if login := login_of(value):
                 user, password = login
-                basic = Basic(user=writer.text(user, Use(call, "field", "api_key")), password=writer.text(password, Use(call, "field", "password")))
+                basic = Basic(
+                    user=writer.text(user, Use(call, "field", "api_key")),
+                    password=writer.text(password, Use(call, "field", "password")),
+                )
             else:
                 headers[name.title()] = writer.text(value, Use(call, "header", name))
         self._notes.guess(f"The principal {sender.name} sends {counted(len(sender.calls), 'request')}.")
@@ -195,10 +210,14 @@ class _Drafter:
         written = {}
         if sessions and supplies.seed:
             supplies.run_seed(sender.name)
-            self._notes.guess(f"{sender.name} was signed in before the recording began; the seed {supplies.seed} does that.")
+            self._notes.guess(
+                f"{sender.name} was signed in before the recording began; the seed {supplies.seed} does that."
+            )
         for name, marker in sender.brought.items():
             if name in sessions and not supplies.seed:
-                reason = f"{sender.name} had the cookie {name} before the recording began. Sign in with a seed, or in setup."
+                reason = (
+                    f"{sender.name} had the cookie {name} before the recording began. Sign in with a seed, or in setup."
+                )
                 written[name] = supplies.need(name, reason)
             elif CSRF.search(name) and any(other.sent_secrets.count(marker) > 1 for other in sender.calls):
                 # The server only compares this cookie with its copy in the request, so any value will do.

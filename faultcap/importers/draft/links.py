@@ -134,7 +134,9 @@ class Links:
             return self._token_names[sender]
         if offer.is_address:
             return self._names.new(offer.name, "next_page")
-        return self._names.new(_id_name(offer.name, offer.owner) if offer.is_id else offer.name.removeprefix("x-"), "value")
+        return self._names.new(
+            _id_name(offer.name, offer.owner) if offer.is_id else offer.name.removeprefix("x-"), "value"
+        )
 
     def _secret(self, marker: str, use: Use) -> str:
         call, name = use.call, "_".join(words_of(use.name)).removeprefix("x_")

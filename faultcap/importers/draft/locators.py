@@ -36,9 +36,8 @@ def _filter(rows: list[Any], index: int) -> str | None:
         return None
     for key, text in row.items():
         is_label = isinstance(text, str) and 0 < len(text) <= 60 and not names_an_id(key)
-        if is_label and not any(map(looks_generated, text.split())) and not re.search(r"\d\d:\d\d|/\d", text):
-            if sum(isinstance(other, dict) and other.get(key) == text for other in rows) == 1:
-                return f"[?@{_member(key)} == {json.dumps(text, ensure_ascii=False)}]"
+        if is_label and not any(map(looks_generated, text.split())) and not re.search(r"\d\d:\d\d|/\d", text) and sum(isinstance(other, dict) and other.get(key) == text for other in rows) == 1:
+            return f"[?@{_member(key)} == {json.dumps(text, ensure_ascii=False)}]"
     return None
 
 
@@ -57,7 +56,11 @@ def pattern(text: str, start: int, end: int) -> str:
             return anchor + group
     anchor = anchor or "^" + _escape(before)
     earlier = sum(match.start(1) < start for match in re.finditer(anchor + group, text))
-    return rf"(?:[\s\S]*?{anchor}{group.replace('(', '(?:', 1)}){{{earlier}}}[\s\S]*?{anchor}{group}" if earlier else anchor + group
+    return (
+        rf"(?:[\s\S]*?{anchor}{group.replace('(', '(?:', 1)}){{{earlier}}}[\s\S]*?{anchor}{group}"
+        if earlier
+        else anchor + group
+    )
 
 
 def _sign_class(value: str, following: str) -> str:

@@ -95,7 +95,9 @@ def _json(call: Call, root: Any, value: Any, location: locators.Location, owner:
     name = keys[-1] if keys else ""
     if isinstance(value, dict | list):
         owner = name if things_in(name) and name != "items" and is_fixed_segment(name) else owner
-        for key, item in (value.items() if isinstance(value, dict) else enumerate(value)) if len(location) < limit("depth") else ():
+        for key, item in (
+            (value.items() if isinstance(value, dict) else enumerate(value)) if len(location) < limit("depth") else ()
+        ):
             yield from _json(call, root, item, (*location, key), owner)
     elif type(value) in (str, int) and value != "":
         firmness = Firmness.NAMED if len(keys) == len(location) else Firmness.IN_A_LIST
@@ -134,18 +136,21 @@ def _own_address(call: Call, text: str) -> str | None:
 def _page(call: Call) -> Iterator[Offer]:
     seen = set()
     for tag in TAG.finditer(call.answer_text):
-        attributes = {match[1].lower(): html.unescape(match[match.lastindex or 0]) for match in ATTRIBUTE.finditer(tag[0])}
+        attributes = {
+            match[1].lower(): html.unescape(match[match.lastindex or 0]) for match in ATTRIBUTE.finditer(tag[0])
+        }
         element, name = tag[1].lower(), attributes.get("name", "")
         holder = "content" if element == "meta" else "value"
         if name and attributes.get(holder) and (element, name) not in seen:
             seen.add((element, name))
             locate = partial(Capture, css=f"{element}[name={json.dumps(name, ensure_ascii=False)}]", attr=holder)
             yield Offer(call, attributes[holder], name, thing_at(call.path), Firmness.NAMED, locate, names_an_id(name))
-        if (address := _own_address(call, attributes.get("href", ""))) and (last := re.findall(r"[?&]([\w-]+)=", address)):
-            if (element, "?", last[-1]) not in seen:
-                seen.add((element, "?", last[-1]))
-                locate = partial(Capture, css=f'{element}[href*="{last[-1]}="]', attr="href")
-                yield Offer(call, address, last[-1], "", Firmness.IN_A_LIST, locate, is_address=True)
+        if (address := _own_address(call, attributes.get("href", ""))) and (
+            last := re.findall(r"[?&]([\w-]+)=", address)
+        ) and (element, "?", last[-1]) not in seen:
+            seen.add((element, "?", last[-1]))
+            locate = partial(Capture, css=f'{element}[href*="{last[-1]}="]', attr="href")
+            yield Offer(call, address, last[-1], "", Firmness.IN_A_LIST, locate, is_address=True)
 
 
 def _text(call: Call, text: str, capture: Callable[..., Capture], *, is_markup: bool) -> Iterator[Offer]:

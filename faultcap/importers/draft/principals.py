@@ -101,7 +101,10 @@ class _Tracker:
                         self._by_cookie[cookie] = sender
                 self._by_cookie.update(dict.fromkeys(cookies_set_by(call), sender))
             answer = call.exchange.response
-            for secret in [*call.sent_secrets, *markers.SECRET.findall(f"{answer.headers} {answer.body.text}" if answer else "")]:
+            for secret in [
+                *call.sent_secrets,
+                *markers.SECRET.findall(f"{answer.headers} {answer.body.text}" if answer else ""),
+            ]:
                 self._issuers.setdefault(secret, call)
         return self._senders
 
@@ -160,4 +163,6 @@ class _Tracker:
 def _login_name(call: Call) -> str:
     sent = {"_".join(words_of(name)[-1:]): value for name, value in call.sent_fields.items()} | call.sent_fields
     names = (sent.get(name) for name in LOGIN_FIELDS)
-    return next((name.partition("@")[0] for name in names if isinstance(name, str) and not markers.ANY.search(name)), "")
+    return next(
+        (name.partition("@")[0] for name in names if isinstance(name, str) and not markers.ANY.search(name)), ""
+    )

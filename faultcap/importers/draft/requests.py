@@ -50,7 +50,9 @@ class RequestWriter:
     def write(self, without: Iterable[str]) -> Request:
         path, query = self._address()
         body = self._body()
-        return Request(method=self._call.method, path=path, query=query, headers=self._headers({*without}, body), **body)
+        return Request(
+            method=self._call.method, path=path, query=query, headers=self._headers({*without}, body), **body
+        )
 
     def text(self, value: str, use: Use) -> str:
         parts: list[str] = []
@@ -92,9 +94,12 @@ class RequestWriter:
         pairs = _pairs(call.query)
         for name, value in pairs or ():
             is_servers = looks_generated(value) or names_a_passing_value(name)
-            if is_servers and not self._links.was_chosen(value) and not self._links.can_link(value, Use(call, "field", name)):
-                if whole := self._links.address(f"{call.path}?{call.query}"):
-                    return whole, {}
+            if (
+                is_servers
+                and not self._links.was_chosen(value)
+                and not self._links.can_link(value, Use(call, "field", name))
+            ) and (whole := self._links.address(f"{call.path}?{call.query}")):
+                return whole, {}
         if pairs is None:
             return f"{self._path()}?{self.text(call.query, Use(call, 'text', ''))}", {}
         return self._path(), self._fields(pairs)
@@ -132,7 +137,7 @@ class RequestWriter:
     def _header(self, name: str, value: str, body: dict[str, Any]) -> str | None:
         use = Use(self._call, "header", name)
         if name == "content-type":
-            implied = "json" in body and value == "application/json" or "form" in body and value == FORM_TYPE
+            implied = ("json" in body and value == "application/json") or ("form" in body and value == FORM_TYPE)
             return None if implied or "multipart" in body else escape(value)
         if name == "accept":
             return None if value == "*/*" else "text/html" if value.startswith("text/html,") else escape(value)
@@ -153,7 +158,10 @@ class RequestWriter:
     def _linked_only(self, path: str) -> str:
         """A Referer must not make an id look like the client's own choice."""
         segments = path.split("/")
-        uses = [(segment, Use(self._call, "text", before)) for before, segment in zip(["", *segments], segments, strict=False)]
+        uses = [
+            (segment, Use(self._call, "text", before))
+            for before, segment in zip(["", *segments], segments, strict=False)
+        ]
         return "/".join(self.text(part, use) if self._links.can_link(part, use) else escape(part) for part, use in uses)
 
     def _body(self) -> dict[str, Any]:
@@ -237,6 +245,11 @@ def _exact_json(text: str) -> Any:
 
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
-    while level := [item for part in level if isinstance(part, dict | list) for item in (part.values() if isinstance(part, dict) else part)]:
+    while level := [
+        item
+        for part in level
+        if isinstance(part, dict | list)
+        for item in (part.values() if isinstance(part, dict) else part)
+    ]:
         depth += 1
     return depth

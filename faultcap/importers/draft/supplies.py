@@ -36,12 +36,11 @@ class Supplies:
         return placeholder
 
     def password(self, call: Call) -> str:
-        if call.header("authorization") or SIGN_IN_PATH.search(thing_at(call.path)):
-            if not call.refused:
-                self._notes.warn(
-                    f"{call.id} signs in with a password that the recording never set, so it gets a fresh one. "
-                    "If the target checks it, make the account in setup first."
-                )
+        if (call.header("authorization") or SIGN_IN_PATH.search(thing_at(call.path))) and not call.refused:
+            self._notes.warn(
+                f"{call.id} signs in with a password that the recording never set, so it gets a fresh one. "
+                "If the target checks it, make the account in setup first."
+            )
         return self.fresh("password", call)
 
     def missing(self, name: str, what: str, call: Call) -> str:
@@ -50,9 +49,13 @@ class Supplies:
         if captured or (self.seed and not self._steps):
             name = captured or self._names.new(name, "id")
             self.run_seed(call.principal)
-            self._notes.guess(f"{call.id} uses {what} that the recording never made. The seed {self.seed} must capture {name}.")
+            self._notes.guess(
+                f"{call.id} uses {what} that the recording never made. The seed {self.seed} must capture {name}."
+            )
             return f"${{{name}}}"
-        return self.need(name, f"{call.id} uses {what} that the recording never made. Make it in setup, or with a seed.")
+        return self.need(
+            name, f"{call.id} uses {what} that the recording never made. Make it in setup, or with a seed."
+        )
 
     def short_id(self, name: str) -> str | None:
         """A small number may as well name a row that the target starts with, so only a seed's own word counts."""
@@ -69,7 +72,9 @@ class Supplies:
     def destination(self, marker: str, name: str, call: Call) -> str:
         fitting = [own for own in self._dependencies if things_in(own) & (things_in(name) | {"hook", "webhook"})]
         if len(fitting or self._dependencies) != 1:
-            self._notes.warn(f"{call.id} gives a webhook's address, which was removed. Write ${{dependencies.NAME}} there.")
+            self._notes.warn(
+                f"{call.id} gives a webhook's address, which was removed. Write ${{dependencies.NAME}} there."
+            )
             return marker
         [dependency] = fitting or self._dependencies
         self._notes.guess(f"The webhook in {call.id} now points at the dependency {dependency}.")

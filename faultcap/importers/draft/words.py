@@ -6,13 +6,17 @@ from itertools import pairwise
 from faultcap.privacy import markers
 from faultcap.privacy.fields import snake
 
-ID_WORDS = frozenset({"id", "ids", "uuid", "guid", "uid", "pk", "slug", "key", "ref", "reference", "code", "number", "handle"})
+ID_WORDS = frozenset(
+    {"id", "ids", "uuid", "guid", "uid", "pk", "slug", "key", "ref", "reference", "code", "number", "handle"}
+)
 PASSING_WORDS = frozenset(
     {"cursor", "next", "token", "etag", "version", "rev", "revision", "since", "after", "before", "batch", "marker"}
     | {"continuation", "nonce", "state", "end", "match", "csrf", "xsrf"}
 )
 """These name a value that holds for a moment, so the latest answer that gave it is the one to take it from."""
-EMPTY_WORDS = frozenset({"data", "api", "result", "results", "json", "value", "attributes", "x", "new", "create", "node"})
+EMPTY_WORDS = frozenset(
+    {"data", "api", "result", "results", "json", "value", "attributes", "x", "new", "create", "node"}
+)
 
 _RUN = re.compile(r"[A-Za-z0-9]{8,}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
