@@ -47,7 +47,7 @@ def test_a_recipe_and_its_fixtures_still_agree():
     assert (sent["password"], register.capture) == ("${fresh.mara}", RECIPE.steps[0].capture)
     assert recipe.principals == RECIPE.principals
     assert "live-key-1234" not in repr(recipe)
-    assert not list(fixture_rules.flaws(fixture))
+    assert not list(fixture_rules.check_fixture(fixture))
 
 
 def test_a_journal_loses_fresh_values_and_captured_credentials():

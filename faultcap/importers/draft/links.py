@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from faultcap.importers.draft.calls import Call
 from faultcap.importers.draft.notes import Notes
-from faultcap.importers.draft.offers import Offer, offers_of
+from faultcap.importers.draft.offers import Firmness, Offer, offers_of
 from faultcap.importers.draft.principals import CSRF, Sender
 from faultcap.importers.draft.supplies import Supplies
 from faultcap.importers.draft.words import (
@@ -79,6 +79,11 @@ class Links:
 
     def can_link(self, value: str, use: Use) -> bool:
         return value in self._supplied or self._source(value, use) is not None
+
+    def has_own_field(self, value: str, use: Use) -> bool:
+        """Whether an answer gave it by itself, rather than percent-encoded inside an address."""
+        offer = self._source(value, use)
+        return value in self._supplied or (offer is not None and offer.firmness != Firmness.BY_CONTEXT)
 
     def link(self, value: str, use: Use) -> str | None:
         """The text, with a placeholder, that stands for a whole value; None if it is to be kept or split."""
@@ -189,7 +194,7 @@ def _is_likely(offer: Offer, use: Use) -> bool:
         return (offer.is_id and (value.isdigit() or offer.call.writes)) or (
             offer.call.writes and value.isdigit() and (in_path or names_an_id(use.name))
         )
-    was_just_made = offer.is_id and offer.call.writes and offer.firmness == 0 and (in_path or names_an_id(use.name))
+    was_just_made = offer.is_id and offer.call.writes and offer.firmness == Firmness.NAMED and (in_path or names_an_id(use.name))
     return was_just_made and (int(value) > 3 if value.isdecimal() else not is_short(value))
 
 

@@ -36,7 +36,12 @@ def _filter(rows: list[Any], index: int) -> str | None:
         return None
     for key, text in row.items():
         is_label = isinstance(text, str) and 0 < len(text) <= 60 and not names_an_id(key)
-        if is_label and not any(map(looks_generated, text.split())) and not re.search(r"\d\d:\d\d|/\d", text) and sum(isinstance(other, dict) and other.get(key) == text for other in rows) == 1:
+        if (
+            is_label
+            and not any(map(looks_generated, text.split()))
+            and not re.search(r"\d\d:\d\d|/\d", text)
+            and sum(isinstance(other, dict) and other.get(key) == text for other in rows) == 1
+        ):
             return f"[?@{_member(key)} == {json.dumps(text, ensure_ascii=False)}]"
     return None
 

@@ -145,9 +145,11 @@ def _page(call: Call) -> Iterator[Offer]:
             seen.add((element, name))
             locate = partial(Capture, css=f"{element}[name={json.dumps(name, ensure_ascii=False)}]", attr=holder)
             yield Offer(call, attributes[holder], name, thing_at(call.path), Firmness.NAMED, locate, names_an_id(name))
-        if (address := _own_address(call, attributes.get("href", ""))) and (
-            last := re.findall(r"[?&]([\w-]+)=", address)
-        ) and (element, "?", last[-1]) not in seen:
+        if (
+            (address := _own_address(call, attributes.get("href", "")))
+            and (last := re.findall(r"[?&]([\w-]+)=", address))
+            and (element, "?", last[-1]) not in seen
+        ):
             seen.add((element, "?", last[-1]))
             locate = partial(Capture, css=f'{element}[href*="{last[-1]}="]', attr="href")
             yield Offer(call, address, last[-1], "", Firmness.IN_A_LIST, locate, is_address=True)

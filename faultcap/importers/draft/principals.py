@@ -94,7 +94,7 @@ class _Tracker:
             if sender := self._sender_of(call):
                 sender.calls.append(call)
                 self._by_call[call] = sender
-                sender.name = sender.name or (_login_name(call) if password_in(call) or cookies_set_by(call) else "")
+                sender.name = sender.name or (login_name(call) if password_in(call) or cookies_set_by(call) else "")
                 for cookie in cookies_of(call):
                     if cookie not in self._by_cookie:
                         sender.brought.setdefault(*cookie)
@@ -138,13 +138,13 @@ class _Tracker:
         sender.credentials.append(token)
         if issuer:
             self._heirs[issuer] = sender
-            sender.name = sender.name or _login_name(issuer)
+            sender.name = sender.name or login_name(issuer)
         return sender
 
     def _related(self, issuer: Call) -> list[Sender | None]:
         """Who may have asked for a token: by its cookies or its old token, its refresh token or its password."""
         earlier = (self._issuers[secret] for secret in issuer.sent_secrets)
-        same_login = (call for call in earlier if _login_name(issuer) in ("", _login_name(call)))
+        same_login = (call for call in earlier if login_name(issuer) in ("", login_name(call)))
         return [self._by_call.get(issuer), *map(self._heirs.get, same_login)]
 
     def _can_take(self, sender: Sender, header: str, issuer: Call | None) -> bool:
@@ -153,14 +153,14 @@ class _Tracker:
             return True
         if not issuer or not sender.credentials or sender.header != header:
             return False
-        return _login_name(issuer) in ("", sender.name) and self._last_use[sender.credentials[-1]] <= issuer.order
+        return login_name(issuer) in ("", sender.name) and self._last_use[sender.credentials[-1]] <= issuer.order
 
     def _new(self, name: str = "") -> Sender:
         self._senders.append(Sender(name))
         return self._senders[-1]
 
 
-def _login_name(call: Call) -> str:
+def login_name(call: Call) -> str:
     sent = {"_".join(words_of(name)[-1:]): value for name, value in call.sent_fields.items()} | call.sent_fields
     names = (sent.get(name) for name in LOGIN_FIELDS)
     return next(

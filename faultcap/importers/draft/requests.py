@@ -92,17 +92,17 @@ class RequestWriter:
     def _address(self) -> tuple[str, Fields]:
         call = self._call
         pairs = _pairs(call.query)
-        for name, value in pairs or ():
-            is_servers = looks_generated(value) or names_a_passing_value(name)
-            if (
-                is_servers
-                and not self._links.was_chosen(value)
-                and not self._links.can_link(value, Use(call, "field", name))
-            ) and (whole := self._links.address(f"{call.path}?{call.query}")):
-                return whole, {}
+        was_handed = any(self._came_in_an_address(name, value) for name, value in pairs or ())
+        if whole := was_handed and self._links.address(f"{call.path}?{call.query}"):
+            return whole, {}
         if pairs is None:
             return f"{self._path()}?{self.text(call.query, Use(call, 'text', ''))}", {}
         return self._path(), self._fields(pairs)
+
+    def _came_in_an_address(self, name: str, value: str) -> bool:
+        if self._links.was_chosen(value) or self._links.has_own_field(value, Use(self._call, "field", name)):
+            return False
+        return looks_generated(value) or names_a_passing_value(name)
 
     def _path(self) -> str:
         segments = self._call.path.lstrip("/\\").split("/")

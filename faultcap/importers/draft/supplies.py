@@ -5,6 +5,7 @@ import re
 from faultcap.errors import Refusal
 from faultcap.importers.draft.calls import Call
 from faultcap.importers.draft.notes import Notes
+from faultcap.importers.draft.principals import login_name
 from faultcap.importers.draft.words import Names, thing_at, things_in
 from faultcap.spec.documents import suggest
 from faultcap.spec.placeholders import fresh_names
@@ -41,7 +42,7 @@ class Supplies:
                 f"{call.id} signs in with a password that the recording never set, so it gets a fresh one. "
                 "If the target checks it, make the account in setup first."
             )
-        return self.fresh("password", call)
+        return self.fresh(f"{call.principal or login_name(call) or thing_at(call.path)}_password", call)
 
     def missing(self, name: str, what: str, call: Call) -> str:
         """A value from before the recording began."""
