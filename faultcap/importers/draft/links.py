@@ -194,7 +194,9 @@ def _is_likely(offer: Offer, use: Use) -> bool:
         return (offer.is_id and (value.isdigit() or offer.call.writes)) or (
             offer.call.writes and value.isdigit() and (in_path or names_an_id(use.name))
         )
-    was_just_made = offer.is_id and offer.call.writes and offer.firmness == Firmness.NAMED and (in_path or names_an_id(use.name))
+    was_just_made = (
+        offer.is_id and offer.call.writes and offer.firmness == Firmness.NAMED and (in_path or names_an_id(use.name))
+    )
     return was_just_made and (int(value) > 3 if value.isdecimal() else not is_short(value))
 
 
