@@ -1,0 +1,90 @@
+"""One exchange, noted down as it passes. Noting is cheap; making sense of it waits until it is wanted."""
+
+import time
+from collections.abc import Iterable
+
+from faultcap import seam
+from faultcap.importers.exchanges import body_of, header, headers_of
+from faultcap.importers.types import Exchange, Request, Response
+from faultcap.spec.common import Headers
+from faultcap.spec.journal import Body
+
+HUNG_UP = "The client closed the connection before the answer."
+KINDS = {"empty": "fetch", "style": "stylesheet"}
+Pairs = Iterable[tuple[bytes, bytes]] | Iterable[tuple[str, str]]
+
+
+class Kept:
+    """The start of a body, up to a size."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self.data = bytearray()
+        self.size = 0
+        self.complete = False
+
+    def add(self, piece: bytes) -> None:
+        self.size += len(piece)
+        self.data += piece[: self.most - len(self.data)]
+
+    def body(self, headers: Headers) -> Body:
+        whole = self.size <= self.most and (self.complete or header(headers, "content-length") == str(self.size))
+        return body_of(bytes(self.data), headers, truncated=not whole)
+
+
+class Tape:
+    def __init__(self, method: str, url: str, headers: Pairs, most_bytes: int) -> None:
+        self.method = method
+        self.url = url
+        self.request_headers = headers
+        self.request_body = Kept(most_bytes)
+        self.status = 0
+        self.response_headers: Pairs = ()
+        self.response_body = Kept(most_bytes)
+        self.messages: list[Body] = []
+        self.error = ""
+        self.started_at = seam.now()
+        self.duration_ms: float | None = None
+        self._message_bytes = 0
+        self._began = time.perf_counter()
+
+    def finish(self) -> None:
+        if self.duration_ms is None:
+            self.duration_ms = (time.perf_counter() - self._began) * 1000
+
+    def add_message(self, data: bytes) -> None:
+        if self._message_bytes + len(data) > self.response_body.most:
+            self.response_body.complete = False
+        else:
+            self._message_bytes += len(data)
+            self.messages.append(Body.of(data))
+
+    @property
+    def size(self) -> int:
+        return len(self.url) + len(self.request_body.data) + len(self.response_body.data) + self._message_bytes
+
+    def exchange(self) -> Exchange:
+        headers, answer_headers = _headers(self.request_headers), _headers(self.response_headers)
+        if not (self.request_body.size or headers.keys() & {"content-length", "transfer-encoding"}):
+            self.request_body.complete = True
+        request = Request(method=self.method, url=self.url, body=self.request_body.body(headers), headers=headers)
+        answer = self.response_body.body(answer_headers)
+        destination = header(headers, "sec-fetch-dest")
+        return Exchange(
+            request=request,
+            response=Response(status=self.status, headers=answer_headers, body=answer) if self.status else None,
+            error=self.error,
+            started_at=self.started_at,
+            duration_ms=self.duration_ms,
+            kind="websocket" if self.status == 101 else KINDS.get(destination, destination),
+            messages=self.messages,
+        )
+
+
+def _headers(pairs: Pairs) -> Headers:
+    return headers_of((_text(name), _text(value)) for name, value in pairs)
+
+
+def _text(value: str | bytes) -> str:
+    data = value if isinstance(value, bytes) else value.encode(errors="surrogateescape")
+    return data.decode(errors="replace")
