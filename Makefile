@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEEDS_MORE := browser or servers or thirdparty
 
-.PHONY: demo test test-all lint lock soak
+.PHONY: demo test test-more lint lock schemas soak
 
 demo: .venv/.runtime  ## Run the bundled example, then serve the app
 	FAULTCAP_HOME="$${FAULTCAP_HOME:-$(CURDIR)/.faultcap}" $(BIN)/faultcap demo
@@ -10,8 +10,8 @@ demo: .venv/.runtime  ## Run the bundled example, then serve the app
 test: .venv/.dev  ## The tests that need nothing but Python
 	$(BIN)/pytest -n auto -m "not ($(NEEDS_MORE))"
 
-test-all: .venv/.dev  ## Also those that need Chromium, other servers or a package index
-	$(BIN)/pytest -n auto
+test-more: .venv/.dev  ## Those that need Chromium, other servers or a package index
+	$(BIN)/pytest -n auto -m "$(NEEDS_MORE)"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -24,6 +24,9 @@ bench-%: .venv/.dev  ## make bench-NAME runs benchmarks/NAME.py
 
 soak: .venv/.dev
 	$(BIN)/python -m benchmarks.soak
+
+schemas: .venv/.runtime  ## Write docs/schemas again
+	for kind in target recipe fixtures policy case lock result; do $(BIN)/faultcap schema $$kind > docs/schemas/$$kind.json; done
 
 lock:  ## Pin the dependencies again; needs uv
 	uv pip compile -q --universal --no-header --python-version 3.11 pyproject.toml --extra scaled --extra dev -o requirements-dev.txt

@@ -12,6 +12,7 @@ from faultcap.judge.repeats import tally
 from faultcap.spec.result import Count, Coverage, Gap, Outcome, Record, Result, Versions
 
 Status = Literal["passed", "failed", "not_measured", "open"]
+SEVERITY: tuple[Status, ...] = ("failed", "not_measured", "open", "passed")
 
 
 class CaseResult(Record, frozen=True, kw_only=True):
@@ -66,11 +67,16 @@ def status_of(outcome: str, open_until: date | None, today: date) -> Status:
     return "passed" if outcome == "passed" else "not_measured"
 
 
+def blocks(status: Status, open_until: date | None) -> bool:
+    """A marked case may only fail. Once it passes it blocks, so that the mark cannot outlive the bug."""
+    return status != ("open" if open_until else "passed")
+
+
 def case_result(name: str, facts: Facts | None, results: Sequence[Result], today: date) -> CaseResult:
     """`results` are the original recipe's and then, if it was run, the minimized one's."""
     open_until = facts.open_until if facts else None
     statuses = [status_of(result.outcome, open_until, today) for result in results]
-    status = min(statuses, key=("failed", "not_measured", "open", "passed").index)
+    status = min(statuses, key=SEVERITY.index)
     index = statuses.index(status)
     reason = ("minimized: " if index else "") + results[index].reason
     if open_until and status == "passed":
@@ -80,7 +86,7 @@ def case_result(name: str, facts: Facts | None, results: Sequence[Result], today
     return CaseResult(
         name=name,
         status=status,
-        blocks=status != ("open" if open_until else "passed"),
+        blocks=blocks(status, open_until),
         outcome=results[index].outcome,
         reason=reason,
         result=results[0],

@@ -58,6 +58,8 @@ class Capture(Spec, frozen=True, kw_only=True):
     attr: str | None = None
     regex: str | None = None
     """Group 1, in the body; beside `header` or `css`, in what that found."""
+    unquote: bool = False
+    """Percent-decode it, as a value taken from a URL needs: a path or a query encodes it again."""
 
 
 class Expect(Spec, frozen=True, kw_only=True):

@@ -46,10 +46,10 @@ def test_each_kind_of_body_is_encoded_with_its_content_type(tmp_path):
 
 
 def test_captures_are_encoded_for_their_place_and_never_expanded_again(tmp_path):
-    html = '<form><input name="csrf" value="a&amp;b"><p> code 42 </p></form>'
+    html = '<form><input name="csrf" value="a&amp;b"><p> code %342 </p></form>'
     from_page = {
         "csrf": {"css": "input[name=csrf]", "attr": "value"},
-        "code": {"regex": r"code (\d+)"},
+        "code": {"regex": r"code (\S+)", "unquote": True},
         "etag": {"header": "ETag"},
         "sid": {"cookie": "sid"},
     }

@@ -1,6 +1,7 @@
 """Takes the values that later steps need out of an answer."""
 
 from typing import Any
+from urllib.parse import unquote
 
 from faultcap.runner.scenario.cookies import Jar
 from faultcap.runner.scenario.scene import Break
@@ -30,7 +31,9 @@ def _find(capture: str | Capture, answer: Row, jar: Jar) -> Any:
         text = jar.value(capture.cookie)
     elif capture.css and text is not None:
         text = _select(text, capture.css, capture.attr)
-    return text if text is None or capture.regex is None else bounded.call("search", capture.regex, text)
+    if text is not None and capture.regex is not None:
+        text = bounded.call("search", capture.regex, text)
+    return unquote(text) if text and capture.unquote else text
 
 
 def _select(html: str, selector: str, attribute: str | None) -> str | None:
