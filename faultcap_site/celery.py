@@ -1,4 +1,4 @@
-"""The Celery app. Its messages carry an id or a name and nothing else, so one that is lost or repeated does no harm."""
+"""The Celery app. Its messages carry a name and nothing else, so one that is lost or repeated does no harm."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +16,7 @@ app.conf.update(
     broker_transport_options=settings.CELERY_BROKER_TRANSPORT_OPTIONS,
     broker_connection_max_retries=None,
     task_ignore_result=True,
+    task_acks_late=True,  # Otherwise a busy worker holds messages that an idle one could use.
     task_default_queue="upkeep",
     worker_enable_remote_control=False,
 )
@@ -31,9 +32,9 @@ def fresh_connections() -> Iterator[None]:
 
 
 @app.task(name="faultcap.work")
-def work(job_id: str) -> None:
+def work(queue: str) -> None:
     with fresh_connections():
-        attempts.work(job_id)
+        attempts.work_through(queue)
 
 
 @app.task(name="faultcap.periodic")

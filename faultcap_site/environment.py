@@ -30,6 +30,13 @@ def whole_number(name: str, default: int) -> int:
     return int(text)
 
 
+def log_level() -> str:
+    level = (given("FAULTCAP_LOG_LEVEL") or "warning").upper()
+    if level not in ("INFO", "WARNING", "ERROR"):
+        raise invalid("FAULTCAP_LOG_LEVEL", "info, warning or error")
+    return level
+
+
 def database(name: str, embedded: Path) -> dict[str, Any]:
     kept_open = {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
     url = given(name)

@@ -8,6 +8,7 @@ from django.utils.functional import lazy
 from faultcap import __version__
 from faultcap.limits import limit
 from faultcap_site import environment
+from faultcap_site.entry import APPS
 from faultcap_site.environment import given
 
 PACKAGE = Path(__file__).resolve().parent
@@ -22,23 +23,20 @@ FAULTCAP_SCOPES = given("FAULTCAP_SCOPES")
 FAULTCAP_URL = (given("FAULTCAP_URL") or "http://127.0.0.1:8000").rstrip("/")
 FAULTCAP_METRICS_TOKEN = given("FAULTCAP_METRICS_TOKEN")
 FAULTCAP_LEASE_SECONDS = environment.whole_number("FAULTCAP_LEASE_SECONDS", 30)
+FAULTCAP_GRACE_SECONDS = environment.whole_number("FAULTCAP_GRACE_SECONDS", 10)
 
 DEBUG = False
 # Lazy, so that a command that finds no store leaves nothing behind.
 SECRET_KEY = lazy(environment.secret_key, str)(FAULTCAP_HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", urlsplit(FAULTCAP_URL).hostname or ""]
 ROOT_URLCONF = "faultcap_site.urls"
+WSGI_APPLICATION = "faultcap_site.wsgi.application"
 TIME_ZONE = "UTC"
 USE_I18N = False
-APPEND_SLASH = False
 
 INSTALLED_APPS = [
-    "faultcap_site",
-    "projects",
-    "capsules",
-    "fixtures_app",
-    "investigations",
-    "django.contrib.admin",
+    *APPS,
+    "faultcap_site.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -62,7 +60,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "faultcap_site.middleware.Guard",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
+    "faultcap_site.middleware.Common",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -111,6 +109,30 @@ SILENCED_SYSTEM_CHECKS = [
     "security.W021",  # Whether to join the browsers' HSTS list is for the domain's owner to decide.
 ]
 
+# Failed sign-ins are counted in the database, for all processes. A token's requests are too many for that.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "sign_in_throttle",
+        "OPTIONS": {"MAX_ENTRIES": 1_000_000},
+    },
+    "rates": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 50_000}},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "faultcap_site.operations.logs.JSONFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "django.request": {"level": "CRITICAL"},  # It names paths. The middleware logs routes instead.
+        "django.security": {"level": "CRITICAL"},
+        **{app: {"level": environment.log_level()} for app in APPS},
+    },
+}
+
 # Jobs
 
 CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS = environment.broker(FAULTCAP_HOME / "broker")
@@ -122,12 +144,20 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-LOGIN_URL = "/accounts/login/"
+LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 SESSION_COOKIE_NAME = "faultcap_session"
 CSRF_COOKIE_NAME = "faultcap_csrf"
 CSRF_FAILURE_VIEW = "projects.pages.errors.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
+ACCOUNT_ADAPTER = "projects.access.adapters.Accounts"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+ACCOUNT_SESSION_REMEMBER = True
+# By name, not by address: behind a proxy, one person's typing would lock everyone out.
+ACCOUNT_RATE_LIMITS = {"login": "600/m/ip", "login_failed": "5/5m/key"}
+SOCIALACCOUNT_ADAPTER = "projects.access.adapters.CompanyAccounts"
+SOCIALACCOUNT_LOGIN_ON_GET = True  # The content security policy lets no form lead to another site.
 SOCIALACCOUNT_PROVIDERS = environment.oidc_providers()
 if SOCIALACCOUNT_PROVIDERS:
     INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
@@ -149,12 +179,12 @@ CONTENT_SECURITY_POLICY = {
 if FAULTCAP_URL.startswith("https://"):
     CSRF_TRUSTED_ORIGINS = [FAULTCAP_URL]
     CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
 # API
 
-CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 50_000}}}
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["projects.api.auth.BearerToken"],
     "DEFAULT_PARSER_CLASSES": ["projects.api.json.JSONParser"],

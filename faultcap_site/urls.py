@@ -5,6 +5,7 @@
 - `root_urls`, under /.
 """
 
+from django.contrib import admin
 from django.urls import URLPattern, include, path
 
 from faultcap_site.entry import APPS
@@ -19,6 +20,7 @@ def routes(kind: str) -> list[URLPattern]:
 urlpatterns = [
     path("api/v1/projects/<slug:project>/", include((routes("api_urls"), "api"))),
     path("p/<slug:project>/", include(routes("page_urls"))),
+    path("admin/", admin.site.urls),
     *routes("root_urls"),
 ]
 

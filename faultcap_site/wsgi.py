@@ -2,11 +2,15 @@
 
 import os
 
-from django.core.wsgi import get_wsgi_application
+import django
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
-application = get_wsgi_application()
+django.setup(set_prefix=False)
 
-from projects.store import open_store  # noqa: E402 - needs the apps, which the line above loads
+from faultcap_site.serving.supervisor import prepare  # noqa: E402 - these need the apps, which are loaded above
+from faultcap_site.serving.web import Application  # noqa: E402
+from projects.store import open_store  # noqa: E402
 
 open_store(create=True)
+prepare()
+application = Application()

@@ -1,7 +1,7 @@
 """The base of every command that uses the store."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -13,6 +13,12 @@ from faultcap.errors import Refusal
 from projects.errors import as_refusal
 from projects.models import Actor, Project
 from projects.store import open_store
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError("give a whole number, 1 or more")
+    return int(text)
 
 
 class StoreCommand(BaseCommand):

@@ -55,6 +55,7 @@ def migrate() -> None:
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 call_command("migrate", database=connection.alias, verbosity=0, skip_checks=True)
+        call_command("createcachetable", verbosity=0)
 
 
 @contextmanager

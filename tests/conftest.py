@@ -6,6 +6,7 @@ import uuid
 from pathlib import Path
 
 import django
+import pytest
 
 for name in [name for name in os.environ if name.startswith("FAULTCAP_") and not name.startswith("FAULTCAP_TEST_")]:
     del os.environ[name]
@@ -18,6 +19,9 @@ settings.SECRET_KEY = "for tests only"
 settings.CELERY_BROKER_URL = "memory://localhost"
 settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 django.setup()
+pytest.register_assert_rewrite("tests.support")
 
+from tests.support.browser import browse, chromium, site_url  # noqa: E402, F401
 from tests.support.runs import chat_target  # noqa: E402, F401
+from tests.support.serving import serve, start  # noqa: E402, F401
 from tests.support.store import *  # noqa: E402, F403

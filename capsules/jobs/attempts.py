@@ -15,7 +15,7 @@ from django.db.models import F
 
 from capsules import vault
 from capsules.jobs.models import Job
-from capsules.jobs.queue import ending, unspent, wake
+from capsules.jobs.queue import due_jobs, ending, unspent, wake
 from capsules.jobs.registry import HANDLERS
 from faultcap import seam
 from faultcap.errors import Refusal
@@ -24,8 +24,12 @@ from projects.errors import Unavailable, as_refusal
 logger = logging.getLogger(__name__)
 WATCH_SECONDS = 0.5
 
+closing = threading.Event()
+"""Once set, this process takes no new job."""
 shutting_down = threading.Event()
-"""Once set, this process takes no job, and hands back those that it has."""
+"""Once set, it hands back those that it has."""
+in_flight: set[int] = set()
+"""The threads that hold a job, or are about to."""
 
 
 class Retry(Exception):
@@ -168,7 +172,7 @@ def claim(job_id: uuid.UUID | str) -> Attempt | None:
     """Of any number of workers that were woken for one job, one gets an attempt."""
     lease = uuid.uuid4()
     waiting = Job.objects.filter(pk=job_id, state=Job.State.QUEUED, due_at__lte=seam.now())
-    if shutting_down.is_set() or not waiting.exists():
+    if closing.is_set() or not waiting.exists():
         return None
     waiting.update(state=Job.State.RUNNING, lease=lease, due_at=lease_end(), attempts=F("attempts") + 1)
     job = Job.objects.select_related("project", "actor__project", "scope").filter(pk=job_id, lease=lease).first()
@@ -176,5 +180,16 @@ def claim(job_id: uuid.UUID | str) -> Attempt | None:
 
 
 def work(job_id: uuid.UUID | str) -> None:
-    if attempt := claim(job_id):
-        attempt.work()
+    in_flight.add(threading.get_ident())
+    try:
+        if attempt := claim(job_id):
+            attempt.work()
+            logger.info("An attempt ended.", extra={"job": job_id, "kind": attempt.job.kind})
+    finally:
+        in_flight.discard(threading.get_ident())
+
+
+def work_through(queue: str) -> None:
+    """Do the queue's jobs, oldest first, until none is due. So a busy worker never waits for a message."""
+    while not closing.is_set() and (job := due_jobs(queue).first()):
+        work(job.id)

@@ -36,7 +36,7 @@ class Job(ScopedRow):
     progress = models.JSONField(default=dict, db_comment="Counts, and the names of stages.")
     error = models.SlugField(blank=True, db_index=False)
     explanation = SealedField(null=True, on_delete=models.SET_NULL)
-    ended_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True, db_index=True)
 
     class Meta:
         indexes = [

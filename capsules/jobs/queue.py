@@ -5,7 +5,7 @@ from typing import Any
 
 from celery import current_app
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from capsules.jobs.models import Job
 from capsules.jobs.registry import HANDLERS
@@ -49,17 +49,19 @@ def cancel(job: Job, *, actor: Actor) -> Job:
     return job
 
 
+def due_jobs(queue: str) -> QuerySet[Job]:
+    return Job.objects.filter(state=Job.State.QUEUED, queue=queue, due_at__lte=seam.now()).order_by("due_at")
+
+
 def wake(job: Job) -> None:
-    transaction.on_commit(lambda: send(job))
+    transaction.on_commit(lambda: send(job.queue))
 
 
-def send(job: Job) -> bool:
+def send(queue: str) -> None:
     try:
-        current_app.send_task("faultcap.work", [str(job.id)], queue=job.queue, retry=False)
-    except Exception as error:  # The row is the job: the sweeper sends this again once the broker is back.
-        logger.warning("The broker took no message (%s).", type(error).__name__, extra={"job": job.id})
-        return False
-    return True
+        current_app.send_task("faultcap.work", [queue], queue=queue, retry=False)
+    except Exception:  # The row is the job: the sweeper wakes a worker once the broker is back.
+        logger.warning("The broker took no message.")
 
 
 def ending(state: Job.State, **more: Any) -> dict[str, Any]:

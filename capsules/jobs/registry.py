@@ -49,7 +49,7 @@ def handler(
 
 
 def every(seconds: int, task: Task) -> None:
-    """Run `task()` as soon as a worker starts and then about this often, on one worker at a time."""
+    """Run `task()` about this often, on one worker at a time."""
     PERIODIC[f"{task.__module__}.{task.__qualname__}"] = (seconds, task)
 
 

@@ -10,8 +10,11 @@ from django.db import transaction
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.errors import Conflict, NotFound
-from projects.models import AccessScope, Actor, Project, Role
+from projects.models import AccessScope, Actor, ActorQuerySet, Project, Role
 from projects.signals import access_changed
+
+OWNER = "owner"
+"""The account of whoever has the host's command line. Like any superuser, it is an admin of every project."""
 
 
 def ensure_project(slug: str) -> Project:
@@ -20,24 +23,32 @@ def ensure_project(slug: str) -> Project:
     return Project.objects.get_or_create(slug=slug)[0]
 
 
+def plain_name(name: str) -> str:
+    return User.normalize_username(name.strip()).lower()
+
+
 def ensure_user(name: str) -> User:
     """A new user has no password, and signs in by a link or through the company's provider."""
-    name = User.normalize_username(name.strip().lower())
+    name = plain_name(name)
     if user := User.objects.filter(username=name).first():
         return user
     try:
         User._meta.get_field("username").clean(name, None)
     except ValidationError:
         raise Refusal("A user name is an email address, or letters, digits and . + - _", code="invalid_name") from None
-    return User.objects.create_user(name)
+    return User.objects.create_user(name, is_superuser=name == OWNER)
 
 
 @transaction.atomic
 def set_member(name: str, role: Role, *, actor: Actor) -> Actor:
     """Add a member, or change the role of one."""
     actor.require(Role.ADMIN)
+    return _set_member(ensure_user(name), role, actor)
+
+
+@transaction.atomic
+def _set_member(user: User, role: Role, actor: Actor) -> Actor:
     take_turn(actor.project)
-    user = ensure_user(name)
     member, added = Actor.objects.active().get_or_create(
         project=actor.project,
         user=user,
@@ -51,6 +62,15 @@ def set_member(name: str, role: Role, *, actor: Actor) -> Actor:
         member.save()
         access_changed.send(Actor, actor=actor, action="member.role_changed", subject=member)
     return member
+
+
+def join_every_project(superuser: User) -> None:
+    for project in Project.objects.exclude(actors__in=superuser.actors.filter(removed_at=None)):
+        _set_member(superuser, Role.ADMIN, project.operator())
+
+
+def members_of(actor: Actor) -> ActorQuerySet:
+    return Actor.objects.active().filter(project=actor.project, kind=Actor.Kind.MEMBER).select_related("changed_by")
 
 
 def remove_member(member_id: UUID, *, actor: Actor) -> Actor:

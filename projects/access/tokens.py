@@ -11,7 +11,7 @@ from django.db import transaction
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.access.members import remove
-from projects.models import Actor, Role
+from projects.models import Actor, ActorQuerySet, Role
 from projects.signals import access_changed
 
 TOKEN_PREFIX = "fcap_"
@@ -47,6 +47,11 @@ def create_token(role: Role, *, name: str = "", days: int | None = None, actor: 
     )
     access_changed.send(Actor, actor=actor, action="token.created", subject=token)
     return token, secret
+
+
+def tokens_of(actor: Actor) -> ActorQuerySet:
+    actor.require(Role.ADMIN)
+    return Actor.objects.filter(project=actor.project, kind=Actor.Kind.TOKEN).select_related("changed_by")
 
 
 def revoke_token(token_id: UUID, *, actor: Actor) -> Actor:

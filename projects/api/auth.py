@@ -2,7 +2,7 @@
 
 import math
 
-from django.core.cache import cache
+from django.core.cache import caches
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
@@ -36,7 +36,7 @@ def authenticate(secret: str) -> Actor:
     if actor is None:
         raise Unauthorized("This token is unknown, expired or revoked. Ask an admin for one.", code="invalid_token")
     minute, second = divmod(seam.now().timestamp(), 60)
-    counter = f"rate {actor.id} {minute}".replace(" ", ":")
+    cache, counter = caches["rates"], f"{actor.id}:{minute}"
     cache.add(counter, 0, timeout=120)
     if cache.incr(counter) > limit("requests_per_minute"):
         raise RateLimited(math.ceil(60 - second))

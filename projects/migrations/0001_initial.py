@@ -60,6 +60,14 @@ class Migration(migrations.Migration):
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
             ],
         ),
+        migrations.CreateModel(
+            name='SignInLink',
+            fields=[
+                ('digest', models.SlugField(max_length=64, primary_key=True, serialize=False)),
+                ('expires_at', models.DateTimeField()),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
         migrations.AddConstraint(
             model_name='actor',
             constraint=models.UniqueConstraint(condition=models.Q(('removed_at', None)), fields=('project', 'user'), name='one_membership'),

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
 from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
@@ -13,6 +14,7 @@ from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
 from faultcap.errors import Refusal
+from projects.access.members import join_every_project
 from projects.errors import Forbidden, NotFound
 from projects.models import Actor, ActorQuerySet, Project, Role
 
@@ -41,6 +43,8 @@ def project_page(role: Role = Role.VIEWER, *, write_role: Role = Role.ANALYST) -
 
 
 def memberships(request: HttpRequest) -> ActorQuerySet:
+    if isinstance(request.user, User) and request.user.is_superuser:
+        join_every_project(request.user)
     return Actor.objects.active().filter(kind=Actor.Kind.MEMBER, user=request.user.pk).select_related("project")
 
 

@@ -1,0 +1,1 @@
+"""The processes behind `faultcap serve` and `faultcap worker`."""

@@ -1,0 +1,60 @@
+"""The pages outside any project: signing in, one's own account, and choosing a project."""
+
+from typing import cast
+
+from django.contrib import auth, messages
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_GET
+
+from projects.access.forms import ProjectForm
+from projects.access.members import ensure_project
+from projects.access.signing_in import use_link
+from projects.errors import Forbidden, Gone
+from projects.pages.views import memberships, page_url, refusal_shown_on
+
+
+@require_GET
+def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
+    if user := use_link(secret):
+        auth.login(request, user)
+    elif not request.user.is_authenticated:
+        raise Gone("This link has been used or has expired. `faultcap user link NAME` prints a new one.")
+    next_path = request.GET.get("next", "")
+    return redirect(next_path if next_path[:1] == "/" and url_has_allowed_host_and_scheme(next_path, None) else "/")
+
+
+@login_required
+def home(request: HttpRequest) -> HttpResponse:
+    mine = list(memberships(request)[:2])
+    return redirect(page_url("overview", mine[0].project) if len(mine) == 1 else "projects")
+
+
+@login_required
+def projects(request: HttpRequest) -> HttpResponse:
+    form = ProjectForm(request.POST if request.method == "POST" else None)
+    if form.is_bound and not request.user.is_superuser:
+        raise Forbidden("Only the store's owner makes projects.")
+    if form.is_valid():
+        with refusal_shown_on(form, "name"):
+            return redirect(page_url("overview", ensure_project(form.cleaned_data["name"])))
+    context = {"memberships": memberships(request).order_by("project__slug"), "form": form}
+    return render(request, "projects/access/projects.html", context)
+
+
+@login_required
+def account(request: HttpRequest) -> HttpResponse:
+    user = cast(User, request.user)
+    shape = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
+    form = shape(user, request.POST if request.method == "POST" else None)
+    form.fields["new_password1"].help_text = "At least 12 characters."
+    form.fields["new_password2"].help_text = ""
+    if form.is_valid():
+        auth.update_session_auth_hash(request, form.save())
+        messages.success(request, "Your password is set.")
+        return redirect("account")
+    return render(request, "projects/access/account.html", {"form": form})

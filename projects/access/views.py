@@ -1,0 +1,64 @@
+"""A project's overview, members and tokens."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from projects.access import members, tokens
+from projects.access.forms import MemberForm, TokenForm
+from projects.access.signing_in import invitation
+from projects.models import Actor, Role
+from projects.pages.views import page_url, project_page, refusal_shown_on
+from projects.paging import paginate
+
+
+@project_page()
+def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return render(request, "projects/overview.html")
+
+
+@project_page(write_role=Role.ADMIN)
+def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form, invited = MemberForm(request.POST if request.method == "POST" else None), {}
+    if form.is_valid():
+        with refusal_shown_on(form):
+            member = members.set_member(form.cleaned_data["name"], Role(form.cleaned_data["role"]), actor=actor)
+            link = invitation(member)
+            if link is None:
+                messages.success(request, "The member's role is saved.")
+                return redirect(request.path)
+            form, invited = MemberForm(), {"invited": member, "link": link}
+    page = paginate(request, members.members_of(actor).order_by("name"))
+    context = {"form": form, "page": page, "roles": Role.choices[1:], **invited}
+    return render(request, "projects/access/members.html", context)
+
+
+@project_page(Role.ADMIN)
+@require_POST
+def remove_member(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    removed = members.remove_member(id, actor=actor)
+    messages.success(request, "The member is removed.")
+    return redirect("projects" if removed == actor else page_url("members", actor.project))
+
+
+@project_page(Role.ADMIN)
+def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form, secret = TokenForm(request.POST if request.method == "POST" else None), None
+    if form.is_valid():
+        with refusal_shown_on(form):
+            given = form.cleaned_data
+            _, secret = tokens.create_token(Role(given["role"]), name=given["name"], days=given["days"], actor=actor)
+            form = TokenForm()
+    context = {"form": form, "secret": secret, "page": paginate(request, tokens.tokens_of(actor))}
+    return render(request, "projects/access/tokens.html", context)
+
+
+@project_page(Role.ADMIN)
+@require_POST
+def revoke_token(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    tokens.revoke_token(id, actor=actor)
+    messages.success(request, "The token is revoked, and no longer works.")
+    return redirect(page_url("tokens", actor.project))
