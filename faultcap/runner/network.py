@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 
-from faultcap.runner.relay import relaying, tunnel
+from faultcap.runner.relay import relaying
 from faultcap.runner.supervisor.client import Supervisor
 
 HOST = "127.0.0.1"
@@ -15,7 +15,7 @@ PORTS = range(21000, 32000)
 CLAIM_OFFSET = -11000
 RETRY_SECONDS = 0.05
 HTTPS_PORT = 443
-TUNNEL_SECONDS = 30
+CONNECT_SECONDS = 30
 
 
 class Network:
@@ -66,11 +66,9 @@ class Network:
         with relaying(listener, lambda: self.connect(port, timeout)):
             yield listener.getsockname()[1]
 
-    def standing_in(self, host: str, address: str, proxy_port: int) -> AbstractContextManager[None]:
-        """Take HTTPS for `host` at its address inside the workspace, and pass it to the gateway."""
-        return relaying(
-            self.listen(HTTPS_PORT, address), lambda: tunnel(self.connect(proxy_port, TUNNEL_SECONDS), host)
-        )
+    def standing_in(self, address: str, gateway_port: int) -> AbstractContextManager[None]:
+        """Take HTTPS at a declared host's address, for a program that ignores the proxy variables."""
+        return relaying(self.listen(HTTPS_PORT, address), lambda: self.connect(gateway_port, CONNECT_SECONDS))
 
     def close(self) -> None:
         for claim in self._claims:

@@ -34,15 +34,6 @@ def relaying(listener: socket.socket, onward: Callable[[], socket.socket]) -> It
             thread.join()
 
 
-def tunnel(proxy: socket.socket, host: str) -> socket.socket:
-    """Ask the gateway's proxy for `host`, on behalf of a program that ignores the proxy variables."""
-    proxy.sendall(f"CONNECT {host}:443 HTTP/1.1\r\nHost: {host}:443\r\n\r\n".encode())
-    with proxy.makefile("rb", buffering=0) as answer:
-        while answer.readline().strip():
-            pass
-    return proxy
-
-
 def _join(near: socket.socket, onward: Callable[[], socket.socket]) -> None:
     with suppress(OSError), near, onward() as far:
         for each in (near, far):

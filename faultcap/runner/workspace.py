@@ -88,9 +88,9 @@ class Workspace:
             attempt.answers,
         )
         cleanup.callback(self.gateway.close)
-        for host, address in site.view.hosts.items() if isolation == "network" else ():
+        for address in site.view.hosts.values() if isolation == "network" else ():
             proxy_port = self.network.ports[_gateway_port_name(PROXY)]
-            cleanup.enter_context(self.network.standing_in(host, address, proxy_port))
+            cleanup.enter_context(self.network.standing_in(address, proxy_port))
         # The target goes before the gateway does, so that its last call is still answered and journaled.
         cleanup.callback(self.supervisor.close)
         self._end_when_interrupted(cleanup)

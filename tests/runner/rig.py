@@ -1,19 +1,32 @@
 """Builds targets around the puppet, and runs recipes on them."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from faultcap.judge.outcome import judge
+from faultcap.runner.programs import find_program, how_to_get
 from faultcap.runner.runner import Runner
 from faultcap.spec.journal import Logged, ResponseReceived, WorkspaceOpened
 from faultcap.spec.loading import load_target, recipe_from
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
+FAULTCAP = Path(sys.executable).with_name("faultcap")
 PUPPET = Path(__file__).with_name("puppet.py")
 START = ["${python}", "-IS", "${target_dir}/puppet.py", "${port}"]
 FROM_SOURCE = {"source": ".", "start": ["${python}", "-IS", "puppet.py", "${port}"]}
+
+
+def require(*programs):
+    for name in programs:
+        if not find_program(name):
+            pytest.fail(f"This test needs {name}. {how_to_get(name)}")
 
 
 def python(code, *arguments):
@@ -89,6 +102,15 @@ class Rig:
     def run(self, recipe, **keys):
         with self.runner(**keys) as runner:
             return play(runner, recipe)
+
+    def command(self, steps, **keys):
+        """Starts `faultcap run` in a process group of its own. Its workspaces are in `scratch/*/`."""
+        path = self.project / "recipe.yaml"
+        path.write_text(json.dumps(recipe_data(*steps)))
+        self.scratch.mkdir(exist_ok=True)
+        command = [FAULTCAP, "run", path, "--target", self.write_target(**keys), "--build", "one"]
+        env = {**os.environ, "TMPDIR": str(self.scratch), "FAULTCAP_CACHE": str(self.cache)}
+        return subprocess.Popen(command, env=env, start_new_session=True)
 
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "-c", "commit.gpgsign=false"]

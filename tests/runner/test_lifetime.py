@@ -1,20 +1,17 @@
 """Nothing outlives a run, and a target cannot stall or flood the runner."""
 
-import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
 from faultcap.runner.folders import sweep
 from faultcap.runner.supervisor.client import Supervisor
 from faultcap.spec.journal import Effect, Logged, ProcessStarted
-from tests.runner.rig import ask, play, processes_naming, python, recipe, recipe_data, wait_until
+from tests.runner.rig import ask, play, processes_naming, python, recipe, wait_until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can follow a daemon")
 HOOK = {"hook": {"effect": "write", "mode": "sandbox", "respond": {"status": 202}}}
@@ -40,9 +37,7 @@ def test_a_run_past_its_time_limit_is_stopped(rig, isolation, monkeypatch):
     monkeypatch.setenv("FAULTCAP_LIMIT_RUN_SECONDS", "1")
     run = rig.run(recipe({**ask("hang"), "timeout": "10m"}))
     assert run.outcome == "measurement_failed"
-    assert any(
-        "FAULTCAP_LIMIT_RUN_SECONDS" in gap.reason or "LIMIT_RUN" in run.reason for gap in run.result.gaps or [run]
-    )
+    assert "FAULTCAP_LIMIT_RUN_SECONDS" in run.reason
     assert rig.leftovers() == []
 
 
@@ -59,21 +54,9 @@ def test_cancelling_frees_a_run_that_waits_and_fails_no_assertion(rig):
 @linux_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_runner_that_is_interrupted_or_killed_leaves_nothing(rig, isolation, number):
-    flag, path = rig.project / "hanging", rig.project / "recipe.yaml"
+    flag = rig.project / "hanging"
     steps = ask("daemon", mark=str(rig.root / "daemon")), {**ask("hang", flag=str(flag)), "timeout": "10m"}
-    path.write_text(json.dumps(recipe_data(*steps)))
-    rig.scratch.mkdir()
-    command = [
-        Path(sys.executable).with_name("faultcap"),
-        "run",
-        path,
-        "--target",
-        rig.write_target(),
-        "--build",
-        "one",
-    ]
-    env = {**os.environ, "TMPDIR": str(rig.scratch), "FAULTCAP_CACHE": str(rig.cache)}
-    with subprocess.Popen(command, env=env, start_new_session=True) as runner:
+    with rig.command(steps) as runner:
         wait_until(lambda: flag.exists() or runner.poll() is not None)
         assert processes_naming(rig.root / "daemon")
         assert list(rig.scratch.glob("*/*"))
