@@ -3,7 +3,9 @@
 import os
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -24,6 +26,7 @@ from faultcap.spec.placeholders import expand
 from faultcap.spec.target import Command, TargetFile
 
 INSTALL = "install"
+UNUSED_SECONDS = 14 * 24 * 3600
 
 
 def arguments_of(command: Command, values: Mapping[str, object]) -> list[str]:
@@ -55,11 +58,12 @@ class Artifact:
 
     def install(self, scratch: Path, recorder: Recorder, patience: Patience) -> None:
         """The receipt is written last, so an install that was cut short is begun again."""
-        if self._receipt.exists():
-            return
+        with suppress(FileNotFoundError):
+            return os.utime(self._receipt)
         with locked(private_folder(self.folder.parent) / f"{self.folder.name}.lock", patience.check):
             if self._receipt.exists():
-                return
+                return None
+            self._remove_unused()
             remove_tree(str(self.folder))
             (self.folder / "build").mkdir(parents=True)
             self._copy.mkdir()
@@ -86,6 +90,14 @@ class Artifact:
             },
             workspace,
         )
+
+    def _remove_unused(self) -> None:
+        """Each run touches its receipt. Without this, every edit of an input would leave an install for ever."""
+        for receipt in self.folder.parent.glob(f"*/{self._receipt.name}"):
+            with suppress(FileNotFoundError):
+                if receipt.stat().st_mtime < time.time() - UNUSED_SECONDS:
+                    receipt.unlink()
+                    remove_tree(str(receipt.parent))
 
     def _run_install(self, scratch: Path, recorder: Recorder, patience: Patience) -> None:
         # A package manager needs the caller's settings, for its index, proxy and cache. Faultcap's own hold keys.

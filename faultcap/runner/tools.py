@@ -16,12 +16,11 @@ def run_tool(
     start: Callable[[], Process], workspace: Path, report: str, timeout: float, check_alive: Callable[[], None]
 ) -> list[ToolCase]:
     """`report` is a path in the workspace, or a pattern for a tool that writes several files."""
-    for stale in workspace.glob(report):
-        stale.unlink()
+    stale = _stamped(workspace, report)
     process = start()
     code = process.finish(timeout, check_alive)
     ended = f"`{process.title}` ended with exit code {code}"
-    paths = sorted(path for path in workspace.glob(report) if path.resolve().is_relative_to(workspace))
+    paths = sorted(path for path, _ in _stamped(workspace, report) - stale)
     if not paths:
         raise StageError(process.explain(f"{ended} and wrote no report at {report}."))
     try:
@@ -38,3 +37,8 @@ def run_tool(
         # A suite that was cut short reports only the cases that it got to.
         raise StageError(process.explain(f"{ended}, though its report shows no failure."))
     return cases
+
+
+def _stamped(workspace: Path, report: str) -> set[tuple[Path, int]]:
+    inside = (path for path in workspace.glob(report) if path.is_file() and path.resolve().is_relative_to(workspace))
+    return {(path, path.stat().st_ctime_ns) for path in inside}

@@ -103,14 +103,14 @@ class Rig:
         with self.runner(**keys) as runner:
             return play(runner, recipe)
 
-    def command(self, steps, **keys):
+    def command(self, steps, under=(), **keys):
         """Starts `faultcap run` in a process group of its own. Its workspaces are in `scratch/*/`."""
         path = self.project / "recipe.yaml"
         path.write_text(json.dumps(recipe_data(*steps)))
         self.scratch.mkdir(exist_ok=True)
-        command = [FAULTCAP, "run", path, "--target", self.write_target(**keys), "--build", "one"]
+        command = [*under, FAULTCAP, "run", path, "--target", self.write_target(**keys), "--build", "one", "--json"]
         env = {**os.environ, "TMPDIR": str(self.scratch), "FAULTCAP_CACHE": str(self.cache)}
-        return subprocess.Popen(command, env=env, start_new_session=True)
+        return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, start_new_session=True)
 
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "-c", "commit.gpgsign=false"]

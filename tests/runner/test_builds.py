@@ -1,5 +1,6 @@
 """Source and installing."""
 
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,16 @@ def test_an_interrupted_install_is_never_reused(rig):
     (rig.root / "quick").touch()
     assert rig.run(recipe(), **keys).outcome == "passed"
     assert installs(rig) == 2
+
+
+def test_a_new_install_clears_out_those_long_unused(rig):
+    for name in ("unused", "used"):
+        rig.run(recipe(), install=[["touch", name]])
+    for receipt in rig.cache.glob("builds/*/installed.json"):
+        os.utime(receipt, (0, 0))
+    for name in ("used", "new"):
+        rig.run(recipe(), install=[["touch", name]])
+    assert {path.name for path in rig.cache.glob("builds/*/build/*")} == {"used", "new"}
 
 
 def test_installing_follows_a_file_that_its_command_names(rig):

@@ -1,5 +1,6 @@
 """What a target can reach, and what the result says where nothing stops it."""
 
+import json
 import os
 import select
 import socket
@@ -38,6 +39,41 @@ def test_a_direct_connection_is_stopped_and_seen_though_the_target_swallows_the_
     assert run.outcome == "policy_blocked"
     assert [call.destination for call in run.journal.of(CallBlocked)] == [f"{host}:{port}"]
     assert not was_reached(outside)
+
+
+def test_a_connection_over_ipv6_is_seen_too(rig, namespaces):
+    try:
+        outside = socket.create_server(("::1", 0), family=socket.AF_INET6)
+    except OSError:
+        pytest.skip("this machine has no IPv6")
+    with outside:
+        port = outside.getsockname()[1]
+        run = rig.run(recipe(ask("dial", host="::1", port=port)))
+        assert not was_reached(outside)
+    assert [call.destination for call in run.journal.of(CallBlocked)] == [f"[::1]:{port}"]
+
+
+def test_every_address_leads_to_the_loopback_that_is_watched(rig, namespaces):
+    run = rig.run(recipe(ask("read", path="/proc/net/fib_trie"), ask("read", id="devices", path="/proc/net/route")))
+    assert "0.0.0.0 /0 host LOCAL" in " ".join(run.answer("read").split())
+    assert run.answer("devices").splitlines()[1:] == []
+
+
+def test_a_host_that_forbids_namespaces_gets_the_proxy(rig, namespaces):
+    # Inside a user namespace of its own, the test can lower the limit without touching the machine's.
+    forbid = [
+        "unshare",
+        "--user",
+        "--map-root-user",
+        "sh",
+        "-c",
+        'echo 0 > /proc/sys/user/max_user_namespaces; "$@"',
+        "-",
+    ]
+    with rig.command([ask("about")], under=forbid) as runner:
+        result = json.load(runner.stdout)
+    assert (result["outcome"], result["isolation"]) == ("passed", "proxy")
+    assert not list(rig.scratch.glob("*/*"))
 
 
 def test_a_base_whose_prepare_reached_for_the_outside_is_not_kept(rig, namespaces, outside):
