@@ -59,7 +59,8 @@ class Artifact:
     def install(self, scratch: Path, recorder: Recorder, patience: Patience) -> None:
         """The receipt is written last, so an install that was cut short is begun again."""
         with suppress(FileNotFoundError):
-            return os.utime(self._receipt)
+            os.utime(self._receipt)
+            return
         with locked(private_folder(self.folder.parent) / f"{self.folder.name}.lock", patience.check):
             if self._receipt.exists():
                 return None

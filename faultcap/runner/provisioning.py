@@ -39,13 +39,10 @@ class NoBase(Exception):
 def fresh_values(secret: bytes, target: Target, recipe: Recipe) -> dict[str, str]:
     checks = [target.idle, *(each.observe for each in recipe.assertions), *(each.confirm for each in recipe.faults)]
     for step in flatten([*recipe.setup, *recipe.steps]):
-        checks += [step.expected_check, step.until and step.until.check]
-    in_checks = {
-        name for check in checks if check and "fresh" in check for root, name in reads(check) if root == "fresh"
-    }
-    return {
-        name: fresh_value(secret, name) for name in sorted(fresh_names(target, recipe) | in_checks - {None}) if name
-    }
+        checks += [step.expected_check, step.until.check if step.until else None]
+    read = {place for check in checks if check and "fresh" in check for place in reads(check)}
+    names = fresh_names(target, recipe) | {name for root, name in read if root == "fresh" and name}
+    return {name: fresh_value(secret, name) for name in sorted(names)}
 
 
 def journal_fixtures_of(base: Base, recorder: Recorder) -> None:
