@@ -99,7 +99,8 @@ def _files_at_ref(root: Path, ref: str) -> Iterator[tuple[str, SourceFile]]:
     try:
         listing = _git(root, "ls-tree", "-r", "-z", "--end-of-options", ref)
     except StageError as error:
-        raise StageError(f"The source {ref!r} cannot be read: {error} If the clone is shallow, fetch it.") from None
+        advice = f"Check that the repository at {root} has that ref; a shallow clone may lack it."
+        raise StageError(f"The source {ref!r} cannot be read: {error} {advice}") from None
     entries = [(*line.split(b"\t", 1)[0].split(), line.split(b"\t", 1)[1]) for line in listing.split(b"\0") if line]
     blobs = [(mode, oid, name) for mode, kind, oid, name in entries if kind == b"blob"]
     contents = io.BytesIO(_git(root, "cat-file", "--batch", stdin=b"".join(oid + b"\n" for _, oid, _ in blobs)))

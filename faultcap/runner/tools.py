@@ -24,12 +24,15 @@ def run_tool(
     if not paths:
         raise StageError(process.explain(f"{ended} and wrote no report at {report}."))
     try:
-        found = [case for path in paths for case in read_file(path).cases]
+        reports = [read_file(path) for path in paths]
     except Refusal as refusal:
         raise StageError(f"The report cannot be read. {refusal.detail.removeprefix(f'{workspace}/')}") from None
+    if any(each.counts.get("broken") for each in reports):
+        raise StageError("Some entries of the report cannot be read, and could be failures. See `faultcap inspect`.")
     cases = [
         ToolCase(".".join(filter(None, [case.suite, case.name])), case.result, case.message[:MESSAGE_CHARACTERS])
-        for case in found
+        for each in reports
+        for case in each.cases
     ]
     if not cases:
         raise StageError(process.explain(f"{ended}, and its report holds no case."))

@@ -63,6 +63,7 @@ def test_a_pytest_suite_passes_only_if_a_case_ran(rig, selected, outcome):
         (writing("<testsuite/>"), "no case"),
         (writing(PASSING[:-5]), "cannot be read"),
         (writing(PASSING, code=2), "exit code 2"),
+        (writing('{"@programName": "ZAP", "site": [{"alerts": [{"riskcode": 0}, {}]}]}'), "Some entries"),
         (["faultcap-has-no-such-tool"], "not on PATH"),
     ],
 )
@@ -77,7 +78,7 @@ def test_a_report_that_is_stale_empty_or_cut_short_never_passes(rig, command, ca
 @pytest.mark.parametrize(
     "report",
     [
-        {"metrics": {"http_req_failed": {"type": "rate", "values": {}, "thresholds": {"rate<0.01": {"ok": False}}}}},
+        {"root_group": {}, "metrics": {"http_req_failed": {"thresholds": {"rate<0.01": {"ok": False}}}}},
         {"@programName": "ZAP", "site": [{"@name": "x", "alerts": [{"name": "SQL injection", "riskcode": "3"}]}]},
     ],
     ids=["k6", "zap"],
