@@ -8,7 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from faultcap.cli.terminal import progress
+
 if TYPE_CHECKING:
+    from faultcap.search.provenance import Attempt
     from faultcap.search.runs import Budget, Oracle
     from faultcap.spec.target import TargetFile
 
@@ -40,6 +43,12 @@ def oracle_for(target_file: "TargetFile", build: str, args: argparse.Namespace, 
     answers = answers_from(args, target_file.target)
     with Runner(target_file, build) as runner:
         yield judged(partial(runner.run, answers=answers, cancel=budget.cancel))
+
+
+def show_attempt(attempt: "Attempt", run: object = None) -> None:
+    from faultcap.search.provenance import VERDICT_LABELS
+
+    progress(f"{attempt.number:>9}  {attempt.pass_name}, without {attempt.summary}: {VERDICT_LABELS[attempt.verdict]}")
 
 
 def _positive(text: str) -> int:

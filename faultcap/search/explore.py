@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from faultcap.errors import Refusal
 from faultcap.search.editing import map_steps
 from faultcap.search.failure import Symptom, failed_assertions
-from faultcap.search.minimize import Rules, minimize
+from faultcap.search.minimize import OnAttempt, Rules, minimize
+from faultcap.search.passes import INSIDE_STEPS, WHOLE_STEPS
 from faultcap.search.provenance import ENDING_LABELS, Size
 from faultcap.search.report import Discovery, Exploration, KindCoverage, Tried, VariantVerdict
 from faultcap.search.runs import Budget, Ending, Oracle, Run, Runs, Stopped
@@ -23,6 +24,13 @@ from faultcap.spec.recipe import Assertion, Recipe, Step
 
 DEFAULT_VARIANTS = 200
 RUNS_TO_MINIMIZE = 150
+# There may be many failures, and a second look at every field doubles the runs for each and seldom removes one.
+PASSES = (*WHOLE_STEPS, *(dataclasses.replace(each, first_round_only=True) for each in INSIDE_STEPS))
+NOT_MINIMIZED = {
+    "does_not_fail": "it failed once and then passed, so it is rare",
+    "failure_not_measured": "it failed once and could not be measured again",
+    "does_not_pass": "the recipe itself then failed to pass, so the variant may not be the cause",
+}
 OnVariant = Callable[[Tried, Run, int], None]
 """Told of each variant, its run and how many are possible, on the caller's thread."""
 
@@ -50,16 +58,17 @@ def explore(
     seed: int = 0,
     budget: Budget | None = None,
     on_variant: OnVariant | None = None,
+    on_attempt: OnAttempt | None = None,
 ) -> Exploration:
     """Raises Refusal if the recipe does not pass. The budget's `runs` is the number of variants to try."""
     runs = Runs(budget or Budget(runs=DEFAULT_VARIANTS))
     baseline = Baseline(_passing_run(runs, oracle, recipe), seed=seed, state_on_disk=state_on_disk)
-    return Explorer(baseline, oracle, runs).search(seed, on_variant)
+    return Explorer(baseline, oracle, runs, on_attempt).search(seed, on_variant)
 
 
 class Explorer:
-    def __init__(self, baseline: Baseline, oracle: Oracle, runs: Runs) -> None:
-        self._baseline, self._oracle, self._runs = baseline, oracle, runs
+    def __init__(self, baseline: Baseline, oracle: Oracle, runs: Runs, on_attempt: OnAttempt | None) -> None:
+        self._baseline, self._oracle, self._runs, self._on_attempt = baseline, oracle, runs, on_attempt
         self._no_5xx = _no_5xx(baseline)
         self._tried: list[Tried] = []
         self._failures: dict[str, tuple[Outcome, int]] = {}
@@ -170,9 +179,11 @@ class Explorer:
         allowed = self._runs.budget
         seconds = None if allowed.seconds is None else allowed.seconds - self._runs.seconds
         budget = dataclasses.replace(allowed, runs=RUNS_TO_MINIMIZE, seconds=seconds)
-        rules = Rules(passes_on=self._oracle, keep=outcome.plan.variant.steps, budget=budget)
+        rules = Rules(passes_on=self._oracle, keep=outcome.plan.variant.steps, passes=PASSES, budget=budget)
         try:
-            result = minimize(self._baseline.recipe, lambda recipe: self._oracle(outcome.vary(recipe)), rules)
+            result = minimize(
+                self._baseline.recipe, lambda recipe: self._oracle(outcome.vary(recipe)), rules, self._on_attempt
+            )
         except Refusal as refusal:
             return outcome.run.recipe, [f"Not minimized: {NOT_MINIMIZED.get(refusal.code, 'the search had ended')}."]
         notes = [f"It failed in {result.final_rate or result.original_rate}."]
@@ -189,13 +200,6 @@ class Explorer:
             failed=_count(tried, "failed"),
             untested=_count(tried, "untested"),
         )
-
-
-NOT_MINIMIZED = {
-    "does_not_fail": "it failed once and then passed, so it is rare",
-    "failure_not_measured": "it failed once and could not be measured again",
-    "does_not_pass": "the recipe itself then failed to pass, so the variant may not be the cause",
-}
 
 
 def _passing_run(runs: Runs, oracle: Oracle, recipe: Recipe) -> Run:

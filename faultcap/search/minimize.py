@@ -11,7 +11,7 @@ from faultcap.search.failure import Failure
 from faultcap.search.flow import all_steps
 from faultcap.search.passes import PASSES
 from faultcap.search.passes.parts import Parts, Pass
-from faultcap.search.provenance import ORIGINAL, Attempt, AttemptVerdict, Minimization, Rate, Size
+from faultcap.search.provenance import KEPT_REMOVALS, ORIGINAL, Attempt, AttemptVerdict, Minimization, Rate, Size
 from faultcap.search.runs import Budget, Ending, Oracle, Run, Runs, Stopped
 from faultcap.spec.common import version_of
 from faultcap.spec.recipe import Recipe
@@ -105,8 +105,9 @@ class Minimizer:
     def _round(self, *, first: bool) -> bool:
         """Every pass once. Gives whether any of them removed something."""
         before, jobs = self._parent, self._rules.budget.jobs
+        wrong_whoever_asks = self._rules.passes_on is not None or (self._failure.symptom.status or 0) >= 500
         for each in self._rules.passes:
-            if each.first_round_only and not first:
+            if (each.first_round_only and not first) or (each.changes_meaning and not wrong_whoever_asks):
                 continue
             for parts in each.propose(lambda: self._best):
                 attempt = self._attempting(each.name, parts)
@@ -166,7 +167,8 @@ class Minimizer:
             number=len(self._attempts) + 1,
             parent=parent,
             pass_name=pass_name,
-            removed=removed,
+            removed=removed[:KEPT_REMOVALS],
+            removed_count=len(removed),
             verdict=verdict,
             outcome=answer.run.result.outcome,
             reason=answer.reason,

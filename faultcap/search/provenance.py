@@ -23,6 +23,7 @@ ENDING_LABELS: dict[Ending, str] = {
     "budget_spent": "budget spent",
     "cancelled": "cancelled",
 }
+KEPT_REMOVALS = 1000
 SHOWN_REMOVALS = 3
 ORIGINAL = 0
 """The `parent` of the attempts that were cut from the original recipe."""
@@ -62,6 +63,8 @@ class Attempt(Record, frozen=True, kw_only=True):
     """The accepted attempt that this one was cut from."""
     pass_name: str = msgspec.field(name="pass")
     removed: list[str]
+    """The first thousand of `removed_count` parts."""
+    removed_count: int
     verdict: AttemptVerdict
     outcome: Outcome
     reason: str
@@ -73,7 +76,7 @@ class Attempt(Record, frozen=True, kw_only=True):
     @property
     def summary(self) -> str:
         """What it removed, in one line."""
-        more = len(self.removed) - SHOWN_REMOVALS
+        more = self.removed_count - SHOWN_REMOVALS
         return ", ".join(self.removed[:SHOWN_REMOVALS]) + (f" and {more:,} more" if more > 0 else "")
 
 

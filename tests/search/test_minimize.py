@@ -70,6 +70,18 @@ def test_a_step_keeps_the_steps_and_the_principal_that_feed_it():
     assert (result.before.setup, result.after.setup) == (2, 1)
 
 
+@pytest.mark.parametrize(("status", "left"), [(500, ["alice"]), (200, ["alice", "bob"])])
+def test_principals_merge_for_a_5xx_but_not_where_the_failure_is_who_may_read(status, left):
+    def handle(step, app):
+        app.sent.append(step.id)
+        return Reply(status if "write" in app.sent else 403)
+
+    steps = [post("write", **{"as": "alice"}), post("read", **{"as": "bob"})]
+    original = recipe(steps, "steps.read.status", equals=403, principals={"alice": {}, "bob": {}})
+
+    assert list(minimize(original, Simulated(handle)).recipe.principals) == left
+
+
 def test_a_retry_keeps_its_link_and_key_while_an_unneeded_fault_goes_and_is_reported():
     headers = {"Idempotency-Key": "k", "User-Agent": "curl"}
     steps = [post("send", headers=headers, json={"a": 1, "meta": {"client_msg_id": "m"}}), *noise(3)]

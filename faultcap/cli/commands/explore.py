@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultcap.cli.searching import add_search_arguments, budget_from, oracle_for
+from faultcap.cli.searching import add_search_arguments, budget_from, oracle_for, show_attempt
 from faultcap.cli.terminal import print_json, progress, say
 from faultcap.errors import Refusal
 
@@ -40,7 +40,15 @@ def main(args: argparse.Namespace) -> int:
     with oracle_for(target_file, args.build, args, budget) as oracle:
         progress(f"Exploring from {args.recipe} on {target_file.target.name}, build {args.build}")
         on_disk = keeps_state_on_disk(target_file.target)
-        result = explore(recipe, oracle, state_on_disk=on_disk, seed=args.seed, budget=budget, on_variant=on_variant)
+        result = explore(
+            recipe,
+            oracle,
+            state_on_disk=on_disk,
+            seed=args.seed,
+            budget=budget,
+            on_variant=on_variant,
+            on_attempt=show_attempt,
+        )
     files = [_write(failure, args.out) for failure in result.failures]
     if args.json:
         document = msgspec.to_builtins(result)

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultcap.cli.searching import add_search_arguments, budget_from, oracle_for
+from faultcap.cli.searching import add_search_arguments, budget_from, oracle_for, show_attempt
 from faultcap.cli.terminal import print_json, progress, say
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ def main(args: argparse.Namespace) -> int:
     from faultcap.cli.main import INTERRUPTED
     from faultcap.cli.outputs import reserve
     from faultcap.search.minimize import Rules, minimize
-    from faultcap.search.provenance import VERDICT_LABELS
     from faultcap.spec.documents import dump
     from faultcap.spec.loading import load_recipe, load_target
 
@@ -35,9 +34,7 @@ def main(args: argparse.Namespace) -> int:
     budget = budget_from(args)
 
     def on_attempt(attempt: "Attempt", run: "Run") -> None:
-        progress(
-            f"{attempt.number:>4}  {attempt.pass_name}: without {attempt.summary}: {VERDICT_LABELS[attempt.verdict]}"
-        )
+        show_attempt(attempt)
         if attempt.verdict == "accepted":
             args.out.write_text(dump(run.recipe), encoding="utf-8")
 

@@ -3,7 +3,7 @@
 from faultcap.search.passes import fields, steps, texts
 from faultcap.search.passes.parts import Pass
 
-PASSES = (
+WHOLE_STEPS = (
     Pass("trailing_steps", steps.trailing_steps, first_round_only=True),
     Pass("reading_steps", steps.reading_steps, first_round_only=True),
     Pass("steps", steps.steps),
@@ -11,7 +11,10 @@ PASSES = (
     Pass("setup_steps", steps.setup_steps),
     Pass("steps_on_one_path", steps.steps_on_one_path),
     Pass("faults", steps.faults),
+    Pass("merged_principals", steps.merged_principals, changes_meaning=True),
     Pass("principals", steps.principals),
+)
+INSIDE_STEPS = (
     Pass("headers", fields.headers, first_round_only=True),
     Pass("headers_of_one_step", fields.headers_of_one_step),
     Pass("query_fields", fields.query_fields),
@@ -23,3 +26,4 @@ PASSES = (
     Pass("text_words", texts.text_words),
     Pass("captures", steps.captures),
 )
+PASSES = (*WHOLE_STEPS, *INSIDE_STEPS)

@@ -1,7 +1,7 @@
 """Passes that remove parts of requests: headers, query fields, and JSON, form and multipart bodies."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ def headers(best: Best) -> Iterator[Parts]:
     """By name, from every request and principal at once: a recording repeats the same few on each request."""
     recipe = best()
     asserted = Asserted(recipe)
-    sent = [principal.headers for principal in recipe.principals.values()]
+    sent: list[Mapping[str, Any]] = [principal.headers for principal in recipe.principals.values()]
     sent += [step.request.headers for step in all_steps(recipe) if step.request]
     fields = [(name.lower(), value) for each in sent for name, value in each.items()]
     kept = {name for name, value in fields if asserted.protects(name, value)}

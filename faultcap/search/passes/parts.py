@@ -34,3 +34,6 @@ class Pass:
     """A guess that saves runs when it is right. A later pass covers the same ground."""
     in_bulk: bool = False
     """Its parts are too many to try one at a time, even in later rounds."""
+    changes_meaning: bool = False
+    """It could make right what was wrong, as when Bob reading Alice's mail becomes Alice reading her own. So it runs
+    only for a 5xx, or when the result must pass somewhere."""

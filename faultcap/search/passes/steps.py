@@ -73,6 +73,20 @@ def principals(best: Best) -> Iterator[Parts]:
     yield Parts(len(idle), without)
 
 
+def merged_principals(best: Best) -> Iterator[Parts]:
+    """The principal who acts first takes over another's steps, so that the steps which made the other can go."""
+    recipe = best()
+    acting = [step.principal for step in all_steps(recipe) if step.principal in recipe.principals]
+    others = [name for name in dict.fromkeys(acting) if name != acting[0]]
+
+    def without(parts: Set[int]) -> Cut:
+        gone = [others[part] for part in sorted(parts)]
+        merged = map_steps(recipe, lambda step: replace(step, principal=acting[0]) if step.principal in gone else step)
+        return Cut(merged, [f"principal {name}, by acting as {acting[0]}" for name in gone])
+
+    yield Parts(len(others), without)
+
+
 def captures(best: Best) -> Iterator[Parts]:
     flow = Flow(best())
     used = flow.names_used()
@@ -116,4 +130,4 @@ def _lost_answer_is_read(recipe: Recipe, fault: Fault) -> bool:
     checks = [assertion.observe for assertion in recipe.assertions]
     checks += [check for step in all_steps(recipe) for check in checks_of(step)]
     read = (place[:3] for check in checks for place in read_places(check))
-    return fault.kind == "lose_ack" and ("steps", fault.at, "lost") in read
+    return fault.kind == "lose_ack" and ("steps", str(fault.at), "lost") in read

@@ -28,7 +28,7 @@ def lost_acknowledgements(baseline: Baseline) -> Iterator[Variant]:
                 step.id,
                 _ids(step, after),
                 partial(_lose_and_retry, step_id=step.id, retry_id=retry_id, after_id=after.id),
-                partial(_repeat_turned_away, step_id=retry_id),
+                partial(_repeat_unseen, step_id=retry_id, watched=baseline.is_watched_after(after)),
             )
 
 
@@ -54,7 +54,7 @@ def duplicate_deliveries(baseline: Baseline) -> Iterator[Variant]:
                 step.id,
                 _ids(step, after),
                 partial(with_fault, fault=fault),
-                partial(_repeat_turned_away, step_id=step.id),
+                partial(_repeat_unseen, step_id=step.id, watched=baseline.is_watched_after(after)),
             )
 
 
@@ -114,11 +114,13 @@ def _cut_and_retry(recipe: Recipe, step_id: str, cut_id: str, sent: int) -> Reci
     return with_fault(spliced(recipe, step_id, both), Fault(kind="disconnect", at=cut_id, after_bytes=sent))
 
 
-def _repeat_turned_away(run: Run, step_id: str) -> str | None:
+def _repeat_unseen(run: Run, step_id: str, watched: bool) -> str | None:
+    if run.result.outcome != "passed":
+        return None
     status = next((answer.status for answer in reversed(answers(run)) if answer.step == step_id), None)
-    if run.result.outcome == "passed" and status in TURNED_AWAY:
+    if status in TURNED_AWAY:
         return f"the repeat was turned away with {status}, before the target could have handled it twice"
-    return None
+    return None if watched else "the repeat got no 5xx, but no assertion reads anything that comes after it"
 
 
 def _ids(*steps: Step) -> frozenset[str]:

@@ -11,8 +11,12 @@ from faultcap.judge.progress import after_setup
 from faultcap.search.flow import Flow
 from faultcap.search.runs import Run
 from faultcap.search.writes import is_write
+from faultcap.spec.expressions import reads
 from faultcap.spec.journal import RequestSent, ResponseReceived
 from faultcap.spec.recipe import Fault, Recipe, Request, Step
+
+PAST = ("before", "fresh")
+"""What CEL sees that no step can change."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,13 @@ class Baseline:
         self.statuses = first_statuses(run)
         self.body_sizes = {event.step: len(event.body.data) for event in self.events if isinstance(event, RequestSent)}
         self._ids = {*self.flow.steps, *(step.id for step in [*self.recipe.setup, *self.recipe.steps])}
+        self._places = {each.id: at for at, step in enumerate(self.recipe.steps) for each in (step, *step.together)}
+        read = [each for assertion in self.recipe.assertions for each in reads(assertion.observe)]
+        end = len(self.recipe.steps)
+        watched = [
+            self._places.get(name or "", end) if root == "steps" else end for root, name in read if root not in PAST
+        ]
+        self._last_watched = max(watched + [at for at, step in enumerate(self.recipe.steps) if step.tool], default=0)
 
     def writes(self) -> Iterator[tuple[int, Step, Request]]:
         """The single writes that succeeded and have no fault at them yet, each with its place among the steps."""
@@ -48,6 +59,10 @@ class Baseline:
             succeeded = step.id not in faulted and self.statuses.get(step.id, 400) < 400
             if step.request and is_single(step) and is_write(step.request) and succeeded:
                 yield index, step, step.request
+
+    def is_watched_after(self, step: Step) -> bool:
+        """Whether an assertion could see what happens just after this step."""
+        return self._places[step.id] < self._last_watched
 
     def new_id(self, stem: str) -> str:
         return unused_name(stem, self._ids)

@@ -1,0 +1,1 @@
+"""Minimizations and explorations as jobs, with every attempt and its run."""

@@ -1,0 +1,62 @@
+from uuid import UUID
+
+from django.db.models import Q
+
+from capsules import jobs, vault
+from capsules.jobs.models import Job
+from capsules.jobs.queue import ending
+from capsules.runs.models import Capsule, Run
+from investigations.searches.exploring import work_on_exploration
+from investigations.searches.minimizing import work_on_minimization
+from investigations.searches.models import Search, SearchAttempt
+from projects.models import Actor, Role
+from projects.pages import navigation
+from projects.pages.slots import Fragment, fills
+
+
+def stop_waiting_searches(destroyed: list[UUID]) -> None:
+    Job.objects.filter(search__content__in=destroyed, state=Job.State.QUEUED).update(**ending(Job.State.CANCELLED))
+
+
+def searches_in_progress(due: list[UUID]) -> list[UUID]:
+    busy = Search.objects.filter(content__in=due, job__state__in=[Job.State.QUEUED, Job.State.RUNNING])
+    return list(busy.values_list("content", flat=True))
+
+
+@fills("capsule.actions", 30)
+def minimize_button(actor: Actor, capsule: Capsule) -> Fragment | None:
+    if capsule.run_id and actor.has(Role.ANALYST):
+        return Fragment(
+            "investigations/searches/_button.html", {"route": "capsule-minimize", "row": capsule, "label": "Minimize"}
+        )
+    return None
+
+
+@fills("run.actions", 30)
+def explore_button(actor: Actor, run: Run) -> Fragment | None:
+    if run.outcome == "passed" and actor.has(Role.ANALYST):
+        return Fragment(
+            "investigations/searches/_button.html", {"route": "run-explore", "row": run, "label": "Explore"}
+        )
+    return None
+
+
+@fills("capsule.facts", 30)
+def lineage_links(actor: Actor, capsule: Capsule) -> Fragment | None:
+    searches = Search.objects.visible_to(actor).filter(Q(original=capsule) | Q(minimized=capsule))
+    context = {"capsule": capsule, "searches": list(searches.select_related("job", "project").order_by("created_at"))}
+    return Fragment("investigations/searches/_lineage_links.html", context) if context["searches"] else None
+
+
+@fills("run.notices", 30)
+def attempt_notice(actor: Actor, run: Run) -> Fragment | None:
+    attempt = SearchAttempt.objects.filter(run=run, search__isnull=False).select_related("search__project").first()
+    return Fragment("investigations/searches/_attempt_notice.html", {"attempt": attempt}) if attempt else None
+
+
+vault.register(
+    vault.Kind("search", "Searches", days=365, on_destroy=stop_waiting_searches, in_use=searches_in_progress)
+)
+jobs.handler(Search.Kind.MINIMIZATION.value)(work_on_minimization)
+jobs.handler(Search.Kind.EXPLORATION.value)(work_on_exploration)
+navigation.add_link("Searches", "searches", "Evidence", order=40)

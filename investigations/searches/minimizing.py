@@ -1,0 +1,78 @@
+"""The job that minimizes a capsule, and seals the result as its next version."""
+
+from contextlib import ExitStack
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from capsules import jobs, runs
+from capsules.runs.models import Capsule
+from capsules.vault.models import Sealed
+from faultcap.databases.subsets import ROWS_MARK
+from faultcap.search.minimize import Rules, minimize
+from faultcap.search.passes.rows import passes_with
+from faultcap.search.provenance import Attempt, Minimization, Size
+from faultcap.search.runs import Oracle, Run
+from faultcap.spec.recipe import Recipe
+from investigations.bases import services as bases
+from investigations.searches import investigating
+from investigations.searches.working import Work
+
+
+def work_on_minimization(attempt: jobs.Attempt) -> None:
+    work = Work(attempt)
+    best: Run | None = None
+
+    def on_attempt(tried: Attempt, run: Run) -> None:
+        nonlocal best
+        best = run if tried.verdict == "accepted" else best
+        work.store_attempt(tried, tried.verdict, run)
+        attempt.progress(stage="runs_used", done=tried.runs_so_far, of=work.search.max_runs)
+
+    attempt.progress(stage="measuring_the_failure")
+    with ExitStack() as stack:
+        oracle = stack.enter_context(work.oracle(work.search.build))
+        passes_on = stack.enter_context(work.oracle(work.search.passes_on)) if work.search.passes_on else None
+        rules = _with_rows(work, Rules(passes_on=passes_on, budget=work.budget))
+        result = minimize(work.given.recipe, oracle, rules, on_attempt)
+        if best and ROWS_MARK in (best.recipe.imported_base or "") and not attempt.cancel.is_set():
+            best = _on_its_own_base(work, oracle, best, result)
+    with attempt.finish():
+        if best:
+            work.search.minimized = _next_version(work, best)
+        report = replace(result, recipe=best.recipe if best else result.recipe, attempts=[])
+        work.store_report(report, result.before.change_to(result.after), ending=result.ending, runs=result.runs)
+        investigating.minimized(work.search, actor=attempt.actor)
+
+
+def _with_rows(work: Work, rules: Rules) -> Rules:
+    if work.given.recipe.imported_base is None:
+        return rules
+    rows = bases.rows_of(bases.base_named(work.given.recipe.imported_base, actor=work.attempt.actor))
+
+    def size_of(recipe: Recipe) -> Size:
+        return Size.of(replace(recipe, imported_base=None), len(rows.kept_by(recipe.imported_base or "")))
+
+    return with_fields(rules, passes=passes_with(rows), size_of=size_of)
+
+
+def _on_its_own_base(work: Work, oracle: Oracle, best: Run, result: Minimization) -> Run:
+    """The same rows under a new id, run again so that the capsule needs nothing of the whole database."""
+    with work.attempt.commit():
+        base = bases.store_reduced(best.recipe.imported_base or "", scope=work.search.scope, actor=work.attempt.actor)
+    again = (oracle(replace(best.recipe, imported_base=str(base.id))) for _ in range(result.repeats))
+    return next((run for run in again if run.result.outcome == "assertion_failed"), best)
+
+
+def _next_version(work: Work, best: Run) -> Capsule:
+    """It only refers to the original, so it survives the erasure of a person whom it no longer holds."""
+    original = work.search.original
+    assert original is not None
+    evidence = [reference.target_id for reference in original.references if not reference.needed]
+    return runs.seal_capsule(
+        work.store_run(best, {}),
+        actor=work.attempt.actor,
+        title=original.contents.title,
+        supersedes=original,
+        refers_to=[original.content, *Sealed.objects.filter(id__in=evidence, state="live")],
+    )

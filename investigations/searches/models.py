@@ -1,0 +1,70 @@
+from functools import cached_property
+
+from django.db import models
+from django.urls import reverse
+
+from capsules import vault
+from capsules.jobs.models import Job
+from capsules.runs.contents import RunInput
+from capsules.runs.models import FROM_A_TARGET, Capsule, RegisteredTarget, Run
+from capsules.vault.models import SealedField
+from faultcap.search import provenance, report
+from investigations.cases.models import Investigation
+from projects.models import ProjectRow, ScopedRow
+
+
+class Search(ScopedRow):
+    """A minimization or an exploration. Its attempts, their runs and its report are part of its content."""
+
+    class Kind(models.TextChoices):
+        MINIMIZATION = "minimization"
+        EXPLORATION = "exploration"
+
+    kind = models.CharField(max_length=12, choices=Kind)
+    job = models.OneToOneField(Job, models.PROTECT)
+    target = models.ForeignKey(RegisteredTarget, models.PROTECT, related_name="+")
+    build = models.TextField(db_comment=FROM_A_TARGET)
+    passes_on = models.TextField(blank=True, db_comment=FROM_A_TARGET)
+    seed = models.PositiveIntegerField(default=0)
+    max_runs = models.PositiveIntegerField()
+    max_seconds = models.PositiveIntegerField()
+    content = SealedField(help_text="The recipe that it starts from.")
+    headline = SealedField()
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+", help_text="Whose recipe that is.")
+    investigation = models.ForeignKey(Investigation, models.PROTECT, null=True, related_name="searches")
+    original = models.ForeignKey(Capsule, models.PROTECT, null=True, related_name="minimizations")
+    minimized = models.OneToOneField(Capsule, models.PROTECT, null=True, related_name="minimized_by")
+    sealed_report = SealedField(null=True)
+    anomalies = models.JSONField(default=list, db_comment="For each failure found, the id of its anomaly.")
+
+    class Meta:
+        verbose_name_plural = "searches"
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()} {self.short_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse(self.kind, args=[self.project.slug, self.id])
+
+    @cached_property
+    def given(self) -> RunInput:
+        return vault.unseal(self.content, RunInput)
+
+    @cached_property
+    def minimization(self) -> provenance.Minimization | None:
+        return vault.unseal(self.sealed_report, provenance.Minimization) if self.sealed_report else None
+
+    @cached_property
+    def exploration(self) -> report.Exploration | None:
+        return vault.unseal(self.sealed_report, report.Exploration) if self.sealed_report else None
+
+
+class SearchAttempt(ProjectRow):
+    """One candidate or variant, with the run that decided it."""
+
+    search = models.ForeignKey(Search, models.CASCADE, null=True, related_name="attempts")
+    """None once its job has been started again, as after a worker was killed."""
+    number = models.PositiveIntegerField()
+    verdict = models.SlugField(db_index=False)
+    run = models.OneToOneField(Run, models.PROTECT, related_name="search_attempt")
+    content = SealedField()

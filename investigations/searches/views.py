@@ -1,0 +1,136 @@
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from capsules import vault
+from capsules.runs.contents import Headline
+from capsules.runs.models import Capsule, Run
+from faultcap.search import provenance, report
+from faultcap.search.variants import KINDS
+from faultcap.spec.documents import dump
+from investigations.cases.models import Investigation
+from investigations.searches import investigating, services
+from investigations.searches.chart import charts
+from investigations.searches.forms import ExploreForm, MinimizeForm
+from investigations.searches.models import Search
+from investigations.searches.services import Options
+from projects.models import Actor, Role
+from projects.pages.views import go_to, project_page, refusal_shown_on
+from projects.paging import paginate
+
+# A candidate that passes is no good news, so it is not green.
+ATTEMPT_TONES = {"accepted": "busy", "passed": "plain", "failed_differently": "warn", "indeterminate": "unknown"}
+VARIANT_TONES = {"failed": "bad", "untested": "unknown", "passed": "good"}
+
+
+@project_page()
+def search_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    page = paginate(
+        request, services.SEARCHES.visible_to(actor).filter(content__state="live").select_related("headline")
+    )
+    headlines = vault.unseal_many([search.headline for search in page.rows], Headline)
+    rows = [(search, headlines.get(search.headline_id)) for search in page.rows]
+    return render(request, "investigations/searches/list.html", {"page": page, "rows": rows})
+
+
+@project_page(Role.ANALYST)
+def minimize_capsule(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    capsule = Capsule.objects.get_for(actor, id)
+    start = partial(services.minimize_capsule, capsule, actor=actor)
+    return _starting(request, MinimizeForm, services.run_of(capsule), capsule, start)
+
+
+@project_page(Role.ANALYST)
+def explore_run(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    run = Run.objects.get_for(actor, id)
+    return _starting(request, ExploreForm, run, run, partial(services.explore_run, run, actor=actor))
+
+
+@project_page(Role.ANALYST)
+def minimize_investigation(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    case = Investigation.objects.get_for(actor, id)
+    start = partial(investigating.minimize, case, actor=actor)
+    return _starting(request, MinimizeForm, investigating.run_to_minimize(case), case, start)
+
+
+@project_page(Role.ANALYST)
+def explore_investigation(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    case = Investigation.objects.get_for(actor, id)
+    start = partial(investigating.explore, case, actor=actor)
+    return _starting(request, ExploreForm, investigating.run_to_explore(case), case, start)
+
+
+def _starting(
+    request: HttpRequest,
+    shape: type[MinimizeForm | ExploreForm],
+    run: Run,
+    source: object,
+    start: Callable[[Options], Search],
+) -> HttpResponseBase:
+    form = shape(request.POST if request.method == "POST" else None, run)
+    if form.is_valid():
+        with refusal_shown_on(form):
+            return go_to(request, start(Options(**form.cleaned_data)).get_absolute_url())
+    context = {"form": form, "run": run, "source": source, "title": run.recipe.title}
+    return render(request, "investigations/searches/start.html", context, status=400 if form.errors else 200)
+
+
+@project_page()
+def minimization_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    search = services.MINIMIZATIONS.get_for(actor, id)
+    attempts = services.opened(list(services.attempts_of(search)), provenance.Attempt)
+    result = search.minimization
+    before = result.before if result else provenance.Size.of(search.given.recipe)
+    best = next((attempt.size for _, attempt in reversed(attempts) if attempt.verdict == "accepted"), before)
+    context = {
+        "search": search,
+        "result": result,
+        "change": before.change_to(best),
+        "ending": result and provenance.ENDING_LABELS[result.ending],
+        "recipe": result and dump(result.recipe),
+        "charts": charts(before, [attempt for _, attempt in attempts]),
+        **_by_verdict(request, attempts, provenance.VERDICT_LABELS, ATTEMPT_TONES, "accepted"),
+    }
+    return render(request, "investigations/searches/minimization.html", context)
+
+
+@project_page()
+def exploration_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    search = services.EXPLORATIONS.get_for(actor, id)
+    variants = services.opened(list(services.attempts_of(search)), report.Tried)
+    result = search.exploration
+    failures = zip(result.failures, search.anomalies, strict=True) if result else ()
+    context = {
+        "search": search,
+        "result": result,
+        "ending": result and report.ENDING_LABELS[result.ending],
+        "kinds": [(KINDS[each.kind], each) for each in result.kinds] if result else [],
+        "failures": [
+            (each, anomaly, each.before.change_to(each.after), dump(each.recipe)) for each, anomaly in failures
+        ],
+        **_by_verdict(request, variants, {word: word for word in VARIANT_TONES}, VARIANT_TONES, "all"),
+    }
+    return render(request, "investigations/searches/exploration.html", context)
+
+
+def _by_verdict(
+    request: HttpRequest, attempts: list[Any], labels: dict[Any, str], tones: dict[str, str], default: str
+) -> dict[str, Any]:
+    """The tabs, each with its count, and the rows of the open one."""
+    counts = Counter(row.verdict for row, _ in attempts)
+    shown = request.GET.get("verdict", default)
+    return {
+        "shown": shown,
+        "total": len(attempts),
+        "tabs": [(word, label, counts[word]) for word, label in labels.items() if counts[word] or word in tones],
+        "rows": [
+            (row, content, labels[row.verdict], tones.get(row.verdict, "plain"))
+            for row, content in attempts
+            if shown in (row.verdict, "all")
+        ],
+    }

@@ -1,0 +1,87 @@
+"""What the two jobs share: runs on a worker, and storing each attempt with its run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connections
+
+from capsules import ledger, runs, vault
+from capsules.jobs import Attempt
+from capsules.runs.contents import Headline
+from capsules.runs.models import Run
+from capsules.vault.lineage import Lineage
+from faultcap.search import runs as engine
+from faultcap.spec.common import Scalar
+from faultcap.spec.journal import Journal
+from faultcap.spec.recipe import Recipe
+from faultcap.trial import Trial
+from investigations.searches.models import Search, SearchAttempt
+from investigations.searches.services import SEARCHES
+
+
+class Work:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.search: Search = SEARCHES.get(job=attempt.job)
+        self.given = self.search.given
+        self.budget = engine.Budget(
+            self.search.max_runs, self.search.max_seconds, engine.default_jobs(), attempt.cancel
+        )
+        self.stored = 0
+        with attempt.commit():
+            self.search.attempts.update(search=None)
+
+    @contextmanager
+    def oracle(self, build: str) -> Iterator[engine.Oracle]:
+        attempt, target = self.attempt, self.search.target
+        answers = runs.answers_for(attempt, target, self.search.run)
+        with runs.open_runner(attempt, target, build, self._variables(build)) as runner:
+
+            def run(recipe: Recipe) -> Journal:
+                try:
+                    return runner.run(recipe, answers=answers, cancel=attempt.cancel)
+                finally:
+                    connections.close_all()  # This is a thread of the search, which is about to end.
+
+            yield engine.judged(run)
+
+    def store_attempt(self, attempt: object, verdict: str, run: engine.Run) -> None:
+        search, self.stored = self.search, self.stored + 1
+        with self.attempt.commit():
+            SearchAttempt.objects.create(
+                project=search.project,
+                search=search,
+                number=self.stored,
+                verdict=verdict,
+                run=self.store_run(run, {"part_of": search.content}),
+                content=vault.seal(search.project, "search_attempt", attempt, part_of=search.content),
+            )
+
+    def store_run(self, run: engine.Run, lineage: Lineage) -> Run:
+        search, build = self.search, run.result.build
+        plan = runs.Plan(
+            search.target,
+            build,
+            run.recipe,
+            variables=self._variables(build),
+            scope=search.scope,
+            lineage=lineage,
+            trace_refs=self.given.trace_refs,
+            privacy_policy=self.given.privacy_policy,
+        )
+        return runs.store_run(plan, Trial(run.result, [run.journal], 0), actor=self.attempt.actor)
+
+    def store_report(self, report: object, summary: str, **facts: int | str) -> None:
+        """Call it in the job's last transaction."""
+        search = self.search
+        search.sealed_report = vault.seal(search.project, "search_report", report, part_of=search.content)
+        headline = Headline(self.given.recipe.title, summary)
+        search.headline = vault.seal(search.project, "headline", headline, part_of=search.content)
+        search.save()
+        ledger.record(
+            search.project, self.attempt.actor, f"{search.kind}.finished", search.id, search.sealed_report, **facts
+        )
+
+    def _variables(self, build: str) -> dict[str, Scalar]:
+        """A run's variables belong to the build that it ran on. On another they could bring the bug along."""
+        return self.given.variables if self.search.run and build == self.search.run.build else {}
