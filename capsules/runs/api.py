@@ -29,8 +29,10 @@ def shown(shape: type[serializers.Serializer], row: Any) -> Any:
 
 
 class TitledList(ListView):
+    queryset: Any
+
     def get_queryset(self) -> QuerySet:
-        return super().get_queryset().filter(content__state="live")
+        return listing.live(self.queryset, self.actor)
 
     def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:
         return {"headlines": listing.headlines(rows)}
@@ -48,6 +50,7 @@ class Runs(TitledList):
         body = self.valid(shapes.NewRunSerializer)
         target = runs.target_named(body["target"], actor=self.actor)
         plan = runs.Plan(target, body["build"], recipe_from(body["recipe"], "recipe", target.spec), body["repeat"])
+        plan = plan.following(Run.objects.get_for(self.actor, body["follows"]) if "follows" in body else None)
         with transaction.atomic():
             given = [(apply, body.get(name)) for name, (_, apply) in extensions.RUN_OPTIONS.items()]
             waiting = [apply(value, plan, self.actor) for apply, value in given if value is not None]

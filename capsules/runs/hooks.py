@@ -5,6 +5,8 @@ from capsules.jobs.models import Job
 from capsules.jobs.queue import ending
 from capsules.runs import execution
 from capsules.runs.models import Run
+from capsules.runs.pages import overview  # noqa: F401 - fills the overview as it is imported
+from projects.pages import navigation
 
 
 def stop_waiting_runs(destroyed: list[UUID]) -> None:
@@ -22,3 +24,6 @@ vault.register(vault.Kind("base", "Bases", days=7))
 vault.register(vault.Kind("run", "Runs", days=90, on_destroy=stop_waiting_runs, in_use=runs_in_progress))
 vault.register(vault.Kind("capsule", "Capsules", days=365))
 jobs.handler("run")(execution.work_on_run)
+navigation.add_link("Runs", "runs", "Evidence", order=10)
+navigation.add_link("Capsules", "capsules", "Evidence", order=20)
+navigation.add_link("Targets", "targets", "Settings", order=10)

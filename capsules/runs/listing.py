@@ -1,7 +1,7 @@
 """The lists of runs and capsules, for the pages and the API alike."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 import django_filters as filters
@@ -11,14 +11,25 @@ from capsules import vault
 from capsules.jobs.models import Job
 from capsules.runs.contents import Headline
 from capsules.runs.models import OUTCOMES, Capsule, Run
+from projects.models import Actor, ProjectQuerySet
 
+R = TypeVar("R", Run, Capsule)
 RUNS = Run.objects.select_related("target", "job", "started_by", "headline")
 CAPSULES = Capsule.objects.select_related("sealed_by", "headline").annotate(
     is_superseded=Exists(Capsule.objects.filter(supersedes=OuterRef("pk"), content__state="live"))
 )
 
 
-def headlines(rows: Sequence[Run] | Sequence[Capsule]) -> dict[UUID, Headline]:
+def live(rows: ProjectQuerySet[R], actor: Actor) -> ProjectQuerySet[R]:
+    return rows.visible_to(actor).filter(content__state="live")
+
+
+def with_headlines(rows: Sequence[R]) -> list[tuple[R, Headline | None]]:
+    found = headlines(rows)
+    return [(row, found.get(row.id)) for row in rows]
+
+
+def headlines(rows: Sequence[R]) -> dict[UUID, Headline]:
     """By row id. A row whose content has gone has none."""
     found = vault.unseal_many((row.headline for row in rows), Headline)
     return {row.id: found[row.headline_id] for row in rows if row.headline_id in found}

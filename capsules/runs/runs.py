@@ -1,6 +1,6 @@
 """Starting a run, and storing what came of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import transaction
@@ -35,6 +35,19 @@ class Plan:
     privacy_policy: str | None = None
     seals_capsule: bool = True
     """Whether `start_run` seals a capsule if an assertion fails."""
+
+    def following(self, earlier: Run | None) -> "Plan":
+        """A recipe copied from a run is as restricted as that run, and as easily erased."""
+        if earlier is None:
+            return self
+        return replace(
+            self,
+            scope=earlier.scope,
+            lineage={"derived_from": [earlier.content]},
+            variables=earlier.given.variables,
+            trace_refs=earlier.given.trace_refs,
+            privacy_policy=earlier.given.privacy_policy,
+        )
 
 
 @transaction.atomic

@@ -19,6 +19,9 @@ class NewRunSerializer(serializers.Serializer):
     build = serializers.CharField()
     recipe = StructField(Recipe)
     repeat = serializers.IntegerField(min_value=1, default=1)
+    follows = serializers.UUIDField(
+        required=False, help_text="An earlier run that this one varies. It keeps that run's access scope and variables."
+    )
 
     def get_fields(self) -> dict[str, Any]:
         options = {name: copy.deepcopy(field) for name, (field, _) in extensions.RUN_OPTIONS.items()}

@@ -1,5 +1,8 @@
 from capsules import jobs, vault
 from capsules.webhooks import delivery
+from projects.models import Role
+from projects.pages import navigation
 
 vault.register(vault.Kind("webhook", "Webhooks"))
 jobs.handler("webhook", queue="upkeep", attempts=delivery.ATTEMPTS, yields_to_erasure=False)(delivery.deliver)
+navigation.add_link("Webhooks", "webhooks", "Settings", order=95, role=Role.ADMIN)

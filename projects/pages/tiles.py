@@ -11,8 +11,8 @@ from projects.pages.slots import Fragment
 
 DAYS = 14
 BAR_WIDTH, CHART_HEIGHT = 14, 30
-COUNTED_AT_MOST = 10_000
-"""A day's bar stops growing here, so that the overview costs the same however large the store is."""
+COUNTED_AT_MOST = 1_000
+"""Counting stops here, so that the overview costs the same however large the store is."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,21 @@ def tile(label: str, figure: Any, url: str, note: str = "", tone: str = "", tren
     return Fragment("components/tile.html", context | {"bars": None if trend is None else _bars(trend)})
 
 
+def count_of(rows: QuerySet) -> str:
+    count = _capped(rows)
+    return f"{count:,}{'+' if count == COUNTED_AT_MOST else ''}"
+
+
+def _capped(rows: QuerySet) -> int:
+    return rows.order_by().values("pk")[:COUNTED_AT_MOST].count()
+
+
 def _bars(rows: QuerySet) -> list[Bar]:
     now = seam.now()
     today = datetime.combine(now.date(), time(), now.tzinfo)
     days = [today - timedelta(days=ago) for ago in reversed(range(DAYS))]
     within = (rows.filter(created_at__gte=day, created_at__lt=day + timedelta(days=1)) for day in days)
-    counts = [day_rows.order_by().values("pk")[:COUNTED_AT_MOST].count() for day_rows in within]
+    counts = [_capped(day_rows) for day_rows in within]
     heights = [max(3, round(CHART_HEIGHT * count / max(counts))) if count else 1 for count in counts]
     return [
         Bar(day.date(), count, index * BAR_WIDTH, CHART_HEIGHT - height, height)
