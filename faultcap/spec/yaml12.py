@@ -11,6 +11,9 @@ from faultcap.limits import limit, setting
 
 Location = tuple[str | int, ...]
 
+ONE_LINE = 90
+"""About how many characters a list or a mapping may have and still be written on one line."""
+
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -181,6 +184,12 @@ class _Dumper(yaml.SafeDumper):
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
+
+    def represent_data(self, data: Any) -> yaml.Node:
+        node = super().represent_data(data)
+        if isinstance(node, yaml.CollectionNode) and node.flow_style and len(str(data)) > ONE_LINE:
+            node.flow_style = False
+        return node
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         style = "|" if "\n" in text else None
