@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from faultcap.search.flow import all_steps, captures_in
 from faultcap.spec.expressions import read_places
-from faultcap.spec.recipe import Expect, Fault, Recipe, Step
+from faultcap.spec.recipe import Expect, Fault, Recipe, Step, flatten
 
 
 def map_steps(recipe: Recipe, change: Callable[[Step], Step]) -> Recipe:
@@ -34,6 +34,11 @@ def read_instead(recipe: Recipe, step_id: str, stand_in: str) -> Recipe:
 
     assertions = [replace(each, observe=rewritten(each.observe)) for each in recipe.assertions]
     return replace(map_steps(recipe, change), assertions=assertions)
+
+
+def calmed(recipe: Recipe) -> Recipe:
+    """With no fault, and one request at a time."""
+    return replace(recipe, faults=[], steps=list(flatten(recipe.steps)))
 
 
 def keep_steps(recipe: Recipe, kept: Set[str]) -> Recipe:

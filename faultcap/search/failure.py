@@ -1,6 +1,5 @@
 """The test that every reduction must pass: is this still the same failure?"""
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -8,16 +7,13 @@ from typing import Any, Self
 
 from faultcap.judge.assertions import shown
 from faultcap.judge.progress import after_setup
+from faultcap.search.counts import is_count, sides_of_counts
 from faultcap.search.flow import inputs_of_check
 from faultcap.search.runs import Run
 from faultcap.search.wording import Reader, Wording, Words
 from faultcap.spec.journal import AnyEvent, Logged, NoAnswer, RequestSent, ResponseReceived
 from faultcap.spec.recipe import Assertion
 from faultcap.spec.result import AssertionResult
-
-STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
-INNERMOST_BRACKETS = re.compile(r"\([^()]*\)")
-COUNT = re.compile(r"size#|[\w.#\[\]]+\.size#")
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,7 @@ class Symptom:
     """None for a case in a tool's report."""
     result: AssertionResult
     observed: Words
+    count_sides: tuple[int, ...]
     status: int | None
     """Of the first error answer that the assertion read: 0 for no answer, None if it read no error."""
     body: Words
@@ -43,26 +40,25 @@ class Symptom:
         request = (answer.cause or 0) if answer else 0
         logs = _logs_by_request([event for event in events if event.seq >= request], answer)
         # A server may write its traceback just after it has answered, so it can be collected one request late.
-        log = reader.log(logs[0]) or reader.log("".join(logs[:2]))
+        log = reader.errors(logs[0]) or reader.errors("".join(logs[:2]))
+        later_log = log | reader.errors("".join(logs))
+        if answer and not log:
+            log, later_log = reader.complaints(logs[0]), reader.complaints("".join(logs))
         status, body = (answer.status, answer.body.text) if isinstance(answer, ResponseReceived) else (0, "")
         return cls(
             assertion=assertion,
             result=result,
             observed=reader.observed(result.observed) if assertion else reader.body(result.reason),
+            count_sides=tuple(sides_of_counts(assertion.observe, run.journal)) if assertion else (),
             status=status if answer else None,
             body=reader.body(body),
             log=log,
-            later_log=log | reader.log("".join(logs)),
+            later_log=later_log,
         )
 
     @property
     def is_count(self) -> bool:
-        if self.assertion is None:
-            return False
-        outline, folded = STRING.sub("", self.assertion.observe).strip(), 1
-        while folded:
-            outline, folded = INNERMOST_BRACKETS.subn("#", outline)
-        return COUNT.fullmatch(outline) is not None
+        return self.assertion is not None and is_count(self.assertion.observe)
 
     @property
     def side(self) -> int | None:
@@ -74,12 +70,13 @@ class Symptom:
 
     @property
     def kind(self) -> Hashable:
-        return self.result.id, self.side, self.status
+        return self.result.id, self.side, self.count_sides, self.status
 
     @property
     def is_absence(self) -> bool:
         """Whether a recipe that simply did less might show the same, on any build."""
-        return not self.status and (self.side == -1 or self.result.observed in (False, None, "", [], {}))
+        lacking = self.side == -1 or self.result.observed in (False, None, "", [], {})
+        return lacking and not self.status and 1 not in self.count_sides
 
 
 class Manner:
@@ -101,6 +98,8 @@ class Manner:
             return "the assertion itself changed"
         if not self._same_value(symptom):
             return f"observed {shown(symptom.result.observed)}, not {shown(original.result.observed)}"
+        if symptom.count_sides != original.count_sides:
+            return "a count in it is on another side of what it is compared with"
         if symptom.status != original.status:
             return f"it read {_answer(symptom.status)}, not {_answer(original.status)}"
         if not self._body.matches(symptom.body):

@@ -7,6 +7,7 @@ from faultcap.errors import Refusal
 from faultcap.judge.gaps import placement
 from faultcap.search import flakiness
 from faultcap.search.bisection import Removal, remove_each, remove_most
+from faultcap.search.editing import calmed
 from faultcap.search.failure import Failure
 from faultcap.search.flow import all_steps
 from faultcap.search.passes import PASSES
@@ -60,6 +61,7 @@ class Minimizer:
         self._original = self._best = recipe
         self._oracle, self._rules, self._runs, self._on_attempt = oracle, rules, runs, on_attempt
         self._attempts: list[Attempt] = []
+        self._passes_on = rules.passes_on
         self._parent = ORIGINAL
         self._rejected: set[str] = set()
         self._final_rate: Rate | None = None
@@ -72,6 +74,7 @@ class Minimizer:
         ending: Ending = "complete"
         try:
             self._require_original_to_pass()
+            self._find_a_control()
             self._round(first=True)
             self._finish()
         except Stopped as stop:
@@ -89,6 +92,14 @@ class Minimizer:
                     f"{run.result.outcome} ({run.result.reason}). Name a build that has the fix.",
                     code="does_not_pass",
                 )
+
+    def _find_a_control(self) -> None:
+        """With no build to pass on, a recipe could lose a write by never making it. So if the original passes once its
+        faults and races are taken out, every reduction must too."""
+        if self._passes_on is None and self._failure.symptom.is_absence and calmed(self._original) != self._original:
+            self._passes_on = lambda recipe: self._oracle(calmed(recipe))
+            if any(self._runs.side_by_side(self._not_passing, [self._original])):
+                self._passes_on = None
 
     def _finish(self) -> None:
         while self._round(first=False):
@@ -155,9 +166,9 @@ class Minimizer:
 
     def _not_passing(self, recipe: Recipe) -> Run | None:
         """A run that did not pass where the recipe must."""
-        if self._rules.passes_on is None:
+        if self._passes_on is None:
             return None
-        runs = (self._runs.make(self._rules.passes_on, recipe, "passes_on") for _ in range(self._repeats))
+        runs = (self._runs.make(self._passes_on, recipe, "passes_on") for _ in range(self._repeats))
         return next((run for run in runs if run.result.outcome != "passed"), None)
 
     def _record(
@@ -213,7 +224,9 @@ class Minimizer:
             warnings.append(f"The failure is flaky, so each candidate was given up to {self._repeats} runs to show it.")
         if self._final_rate and not self._final_rate.failed:
             warnings.append(f"The result failed once, and then in {self._final_rate}. Keep the original as well.")
-        if self._rules.passes_on is None and self._failure.symptom.is_absence and self._parent != ORIGINAL:
+        if self._passes_on and not self._rules.passes_on:
+            warnings.append("Like the original, the result passes with no fault and one request at a time.")
+        if self._passes_on is None and self._failure.symptom.is_absence and self._parent != ORIGINAL:
             warnings.append(
                 "The assertion fails because something is missing, which a recipe that does too little shows on any "
                 "build. Check the result on a build that has the fix, or minimize with one that it must pass on."

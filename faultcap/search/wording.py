@@ -22,6 +22,7 @@ EXCEPTION = re.compile(r"(?:^|\s)((?:[\w.$]*(?:Error|Exception)|panic)(?: \[\w+\
 PYTHON_FRAME = re.compile(r'^\s+File "(?:.*/)?([^"/]+)", line (\d+)')
 OTHER_FRAME = re.compile(r"^\s+at .*?([\w.-]+):(\d+)")
 ERROR_LEVEL = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|SEVERE)\b.*|\[error\].*|level\W{1,3}(?:error|fatal)\b.*")
+COMPLAINT = re.compile(r"(?<!server )err(or)?\b|fail|fatal|exception|crash|panic|cannot|could not|unable|invalid", re.I)
 # A fault closes connections on purpose, and whether a server notices is a matter of timing.
 HANG_UP = re.compile(r"broken ?pipe|connection ?(reset|aborted|lost)|EPIPE|ECONNRESET|client ?disconnect", re.I)
 
@@ -80,10 +81,14 @@ class Reader:
             text = page.text(separator="\n")
         return self.exceptions(text) or self._words(text)
 
-    def log(self, text: str) -> Words:
+    def errors(self, text: str) -> Words:
         """The errors in a log. Exceptions are preferred, since other lines tend to echo the request."""
         lines = [line for line in ERROR_LEVEL.findall(text) if not HANG_UP.search(line)]
         return self.exceptions(text) or self._words("\n".join(lines))
+
+    def complaints(self, text: str) -> Words:
+        """For a log that has neither exceptions nor levels: the lines that sound like an error."""
+        return self._words("\n".join(filter(COMPLAINT.search, text.splitlines())))
 
     def exceptions(self, text: str) -> Words:
         words: set[str] = set()

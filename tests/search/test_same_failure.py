@@ -31,6 +31,15 @@ def test_a_count_stays_on_its_side_and_a_shortfall_never_deepens(expected, origi
     assert (Failure([storing(original)(checked)]).difference(storing(candidate)(checked)) is None) == same
 
 
+@pytest.mark.parametrize("observe", ["size(state.rows) == 1", "true && state.rows.filter(r, ')' != '').size() == 1"])
+def test_a_count_inside_a_comparison_stays_on_its_side_too(observe):
+    checked = recipe([post("call")], observe, equals=True)
+    failure = Failure([storing(3)(checked)])
+
+    assert failure.difference(storing(2)(checked)) is None
+    assert "on another side" in failure.difference(storing(0)(checked))
+
+
 def test_a_number_that_is_no_count_must_not_change():
     checked = recipe([post("call")], "size(state.rows) + size(state.rows)", equals=0)
 
@@ -58,6 +67,7 @@ def test_another_error_is_another_failure(candidate, why):
     [
         "TypeError: Cannot read properties of undefined (reading '{}')\n    at find (/app/db.js:4:9)\n",
         "2026-01-01 10:00:00 ERROR could not read {}\n",
+        "lookup failed for {}\n",
         TRACEBACK.format("models.py", 3, "shop.DoesNotExist: no {}"),
     ],
 )
@@ -106,3 +116,15 @@ def test_a_failure_of_absence_warns_that_nothing_shows_the_result_can_pass():
     result = minimize(recipe(noise(3), equals=1), Simulated(lambda step, app: None))
 
     assert "something is missing" in result.notes[0]
+
+
+def test_a_write_that_a_crash_loses_is_not_reduced_to_a_write_never_made():
+    def oracle(candidate):
+        def handle(step, app):
+            app.rows += [{}] if step.id == "write" and not candidate.faults else []
+
+        return Simulated(handle)(candidate)
+
+    result = minimize(recipe([*noise(3), post("write")], equals=1, faults=[{"kind": "crash", "at": "write"}]), oracle)
+
+    assert (ids(result.recipe), len(result.recipe.faults)) == (["write"], 1)

@@ -58,7 +58,7 @@ def _show(result: "Minimization", args: argparse.Namespace) -> None:
     say(f"Stopped: {ENDING_LABELS[result.ending]}.")
     again = f"; the result in {result.final_rate}" if result.final_rate else ""
     say(f"The original failed {result.assertion} in {result.original_rate}{again}.")
-    elsewhere = f", {result.passes_on_runs} on {args.passes_on}" if args.passes_on else ""
+    elsewhere = f", {result.passes_on_runs} where it must pass" if result.passes_on_runs else ""
     say(f"{result.runs} runs to search, {result.confirmation_runs} to confirm{elsewhere}, in {result.seconds:g}s.")
     for note in result.notes:
         say(note)

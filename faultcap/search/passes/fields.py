@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from faultcap.search.counts import STRING
 from faultcap.search.editing import map_steps
-from faultcap.search.failure import STRING
 from faultcap.search.flow import all_steps
 from faultcap.search.passes.parts import Best, Cut, Parts
 from faultcap.search.writes import field_names, is_key_name
