@@ -98,7 +98,7 @@ class Fixture(Spec, frozen=True, kw_only=True):
         return self.args_hash or args_hash((self.args or Args()).plain())
 
     def witnessed(self) -> "Fixture":
-        """This fixture, vouched for as it now stands. Only for output that was seen, never for output that was typed."""
+        """This fixture, vouched for as it now stands. Only for output that was seen, never for typed output."""
         witness = version_of([self.tool, self.stated_hash, self.output, self.provenance, self.evidence])
         return msgspec.structs.replace(self, witness=None if self.provenance in TYPED else witness)
 
@@ -125,6 +125,18 @@ def _with_long_integers_as_text(value: Any) -> Any:
     if isinstance(value, int) and abs(value) >= EXACT_INTEGERS:
         return {"$integer": str(value)}
     return value
+
+
+def explain(difference: dict[str, Any]) -> str:
+    """One of the `differences` of a requirement's `nearest` fixture, as a sentence without its full stop."""
+
+    def side(name: str) -> str:
+        if name not in difference:
+            return "absent"
+        text = msgspec.json.format(msgspec.json.encode(difference[name]), indent=0).decode()
+        return text if len(text) <= 200 else text[:199] + "…"
+
+    return f"{difference['field']} is {side('fixture')} in the fixture and {side('call')} in this call"
 
 
 def check_file(file: FixturesFile) -> Iterator[Problem]:

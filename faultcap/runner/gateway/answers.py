@@ -1,7 +1,7 @@
 """What the caller of a run brings to its gateway: fixtures, approvals, and the record of live writes."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -25,6 +25,14 @@ class Offer(msgspec.Struct, frozen=True):
     fixture: Fixture
     id: str | None = None
     scope: Scope = "project"
+
+
+class Taken(msgspec.Struct):
+    """The fixtures that a file gave."""
+
+    fixtures: list[Fixture] = []
+    skipped: Counter[str] = msgspec.field(default_factory=Counter)
+    """How many calls gave no fixture, by reason."""
 
 
 class FixtureSource(Protocol):

@@ -25,6 +25,9 @@ class Call(msgspec.Struct, frozen=True, kw_only=True):
     query_string: str = ""
     headers: Headers = {}
     body: bytes = b""
+    """Decompressed."""
+    as_sent: bytes | None = None
+    """The body, if it came compressed."""
     truncated: bool = False
 
     @property

@@ -22,7 +22,7 @@ CLOSE_WITHIN = 10
 
 
 class Gateway:
-    """`listen` gives a listening loopback socket in the workspace's network: one per dependency, and "" for the proxy."""
+    """`listen` gives a listening socket in the workspace's network: one per dependency, and "" for the proxy."""
 
     def __init__(
         self,

@@ -104,7 +104,9 @@ def _send(call: Call, dependency: Dependency) -> Answer:
     most = limit("body_bytes")
     try:
         with closing(kind(url.hostname or "", url.port, timeout=TIMEOUT)) as connection:
-            connection.request(call.method, f"{path}?{query}" if query else path, call.body or None, sent)
+            connection.request(
+                call.method, f"{path}?{query}" if query else path, call.as_sent or call.body or None, sent
+            )
             response = connection.getresponse()
             body = response.read(most + 1)
             if len(body) > most:

@@ -6,20 +6,16 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from faultcap.errors import InvalidFile, Refusal
-from faultcap.runner.gateway.answers import Answers, FixtureIndex
+from faultcap.runner.gateway.answers import Answers, FixtureIndex, Taken
 from faultcap.spec import documents
 from faultcap.spec.fixtures import Fixture, FixturesFile, check_file
 from faultcap.spec.journal import Journal
 from faultcap.spec.recipe_rules import check_known
 from faultcap.spec.target import Target
-
-if TYPE_CHECKING:
-    from faultcap.runner.gateway.recorded import Taken
 
 HEAD_BYTES = 65536
 JOURNAL = re.compile(rb'\W*format"\s*:\s*1\s*,\s*"started_at"')
@@ -52,10 +48,8 @@ def answers_from(args: argparse.Namespace, target: Target) -> Answers:
     return Answers(fixtures=FixtureIndex(fixtures, target), approvals={name: _user() for name in args.approve})
 
 
-def read_fixtures(given: str, target: Target) -> "Taken":
+def read_fixtures(given: str, target: Target) -> Taken:
     """The fixtures in `FILE`, or in `DEPENDENCY=FILE` where a recording's host is not declared."""
-    from faultcap.runner.gateway import recorded
-
     tool, _, name = given.partition("=")
     chosen, path = (tool, Path(name)) if name and tool in target.dependencies else (None, Path(given))
     try:
@@ -64,15 +58,17 @@ def read_fixtures(given: str, target: Target) -> "Taken":
     except OSError as error:
         raise InvalidFile(str(path), f"it cannot be read: {error.strerror}.") from None
 
+    if not JOURNAL.match(head) and not _is_recording(head):
+        return Taken(load_fixtures(path, target))
+
+    from faultcap.importers.reading import read_file
+    from faultcap.runner.gateway import recorded
+
     if JOURNAL.match(head):
         taken = recorded.from_journal(_read_journal(path), path.name, target)
-    elif _is_recording(head):
-        from faultcap.importers.reading import read_file
-
+    else:
         recording = read_file(path).recording
         taken = recorded.from_recording(recording.exchanges if recording else [], path.name, target, chosen)
-    else:
-        return recorded.Taken(load_fixtures(path, target))
     taken.fixtures = [fixture for fixture in taken.fixtures if chosen in (None, fixture.tool)]
     if not taken.fixtures:
         why = "".join(f" {count} {reason}." for reason, count in taken.skipped.items())

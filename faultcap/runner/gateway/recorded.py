@@ -2,29 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 
 from faultcap.importers.types import Exchange
+from faultcap.privacy.cases import sanitize_case
+from faultcap.privacy.sanitizer import Sanitizer
+from faultcap.runner.gateway.answers import Taken
 from faultcap.runner.gateway.arguments import Bindings, literal_args, parsed, without_volatile
 from faultcap.runner.gateway.calls import Call, end_to_end
 from faultcap.runner.gateway.patterns import dependency_at
 from faultcap.spec.common import Headers
 from faultcap.spec.fixtures import TYPED, Args, Fixture, args_hash, check_output
 from faultcap.spec.journal import Body, Effect, EffectAnswered, FixtureUsed, Journal, PhaseStarted
+from faultcap.spec.recipe import Recipe
 from faultcap.spec.target import Dependency, Respond, Target
 
 NOT_REPLAYED = ("date", "set-cookie")
 """A stale date misleads a cache, and a cookie is a credential."""
-
-
-class Taken(msgspec.Struct):
-    fixtures: list[Fixture] = []
-    skipped: Counter[str] = msgspec.field(default_factory=Counter)
-    """How many calls gave no fixture, by reason."""
 
 
 def from_recording(exchanges: Iterable[Exchange], source: str, target: Target, tool: str | None = None) -> Taken:
@@ -73,10 +71,10 @@ def _call_of(exchange: Exchange, target: Target, tool: str | None) -> Call | Non
     )
 
 
-def from_journal(journal: Journal, source: str, target: Target, *, live_as_recorded: bool = True) -> Taken:
+def from_journal(journal: Journal, source: str, target: Target) -> Taken:
     """The answers of an earlier run. One that was supplied keeps its provenance: a replay makes it no stronger."""
     taken = Taken()
-    for _, fixture in answers_in(journal, source, target, taken.skipped, live_as_recorded=live_as_recorded):
+    for _, fixture in answers_in(journal, source, target, taken.skipped):
         taken.fixtures.append(fixture)
     return taken
 
@@ -158,3 +156,12 @@ def _fixture(tool: str, dependency: Dependency, args: dict[str, Any], output: Re
         implementation_version=dependency.implementation_version,
         **fields,
     ).witnessed()
+
+
+def sanitized(fixtures: Sequence[Fixture], sanitizer: Sanitizer) -> list[Fixture]:
+    """Each still answers its call: arguments that had to change give way to their hash."""
+    _, cleaned, _ = sanitize_case(sanitizer, Recipe(format=1, steps=[]), fixtures)
+    return [
+        new if new.args == old.args else msgspec.structs.replace(new, args=None, args_hash=old.stated_hash).witnessed()
+        for old, new in zip(fixtures, cleaned, strict=True)
+    ]

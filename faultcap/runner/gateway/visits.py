@@ -8,6 +8,9 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
+from faultcap.errors import LimitExceeded
 from faultcap.limits import limit
 from faultcap.runner.gateway.calls import Answer, Call
 from faultcap.runner.gateway.delivery import Delivery
@@ -110,15 +113,10 @@ class Visits:
 
     def _read_call(self, wire: Wire, name: str, method: str, path: str, query: str, headers: Headers) -> Call:
         body, truncated = wire.read_body(self._most)
-        return Call(
-            dependency=name,
-            method=method,
-            path=path,
-            query_string=query,
-            headers=headers,
-            body=body,
-            truncated=truncated,
-        )
+        call = Call(dependency=name, method=method, path=path, query_string=query, headers=headers, body=body)
+        if truncated:
+            return replace(call, truncated=True)
+        return _decompressed(call) if "content-encoding" in headers else call
 
     def _answer(self, wire: Wire, call: Call) -> bool:
         answer = self._delivery.deliver(call, wire.caller_leaves_within)
@@ -161,3 +159,15 @@ def _split(method: str, target: str) -> tuple[str, str, str]:
     if not url.netloc:
         raise Garbled
     return url.netloc.rpartition("@")[2], url.path or "/", url.query
+
+
+def _decompressed(call: Call) -> Call:
+    from faultcap.importers.compression import Undecodable, decompress
+
+    try:
+        body = decompress(call.body, call.header("content-encoding"), "body_bytes", "The body")
+    except Undecodable:
+        return call
+    except LimitExceeded:
+        return replace(call, truncated=True)
+    return replace(call, body=body, as_sent=call.body)
