@@ -92,8 +92,8 @@ def nearest(offers: Iterable[Offer], question: Question) -> list[dict[str, Any]]
             found = [Difference("args_hash", fixture.args_hash, question.args_hash)]
         else:
             found = []
-        elsewhere = any(difference.field in ("method", "path", "args_hash") for difference in found)
-        distance = (elsewhere, len(found), -(fixture.occurrence or 0))
+        wholly = {difference.field for difference in found} & {"method", "path", "body", "args_hash"}
+        distance = (bool(wholly - {"body"}), len(wholly), len(found), -(fixture.occurrence or 0))
         if found := [*found, *_scope_differences(fixture, question)]:
             compared.append((distance, offer, found))
     compared.sort(key=lambda entry: entry[0])
