@@ -12,9 +12,11 @@ from faultcap.runner.gateway.arguments import without_volatile
 from faultcap.runner.gateway.calls import Answer
 from faultcap.spec.fixtures import Fixture, args_hash
 from faultcap.spec.journal import Destination, FixtureCreated
+from faultcap.spec.result import Requirement
 from faultcap.spec.target import Target
 
-Scope = Literal["project", "branch", "replay"]
+Scope = Literal["project", "earlier_run", "branch", "replay"]
+"""From the widest to the narrowest."""
 NEIGHBOURS = 200
 """How many fixtures are compared with a call that missed, so that a miss costs the same among any number."""
 
@@ -33,6 +35,11 @@ class Taken(msgspec.Struct):
     fixtures: list[Fixture] = []
     skipped: Counter[str] = msgspec.field(default_factory=Counter)
     """How many calls gave no fixture, by reason."""
+
+    @property
+    def nothing_taken(self) -> str:
+        reasons = (f"{count} {reason}." for reason, count in self.skipped.items())
+        return " ".join(["No call in it gives a dependency's answer.", *reasons])
 
 
 class FixtureSource(Protocol):
@@ -123,11 +130,16 @@ class Answers:
     intents: Intents = field(default_factory=IntentsInMemory)
     created: Sequence[FixtureCreated] = ()
     """The fixtures that answered this run's earlier attempts, for its journal."""
+    answered: Sequence[Requirement] = ()
+    """The calls at which those attempts paused."""
+    approved_calls: Mapping[tuple[str, str, int], str] = field(default_factory=dict)
+    """Who let one of those calls go live, by its tool, `args_hash` and occurrence."""
 
 
 def destinations(target: Target, answers: Answers | None = None) -> dict[str, Destination]:
     """What a run may reach, for its manifest."""
-    approvals = answers.approvals if answers else {}
+    answers = answers or Answers()
+    approvals = {tool: approver for (tool, _, _), approver in answers.approved_calls.items()} | dict(answers.approvals)
     return {
         name: Destination(dependency.mode, dependency.effect, dependency.hosts, dependency.url, approvals.get(name))
         for name, dependency in target.dependencies.items()

@@ -9,6 +9,7 @@ from typing import Any
 from faultcap.runner.gateway.answers import Answers
 from faultcap.runner.gateway.delivery import Delivery
 from faultcap.runner.gateway.doors import Doors
+from faultcap.runner.gateway.matching import unstable_call
 from faultcap.runner.gateway.modes import Modes, RunCommand
 from faultcap.runner.gateway.visits import PROXY, Visits
 from faultcap.runner.recorder import Recorder
@@ -91,5 +92,7 @@ class Gateway:
         if not self._doors.close(CLOSE_WITHIN):
             reason = "A call to a dependency was still unanswered when the run ended."
             self._recorder.add(GapFound(outcome="measurement_failed", reason=reason))
+        if unstable := unstable_call(self._answers.answered, self._recorder.events):
+            self._recorder.add(GapFound(outcome="capture_incomplete", reason=unstable))
         self._visits.report_distrust()
         self._delivery.report_missed_faults()

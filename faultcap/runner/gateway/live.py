@@ -10,7 +10,7 @@ import msgspec
 
 from faultcap import seam
 from faultcap.limits import limit, setting
-from faultcap.runner.gateway.answers import Answers, Intent
+from faultcap.runner.gateway.answers import Intent, Intents
 from faultcap.runner.gateway.calls import Answer, Blocked, Call, Unanswered, end_to_end
 from faultcap.runner.gateway.matching import Question, differences
 from faultcap.spec.common import Headers
@@ -24,28 +24,30 @@ TIMEOUT = 60
 class Live:
     """One attempt's live calls. A write is sent once for all the attempts and repetitions of a run."""
 
-    def __init__(self, answers: Answers) -> None:
-        self._answers = answers
+    def __init__(self, intents: Intents) -> None:
+        self._intents = intents
         self._reached: set[str] = set()
         self._lock = threading.Lock()
 
-    def require_allowed(self, call: Call, dependency: Dependency) -> None:
+    def require_allowed(self, call: Call, dependency: Dependency, approver: str | None) -> None:
         if dependency.mode == "live_readonly" and not _is_safe(call):
             raise Blocked(
                 f"{call} is a write, and live_readonly allows only {', '.join(SAFE_METHODS)}. "
                 "Supply a fixture for it, or use live_explicit with an approval."
             )
-        if dependency.mode == "live_explicit" and call.dependency not in self._answers.approvals:
+        if dependency.mode == "live_explicit" and not approver:
             raise Blocked(f"{call} would go live, and nobody has approved {call.dependency} for this run.")
         if ".." in re.split(r"[/\\;]", unquote(call.path)):
             raise Blocked(f"{call} leads out of the dependency's declared url.")
 
-    def answer(self, call: Call, question: Question, *, astray: bool) -> tuple[Answer, dict[str, str]]:
+    def answer(
+        self, call: Call, question: Question, approver: str | None, *, astray: bool
+    ) -> tuple[Answer, dict[str, str]]:
         """The answer and its evidence. `astray` says that the run has already been given an answer that is not real."""
         dependency = question.dependency
         evidence = {"fetched_at": seam.now().isoformat(timespec="seconds")}
-        if dependency.mode == "live_explicit":
-            evidence["approved_by"] = self._answers.approvals[call.dependency]
+        if approver:
+            evidence["approved_by"] = approver
         if dependency.mode == "live_readonly" or (dependency.effect != "write" and _is_safe(call)):
             return _send(call, dependency), evidence
 
@@ -60,7 +62,7 @@ class Live:
         earlier = self._claim(call, intent, astray=astray)
         if earlier is None:
             answer = _send(call, dependency)
-            self._answers.intents.finish(msgspec.structs.replace(intent, answer=answer))
+            self._intents.finish(msgspec.structs.replace(intent, answer=answer))
             return answer, evidence
         if earlier.answer is None:
             raise Unanswered(
@@ -72,7 +74,7 @@ class Live:
     def _claim(self, call: Call, intent: Intent, *, astray: bool) -> Intent | None:
         """The same write as made earlier, or None once this attempt holds the right to send it."""
         with self._lock:
-            made = {earlier.key: earlier for earlier in self._answers.intents.made(intent.tool)}
+            made = {earlier.key: earlier for earlier in self._intents.made(intent.tool)}
             self._reached.add(intent.key)
             if intent.key in made:
                 return made[intent.key]
@@ -86,7 +88,7 @@ class Live:
                         f"The live write {call} was not sent: this run has already made one that differs in "
                         f"{fields or 'occurrence'}. If that is new in every run, list it under `volatile`."
                     )
-            return None if self._answers.intents.begin(intent) else intent
+            return None if self._intents.begin(intent) else intent
 
 
 def _is_safe(call: Call) -> bool:

@@ -9,6 +9,8 @@ from faultcap.runner.gateway.answers import Offer, Scope
 from faultcap.runner.gateway.arguments import form_fields, without_volatile
 from faultcap.runner.gateway.calls import Unanswered
 from faultcap.spec.fixtures import Fixture
+from faultcap.spec.journal import AnyEvent, FixtureRequired, FixtureUsed
+from faultcap.spec.result import Requirement
 from faultcap.spec.target import Dependency
 
 NEAREST_SHOWN = 3
@@ -113,6 +115,20 @@ def _describe(offer: Offer, found: Sequence[Difference]) -> dict[str, Any]:
         "field": found[0].field,
         "differences": msgspec.to_builtins(found[:DIFFERENCES_SHOWN]),
     }
+
+
+def unstable_call(answered: Sequence[Requirement], events: Sequence[AnyEvent]) -> str | None:
+    """Why no fixture can help, if a resumed run missed in place of a call that it has already had answered."""
+    asked = {(event.tool, event.args_hash) for event in events if isinstance(event, FixtureUsed | FixtureRequired)}
+    miss = next((event for event in events if isinstance(event, FixtureRequired)), None)
+    for earlier in answered:
+        if miss and earlier.tool == miss.tool and (earlier.tool, earlier.args_hash) not in asked:
+            fields = ", ".join(found.field for found in differences(earlier.args, miss.args)[:DIFFERENCES_SHOWN])
+            return (
+                f"The call to {miss.tool} was answered, but it differs in {fields} now that the run has resumed. "
+                "Capture that value in the recipe, or list it under the dependency's `volatile`."
+            )
+    return None
 
 
 def differences(fixture: dict[str, Any], call: dict[str, Any]) -> list[Difference]:

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from faultcap.runner.gateway import matching
 from faultcap.runner.gateway.answers import Answers, Offer
@@ -88,10 +89,8 @@ class Modes:
             return partial(self._from_fixture, offer, question, self._bindings.values | used)
         if dependency.mode == "simulator" and dependency.simulator:
             return partial(self._from_simulator, dependency.simulator, call, question)
-        if dependency.mode in ("live_readonly", "live_explicit"):
-            with self._lock:
-                self._live.require_allowed(call, dependency)
-            return partial(self._from_live, call, question)
+        if live := self._live_for(call, question):
+            return live
         return partial(self._missing, question, [*offers])
 
     def unanswered(self, reason: Unanswered, effect: Effect) -> Answer:
@@ -103,7 +102,18 @@ class Modes:
     def _live(self) -> "Live":
         from faultcap.runner.gateway.live import Live
 
-        return Live(self._answers)
+        return Live(self._answers.intents)
+
+    def _live_for(self, call: Call, question: Question) -> Reply | None:
+        approver = self._answers.approved_calls.get((question.tool, question.args_hash, question.occurrence))
+        if approver:
+            question = replace(question, dependency=replace(question.dependency, mode="live_explicit"))
+        if question.dependency.mode not in ("live_readonly", "live_explicit"):
+            return None
+        approver = approver or self._answers.approvals.get(question.tool)
+        with self._lock:
+            self._live.require_allowed(call, question.dependency, approver)
+        return partial(self._from_live, call, question, approver)
 
     def _abstract(self, literal: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         with self._lock:
@@ -153,8 +163,8 @@ class Modes:
         self._note_use(question, "simulator", evidence, effect)
         return Answer.of(respond, "simulator")
 
-    def _from_live(self, call: Call, question: Question, effect: Effect) -> Answer:
-        answer, evidence = self._live.answer(call, question, astray=self._astray)
+    def _from_live(self, call: Call, question: Question, approver: str | None, effect: Effect) -> Answer:
+        answer, evidence = self._live.answer(call, question, approver, astray=self._astray)
         explicit = question.dependency.mode == "live_explicit"
         self._note_use(question, "live_explicit" if explicit else "live_readonly", evidence, effect)
         return answer

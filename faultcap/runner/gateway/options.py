@@ -71,9 +71,8 @@ def read_fixtures(given: str, target: Target) -> Taken:
         taken = recorded.from_recording(recording.exchanges if recording else [], path.name, target, chosen)
     taken.fixtures = [fixture for fixture in taken.fixtures if chosen in (None, fixture.tool)]
     if not taken.fixtures:
-        why = "".join(f" {count} {reason}." for reason, count in taken.skipped.items())
         advice = f"To say which dependency a recording is of, write DEPENDENCY={path}."
-        raise InvalidFile(str(path), f"no call in it gives a dependency's answer.{why} {advice}")
+        raise InvalidFile(str(path), f"{taken.nothing_taken} {advice}")
     return taken
 
 

@@ -1,0 +1,1 @@
+"""Approvals of live calls, and the record that keeps a live write from being sent twice."""
