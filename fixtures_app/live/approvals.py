@@ -7,9 +7,8 @@ from django.db import transaction
 
 from capsules import ledger, runs
 from capsules.runs.models import RegisteredTarget, Run
-from faultcap.errors import Refusal
-from faultcap.spec.documents import suggest
 from fixtures_app.fixtures.models import branch_of
+from fixtures_app.fixtures.placing import UnknownTool
 from fixtures_app.fixtures.replays import put_on_branch
 from fixtures_app.live.models import LiveApproval
 from projects.models import Actor, Role
@@ -31,8 +30,7 @@ def approve(tools: Sequence[str], plan: runs.Plan, actor: Actor) -> Callable[[Ru
     for tool in tools:
         actor.require(Role.APPROVER)
         if tool not in explicit:
-            advice = suggest(tool, explicit)
-            raise Refusal(f"{tool[:60]!r} is not a live_explicit dependency. {advice}", code="unknown_tool")
+            raise UnknownTool(tool, explicit, "live_explicit dependency")
     return partial(_grant, set(tools), actor)
 
 

@@ -1,6 +1,7 @@
 """Answering a requirement. However many answer at once, its run resumes once."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import IO, Any
 
 from django.db import transaction
@@ -40,21 +41,10 @@ def answer(requirement: FixtureRequirement, plain: dict[str, Any], reach: str | 
     ]
 
 
-def answer_from_run(
-    requirement: FixtureRequirement, source: Run, reach: str | None, *, actor: Actor
+def answer_as_recorded(
+    requirement: FixtureRequirement, source: Run | IO[bytes], reach: str | None, *, actor: Actor
 ) -> list[ToolFixture]:
-    return _answer(
-        requirement, reach, actor, lambda place: fixtures.add_from_run(source, requirement.tool, place, actor=actor)
-    )
-
-
-def answer_from_recording(
-    requirement: FixtureRequirement, file: IO[bytes], reach: str | None, *, actor: Actor
-) -> list[ToolFixture]:
-    def add(place: Place) -> list[ToolFixture]:
-        return fixtures.add_from_recording(file, requirement.run.target, requirement.tool, place, actor=actor)
-
-    return _answer(requirement, reach, actor, add)
+    return _answer(requirement, reach, actor, partial(fixtures.add_recorded, source, requirement.tool, actor=actor))
 
 
 @transaction.atomic
