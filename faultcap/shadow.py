@@ -10,7 +10,7 @@ from faultcap.judge.compare.learning import Learner, Unexplained
 from faultcap.judge.compare.rows import Side, side_of
 from faultcap.runner.runner import BaseFailed, Runner
 from faultcap.spec.journal import Journal
-from faultcap.spec.policy import Policy
+from faultcap.spec.policy import Policy, Rule, RuleKind
 from faultcap.spec.recipe import Recipe
 
 STEADY_RUNS = 5
@@ -19,11 +19,16 @@ MOST_RUNS_PER_STEADY_RUN = 4
 CLOCK_TICK_SECONDS = 1.0
 
 
+class ProposedRule(msgspec.Struct, frozen=True):
+    kind: RuleKind
+    rule: Rule
+
+
 class Learning(msgspec.Struct, frozen=True, kw_only=True):
     runs: int
     policy: Policy | None = None
     """The starting policy with the proposed rules added; None if the baseline was not measured."""
-    proposed: int = 0
+    proposed: list[ProposedRule] = []
     unexplained: list[Unexplained] = []
     reason: str = ""
     """Why the proposal cannot be relied on to make the baseline identical to itself."""
@@ -72,7 +77,11 @@ def learn(
     if unexplained:
         reason = "The baseline differs from itself in ways that no rule may hide."
     return Learning(
-        runs=runs, policy=learner.policy, proposed=len(learner.proposed), unexplained=unexplained, reason=reason
+        runs=runs,
+        policy=learner.policy,
+        proposed=[ProposedRule(*each) for each in learner.proposed],
+        unexplained=unexplained,
+        reason=reason,
     )
 
 

@@ -38,15 +38,19 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     yield ""
     yield f"Baseline equivalence  {checks.equivalence} ({wording.scopes_measured(comparison.per_scope_diffs)})"
     for name, contracts in (("Product contracts", checks.product), ("Safety contracts", checks.safety)):
-        sides = wording.contract_words(contracts.baseline), wording.contract_words(contracts.candidate)
+        sides = [
+            f"{side.verdict} ({wording.contract_count(side)})" for side in (contracts.baseline, contracts.candidate)
+        ]
         yield f"{name:<21} baseline {sides[0]}; candidate {sides[1]}"
 
 
 def learning_lines(learning: "Learning", out: str) -> Iterator[str]:
     if learning.policy:
-        for kind, rule in learning.policy.rules:
-            yield one_line(f"  {kind:<10}  {wording.rule_words(rule)}", 160)
-        yield one_line(f"{counted(learning.proposed, 'rule')} proposed from {counted(learning.runs, 'run')}, in {out}.")
+        for each in learning.proposed:
+            yield one_line(f"  {each.kind:<10}  {wording.rule_words(each.rule)}", 160)
+        yield one_line(
+            f"{counted(len(learning.proposed), 'rule')} proposed from {counted(learning.runs, 'run')}, in {out}."
+        )
         yield one_line(f"None applies yet. Read them and their evidence, then pass --policy {out}.")
     if learning.reason:
         yield one_line(learning.reason)
@@ -57,18 +61,14 @@ def learning_lines(learning: "Learning", out: str) -> Iterator[str]:
 def _row(row: RowDiff) -> Iterator[str]:
     yield f"  {wording.KINDS[row.kind]}: {wording.key_words(row.key)}"
     if row.kind in ("only_in_a", "only_in_b"):
-        yield f"    {'-' if row.kind == 'only_in_a' else '+'} {shown(_gist(row.row), VALUE_WIDTH)}"
+        whole = shown(wording.headers_last(row.row), VALUE_WIDTH, sort_keys=False)
+        yield f"    {'-' if row.kind == 'only_in_a' else '+'} {whole}"
     for field in row.fields[:FIELDS_SHOWN]:
         for sign, value in zip("-+", wording.field_sides(field, VALUE_WIDTH), strict=True):
             if value is not None:
                 yield f"    {sign} {field.path}: {value}"
     if len(row.fields) > FIELDS_SHOWN:
         yield "    … and more fields"
-
-
-def _gist(row: object) -> object:
-    """Headers would fill the line before the body began."""
-    return {name: value for name, value in row.items() if name != "headers"} if isinstance(row, dict) else row
 
 
 def _policy(comparison: Comparison) -> Iterator[str]:

@@ -25,9 +25,9 @@ def same(one: Any, other: Any) -> bool:
     return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
 
 
-def shown(value: Any, characters: int = SHOWN_CHARACTERS) -> str:
+def shown(value: Any, characters: int = SHOWN_CHARACTERS, *, sort_keys: bool = True) -> str:
     """A value as one line of JSON, cut to a length that fits in a sentence."""
-    text = json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+    text = json.dumps(value, ensure_ascii=False, sort_keys=sort_keys, default=str)
     return text if len(text) <= characters else text[: characters - 1] + "…"
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from faultcap.judge.assertions import shown
 from faultcap.spec import journal as j
-from faultcap.spec.result import Count, Outcome, Repeats, Result
+from faultcap.spec.result import Count, Repeats, Result
 
 Tone = Literal["plain", "quiet", "fault", "gap"]
 """`quiet` is routine that a short view leaves out; `fault`, one that was placed on purpose; `gap`, what went wrong."""
@@ -56,7 +56,7 @@ def describe(event: j.AnyEvent) -> tuple[str, Tone]:
     return _of_workspace(event) or _of_step(event) or _of_gateway(event) or _of_measurement(event)
 
 
-def label(outcome: Outcome) -> str:
+def label(outcome: str) -> str:
     return outcome.replace("_", " ")
 
 

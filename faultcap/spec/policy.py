@@ -72,6 +72,13 @@ class Policy(Spec, frozen=True, kw_only=True):
     def rules(self) -> list[tuple[RuleKind, Rule]]:
         return [(kind, rule) for kind in RULE_KINDS for rule in getattr(self, kind)]
 
+    def extended(self, rules: list[tuple[RuleKind, Rule]]) -> "Policy":
+        added = {kind: [rule for of, rule in rules if of == kind] for kind in RULE_KINDS}
+        kept = {kind: getattr(self, kind) for kind in RULE_KINDS}
+        return Policy(
+            format=1, **{kind: kept[kind] + [rule for rule in added[kind] if rule not in kept[kind]] for kind in kept}
+        )
+
     @property
     def version(self) -> str:
         return version_of(self)

@@ -15,6 +15,44 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='ComparatorPolicy',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('version', models.PositiveIntegerField()),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('saved_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+            ],
+            options={
+                'verbose_name': 'comparator policy',
+                'verbose_name_plural': 'comparator policies',
+            },
+        ),
+        migrations.CreateModel(
+            name='Comparison',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('baseline', models.TextField(db_comment='A name from a target file, which only an operator writes.')),
+                ('candidate', models.TextField(db_comment='A name from a target file, which only an operator writes.')),
+                ('verdict', models.CharField(blank=True, choices=[('identical', 'identical'), ('drift', 'drift'), ('indeterminate', 'indeterminate')], max_length=13)),
+                ('baseline_run', models.OneToOneField(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='capsules.run')),
+                ('candidate_run', models.OneToOneField(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='capsules.run')),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('headline', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, to='capsules.job')),
+                ('policy', models.ForeignKey(help_text='None for the default, or a one-off.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='investigations.comparatorpolicy')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('sealed_result', capsules.vault.models.SealedField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('started_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('target', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='capsules.registeredtarget')),
+            ],
+        ),
+        migrations.CreateModel(
             name='ImportedBase',
             fields=[
                 ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
@@ -46,6 +84,39 @@ class Migration(migrations.Migration):
             ],
             options={
                 'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='PolicyProposal',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('accepted_as', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='proposals', to='investigations.comparatorpolicy')),
+                ('comparison', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='proposals', to='investigations.comparison')),
+                ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, to='capsules.job')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('sealed_result', capsules.vault.models.SealedField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='PrivacyRules',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('number', models.PositiveIntegerField()),
+                ('changed_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+            ],
+            options={
+                'verbose_name': 'privacy policy',
+                'verbose_name_plural': 'privacy policies',
             },
         ),
         migrations.CreateModel(
@@ -94,21 +165,16 @@ class Migration(migrations.Migration):
                 'abstract': False,
             },
         ),
-        migrations.CreateModel(
-            name='PrivacyRules',
-            fields=[
-                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
-                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
-                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
-                ('number', models.PositiveIntegerField()),
-                ('changed_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
-                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
-            ],
-            options={
-                'verbose_name': 'privacy policy',
-                'verbose_name_plural': 'privacy policies',
-                'constraints': [models.UniqueConstraint(fields=('project', 'number'), name='one_privacy_version')],
-            },
+        migrations.AddConstraint(
+            model_name='comparatorpolicy',
+            constraint=models.UniqueConstraint(fields=('project', 'version'), name='one_comparator_version'),
+        ),
+        migrations.AddIndex(
+            model_name='comparison',
+            index=models.Index(fields=['project', 'created_at', 'id'], name='investigati_project_c3680f_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='privacyrules',
+            constraint=models.UniqueConstraint(fields=('project', 'number'), name='one_privacy_version'),
         ),
     ]

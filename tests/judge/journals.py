@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from faultcap import __version__
 from faultcap.runner.recorder import Recorder
 from faultcap.spec import journal as j
 from faultcap.spec.recipe import Recipe
@@ -65,7 +66,7 @@ class Story:
         return j.Journal(
             started_at=datetime(2026, 1, 1, tzinfo=UTC),
             manifest=j.Manifest(target="app", build=self.build, destinations=self.destinations, probes=self.probes),
-            versions=Versions(runner="test", assertions="sha256:0"),
+            versions=Versions(runner=__version__, assertions="sha256:0"),
             events=events,
         )
 

@@ -186,5 +186,5 @@ def test_learnt_rules_apply_only_once_they_are_passed_as_the_policy(command, tmp
 
     code, out, _ = command("compare", noisy, "--candidate", "faulty", *options, "--json", **target)
 
-    assert (code, json.loads(out)["verdict"], json.loads(out)["learning"]["proposed"]) == (1, "drift", 1)
+    assert (code, json.loads(out)["verdict"], len(json.loads(out)["learning"]["proposed"])) == (1, "drift", 1)
     assert command("compare", noisy, "--candidate", "faulty", "--policy", policy, **target)[0] == 0

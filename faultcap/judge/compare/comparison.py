@@ -14,7 +14,7 @@ from faultcap.spec import result as judged
 from faultcap.spec.journal import Journal
 from faultcap.spec.policy import TRANSPORT_HEADERS, Policy
 from faultcap.spec.recipe import AssertionKind, Recipe
-from faultcap.spec.result import EXIT_CODES, Outcome, Result
+from faultcap.spec.result import EXIT_CODES, Result
 
 BaseKind = Literal["copy", "rebuild"]
 BASE_NOTES = {
@@ -99,7 +99,7 @@ def compare(recipe: Recipe, baseline: Journal, candidate: Journal, policy: Polic
     )
 
 
-def summary(verdict: str, baseline: Outcome, candidate: Outcome) -> str:
+def summary(verdict: str, baseline: str, candidate: str) -> str:
     """Such as "identical, both failed"."""
     one, other = ("failed" if outcome == "assertion_failed" else label(outcome) for outcome in (baseline, candidate))
     if one == other and one in ("passed", "failed"):

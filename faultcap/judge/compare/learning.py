@@ -12,7 +12,7 @@ from faultcap.judge.compare.noise import CLOCK, Noise, Walker, most_alike
 from faultcap.judge.compare.normalize import Normalized
 from faultcap.judge.compare.rows import Side
 from faultcap.judge.compare.runs import normalize_pair
-from faultcap.spec.policy import GUARDED, RULE_KINDS, Policy, Rule, RuleKind, Scope
+from faultcap.spec.policy import GUARDED, Policy, Rule, RuleKind, Scope
 
 EVIDENCE_CHARACTERS = 40
 
@@ -43,13 +43,13 @@ class Learner:
 
     @property
     def policy(self) -> Policy:
-        return self._with(self.proposed)
+        return self._start.extended(self.proposed)
 
     def add(self, other: Side) -> bool:
         """Whether this run called for any rule that the earlier ones did not."""
         changed = False
         while True:
-            a, b, _ = normalize_pair(self._first, other, self._with(list(self._learnt.values())))
+            a, b, _ = normalize_pair(self._first, other, self._start.extended(list(self._learnt.values())))
             found = list(_differences(a, b))
             if not self._learn(found):
                 break
@@ -102,10 +102,6 @@ class Learner:
         return (
             rule if rule.only and any(selected(rule.path, row.value) for row in elsewhere) else replace(rule, only=[])
         )
-
-    def _with(self, rules: list[tuple[RuleKind, Rule]]) -> Policy:
-        every = [*self._start.rules, *rules]
-        return replace(self._start, **{kind: [rule for of, rule in every if of == kind] for kind in RULE_KINDS})
 
 
 def _evidence(noise: Noise) -> str:

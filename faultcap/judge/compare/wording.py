@@ -28,10 +28,13 @@ def field_sides(field: FieldDiff, characters: int) -> tuple[str | None, str | No
     return None if a is UNSET else shown(a, characters), None if b is UNSET else shown(b, characters)
 
 
-def contract_words(contract: Contract) -> str:
-    if not contract.of:
-        return "unmeasured (no assertion)"
-    return f"{contract.verdict} ({contract.held} of {contract.of} held)"
+def contract_count(contract: Contract) -> str:
+    return f"{contract.held} of {contract.of} held" if contract.of else "no assertion"
+
+
+def headers_last(row: object) -> object:
+    """In sorted order, headers would fill the line before the body began."""
+    return dict(sorted(row.items(), key=lambda member: member[0] == "headers")) if isinstance(row, dict) else row
 
 
 def scope_words(scope: ScopeDiff) -> str:

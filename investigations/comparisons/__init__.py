@@ -1,0 +1,1 @@
+"""A baseline against a candidate: comparisons, comparator policies, and replay-and-compare."""

@@ -1,0 +1,49 @@
+from uuid import UUID
+
+from django.db.models import Q
+
+from capsules import jobs, vault
+from capsules.jobs.models import Job
+from capsules.jobs.queue import ending
+from capsules.runs.models import Capsule, Run
+from investigations.comparisons import services
+from investigations.comparisons.models import Comparison
+from projects.models import Actor, Role
+from projects.pages import navigation, slots
+
+
+def stop_waiting_work(destroyed: list[UUID]) -> None:
+    theirs = Q(comparison__content__in=destroyed) | Q(policyproposal__comparison__content__in=destroyed)
+    Job.objects.filter(theirs, state=Job.State.QUEUED).update(**ending(Job.State.CANCELLED))
+
+
+def comparisons_in_progress(due: list[UUID]) -> list[UUID]:
+    return list(Comparison.objects.filter(content__in=due, job__ended_at=None).values_list("content", flat=True))
+
+
+@slots.fills("run.actions")
+@slots.fills("capsule.actions")
+def offer_comparison(actor: Actor, subject: Run | Capsule) -> slots.Fragment | None:
+    run_id = subject.id if isinstance(subject, Run) else subject.run_id
+    if run_id is None or not actor.has(Role.ANALYST):
+        return None
+    return slots.Fragment("investigations/comparisons/offer.html", {"run_id": run_id})
+
+
+@slots.fills("run.notices")
+def link_to_comparison(actor: Actor, run: Run) -> slots.Fragment | None:
+    paired = Comparison.objects.filter(Q(baseline_run=run) | Q(candidate_run=run)).first()
+    if paired is None:
+        return None
+    role = "baseline" if paired.baseline_run_id == run.id else "candidate"
+    return slots.Fragment("investigations/comparisons/paired.html", {"paired": paired, "role": role})
+
+
+vault.register(
+    vault.Kind("comparison", "Comparisons", days=90, on_destroy=stop_waiting_work, in_use=comparisons_in_progress)
+)
+vault.register(vault.Kind("comparator_policy", "Comparator policies"))
+jobs.handler("comparison")(services.work_on_comparison)
+jobs.handler("noise_learning")(services.work_on_proposal)
+navigation.add_link("Comparisons", "comparisons", "Evidence", order=30)
+navigation.add_link("Comparator", "comparator-policy", "Settings", order=60)
