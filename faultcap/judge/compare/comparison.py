@@ -90,7 +90,7 @@ def compare(recipe: Recipe, baseline: Journal, candidate: Journal, policy: Polic
         summary=summary(verdict, results[0].outcome, results[1].outcome),
         checks=Checks(verdict, _contracts("product", *results), _contracts("safety", *results)),
         per_scope_diffs=scopes,
-        first_divergence=_first_divergence(scopes),
+        first_divergence=first_divergence(scopes),
         comparator=Comparator(policy.version, diff.rules, list(TRANSPORT_HEADERS)),
         unused_rules=[use for use in diff.rules if not use.matches and not use.suspended],
         base=BASE_NOTES[base] if shared else "The two sides did not start from one base.",
@@ -118,7 +118,7 @@ def _contract(kind: AssertionKind, result: Result) -> Contract:
     return Contract("failed" if "failed" in verdicts else verdict, verdicts.count("held"), len(verdicts))
 
 
-def _first_divergence(scopes: list[ScopeDiff]) -> Divergence | None:
+def first_divergence(scopes: list[ScopeDiff]) -> Divergence | None:
     found = [
         (row.event_a or row.event_b or 0, Divergence(scope.scope, row.key, index))
         for scope in scopes
