@@ -2,6 +2,7 @@
 
 import hmac
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -30,6 +31,11 @@ def whole_number(name: str, default: int) -> int:
     return int(text)
 
 
+def require_scaled(name: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise Refusal(f"{name} needs more packages. Install faultcap[scaled].", code="invalid_setting")
+
+
 def log_level() -> str:
     level = (given("FAULTCAP_LOG_LEVEL") or "warning").upper()
     if level not in ("INFO", "WARNING", "ERROR"):
@@ -53,6 +59,10 @@ def database(name: str, embedded: Path) -> dict[str, Any]:
         }
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
         raise invalid(name, "a PostgreSQL URL, such as postgresql://user:password@host/name")
+    if given("FAULTCAP_KEYS_DATABASE_URL") == given("FAULTCAP_DATABASE_URL"):
+        raise invalid(
+            "FAULTCAP_KEYS_DATABASE_URL", "a database of its own, so that no backup of the main one holds keys"
+        )
     return {**environ.Env.db_url_config(url), **kept_open}
 
 
@@ -72,6 +82,7 @@ def blob_storage(embedded: Path) -> dict[str, Any]:
         raise invalid(
             "FAULTCAP_BLOB_URL", "s3://BUCKET/PREFIX (with ?endpoint_url=URL if not on AWS) or file:///FOLDER"
         )
+    require_scaled("FAULTCAP_BLOB_URL", "storages")
     return {
         "BACKEND": "storages.backends.s3.S3Storage",
         "OPTIONS": {"bucket_name": url.netloc, "location": url.path.strip("/"), **options},
@@ -80,7 +91,10 @@ def blob_storage(embedded: Path) -> dict[str, Any]:
 
 def broker(embedded: Path) -> tuple[str, dict[str, Any]]:
     if url := given("FAULTCAP_BROKER_URL"):
-        return url, {"socket_connect_timeout": 2}
+        if urlsplit(url).scheme not in ("redis", "rediss"):
+            raise invalid("FAULTCAP_BROKER_URL", "a Redis URL, such as redis://host:6379/0")
+        require_scaled("FAULTCAP_BROKER_URL", "redis")
+        return url, {"socket_connect_timeout": 2, "socket_timeout": 10}
     folders = {"data_folder_in": embedded, "data_folder_out": embedded, "control_folder": embedded / "control"}
     return "filesystem://localhost", {"polling_interval": 0.05} | {name: str(path) for name, path in folders.items()}
 

@@ -12,6 +12,9 @@ for name in [name for name in os.environ if name.startswith("FAULTCAP_") and not
     del os.environ[name]
 os.environ["FAULTCAP_HOME"] = str(Path(tempfile.gettempdir(), f"faultcap-unused-{uuid.uuid4().hex}"))
 os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
+if os.environ.get("FAULTCAP_TEST_DATABASE") == "postgres":  # Each test fills in the port and the names.
+    os.environ["FAULTCAP_DATABASE_URL"] = "postgresql://faultcap@127.0.0.1:1/unused"
+    os.environ["FAULTCAP_KEYS_DATABASE_URL"] = "postgresql://faultcap@127.0.0.1:1/unused_keys"
 
 from django.conf import settings  # noqa: E402
 
@@ -23,5 +26,20 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.browser import browse, chromium, site_url  # noqa: E402, F401
 from tests.support.runs import chat_target  # noqa: E402, F401
+from tests.support.services import postgresql  # noqa: E402, F401
 from tests.support.serving import serve, start  # noqa: E402, F401
 from tests.support.store import *  # noqa: E402, F403
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "store: uses the store; set by itself")
+    config.addinivalue_line("markers", "sqlite_only: is about SQLite's own files")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "no_store" in item.fixturenames:
+            item.add_marker("store")
+        if item.get_closest_marker("sqlite_only") and "FAULTCAP_DATABASE_URL" in os.environ:
+            item.add_marker(pytest.mark.skip(reason="is about SQLite's own files"))

@@ -100,7 +100,10 @@ def contents_of(given: RunInput, result: Result, journal: Journal, title: str | 
 
 def placements(recipe: Recipe, journal: Journal) -> list[Placement]:
     unfired = unfired_faults(recipe, journal)
-    return [Placement(fault.kind, placement(fault), index not in unfired) for index, fault in enumerate(recipe.faults)]
+    return [
+        Placement(fault.kind, placement(fault).removeprefix(f"{fault.kind} at "), index not in unfired)
+        for index, fault in enumerate(recipe.faults)
+    ]
 
 
 def _workload(recipe: Recipe, journal: Journal) -> list[Work]:

@@ -21,6 +21,7 @@ def finished(call, location):
     return eventually(lambda: (run := call("GET", location).json())["ended_at"] and run)
 
 
+@pytest.mark.sqlite_only
 def test_a_first_start_is_safe_by_default(no_store, start):
     server = start("serve", "--port", 0, "--web-processes", 1, env={"FAULTCAP_LOG_LEVEL": "info"})
     browser = requests.Session()

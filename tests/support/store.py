@@ -3,18 +3,12 @@
 Ask for `store`, or for anything built on it, and not for pytest-django's `db`.
 """
 
-import hashlib
 import itertools
 import json
-import shutil
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from unittest import mock
 
-import django
 import pytest
-from django.conf import settings as django_settings
 from django.core.management import get_commands, load_command_class
 from django.db import connections
 from django.test import Client
@@ -28,61 +22,49 @@ from projects.access.members import ensure_project, set_member
 from projects.access.tokens import create_token
 from projects.models import Role
 from projects.signals import store_opened
-from projects.store import make_folders, migrate
+from projects.store import make_folders
+from tests.support.databases import OnPostgreSQL, OnSQLite
 
-ROOT = Path(__file__).parents[2]
-DATABASE_FILES = {"default": "store.sqlite3", "keys": "keys.sqlite3"}
+_in_use = []
 
 
 def use_home(home, settings, monkeypatch):
-    """Point this process, and any that it starts, at another home folder."""
+    """Point this process, and any that it starts, at another home folder and its databases."""
     connections.close_all()
     monkeypatch.setenv("FAULTCAP_HOME", str(home))
     settings.FAULTCAP_HOME = home
     settings.FAULTCAP_SCRATCH = settings.FILE_UPLOAD_TEMP_DIR = home / "scratch"
     blobs = environment.blob_storage(home / "blobs")
     settings.STORAGES = {**settings.STORAGES, "default": blobs, "blobs": blobs}
-    for alias, name in DATABASE_FILES.items():
-        monkeypatch.setitem(connections.settings[alias], "NAME", str(home / name))
+    _in_use[0].point_at(home, monkeypatch)
 
 
 @pytest.fixture(scope="session")
-def migrated_databases(request, django_db_blocker):
-    """Empty databases to copy, kept between sessions until a migration changes."""
-    migrations = b"".join(path.read_bytes() for path in sorted(ROOT.glob("*/migrations/0*.py")))
-    version = hashlib.sha256(migrations + (ROOT / "requirements.txt").read_bytes()).hexdigest()[:16]
-    kept = request.config.cache.mkdir("stores") / f"{django.__version__}-{version}"
-    if not kept.exists():
-        draft = Path(tempfile.mkdtemp(dir=kept.parent))
-        with pytest.MonkeyPatch.context() as patch, django_db_blocker.unblock():
-            patch.setattr(django_settings, "FAULTCAP_HOME", draft)
-            for alias, name in DATABASE_FILES.items():
-                patch.setitem(connections.settings[alias], "NAME", str(draft / name))
-            migrate()
-            connections.close_all()
-        try:
-            draft.rename(kept)
-        except OSError:  # Another test process got there first.
-            shutil.rmtree(draft)
-    return kept
+def databases(request, tmp_path_factory, django_db_blocker):
+    if connections["default"].vendor == "sqlite":
+        _in_use.append(OnSQLite(request.config.cache.mkdir("stores")))
+    else:
+        with django_db_blocker.unblock():
+            _in_use.append(OnPostgreSQL(request.getfixturevalue("postgresql"), tmp_path_factory.mktemp("template")))
+    return _in_use[0]
 
 
 @pytest.fixture
-def no_store(tmp_path_factory, settings, monkeypatch, django_db_blocker):
+def no_store(databases, tmp_path_factory, settings, monkeypatch, django_db_blocker):
     """A home folder that has not been made yet."""
     home = tmp_path_factory.mktemp("store") / "home"
     use_home(home, settings, monkeypatch)
     with django_db_blocker.unblock():
         yield home
         connections.close_all()
+    databases.drop()
 
 
 @pytest.fixture
-def store(migrated_databases, no_store):
+def store(databases, no_store):
     """The home folder of an empty store."""
     make_folders()
-    for name in DATABASE_FILES.values():
-        shutil.copy(migrated_databases / name, no_store / name)
+    databases.fill(no_store)
     store_opened.send(sender=None)
     return no_store
 
