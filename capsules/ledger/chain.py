@@ -7,14 +7,12 @@ from uuid import UUID
 import msgspec
 from django.db import transaction
 
-from capsules.ledger.models import RESTORED, Checkpoint, LedgerEntry
+from capsules.ledger.models import CHECKPOINT, ENTRY, RESTORED, Checkpoint, LedgerEntry
 from capsules.vault import gate, keys
 from capsules.vault.models import KEYS, Sealed
 from faultcap import seam
 from projects.models import Actor, Project
 
-ENTRY = "ledger-entry"
-CHECKPOINT = "ledger-checkpoint"
 PLAIN = re.compile(r"[\w.:+/-]{0,80}")
 
 

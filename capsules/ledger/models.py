@@ -5,9 +5,12 @@ from typing import Any, NoReturn
 import msgspec
 from django.db import models
 
+from faultcap.signatures import signature_holds
 from capsules.vault.models import KeyStoreRow
 
 RESTORED = "store.restored"
+ENTRY = "ledger-entry"
+CHECKPOINT = "ledger-checkpoint"
 
 
 def _refuse_change() -> NoReturn:
@@ -52,6 +55,9 @@ class LedgerEntry(models.Model):
 
     def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
         _refuse_change()
+
+    def is_signed_by(self, public_key: str) -> bool:
+        return signature_holds(public_key, ENTRY, self.hash.encode(), bytes(self.signature))
 
     def computed_hash(self) -> str:
         place = [self.project_id, self.seq, self.epoch, self.previous, self.at.astimezone(UTC)]

@@ -1,9 +1,10 @@
 """The one door for payloads. Everything that came from a user or a recording is stored and read through it."""
 
+from faultcap.signatures import signature_holds
 from capsules.vault.errors import Corrupt, Gone, Overtaken, Suppressed
 from capsules.vault.gate import erasure_counter, require_no_erasure_since
 from capsules.vault.index import search
-from capsules.vault.keys import keyed_digest, pseudonym_key, public_key, sign, signature_holds
+from capsules.vault.keys import keyed_digest, pseudonym_key, public_key, sign
 from capsules.vault.kinds import Kind, register
 from capsules.vault.lineage import Reference, link, references, require_needs
 from capsules.vault.reading import require, stream, unseal, unseal_many

@@ -4,6 +4,7 @@ Whoever seals holds the gate, shared, until their transaction ends. Whoever dest
 So once an erasure has passed through, every earlier write is visible to it, and every later one knows of it.
 """
 
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from capsules.vault.errors import Overtaken
 from capsules.vault.models import ProjectMark
 from projects.models import Project
 
+REST = 2
 GATE = int.from_bytes(b"fc-gate")
 
 
@@ -36,6 +38,15 @@ def closed() -> Iterator[None]:
     with transaction.atomic():
         _lock("pg_advisory_xact_lock")
         yield
+
+
+@contextmanager
+def closed_briefly() -> Iterator[None]:
+    """For one batch of many. It then rests for longer than it worked, so that intake keeps most of the time."""
+    with closed():
+        began = time.monotonic()
+        yield
+    time.sleep(min(REST * (time.monotonic() - began), 2))
 
 
 @contextmanager

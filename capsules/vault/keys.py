@@ -5,13 +5,13 @@ import hmac
 import os
 from uuid import UUID
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.db import connections, transaction
 
 from capsules.vault import rootkey
 from capsules.vault.errors import Corrupt
 from capsules.vault.models import KEYS, KeyStoreHead, Sealed
+from faultcap.signatures import message
 from projects.home import secret_file
 from projects.models import Project
 
@@ -63,17 +63,5 @@ def public_key(secret: bytes | None = None) -> str:
     return base64.b64encode(_signing_key(secret).public_key().public_bytes_raw()).decode()
 
 
-def _message(purpose: str, data: bytes) -> bytes:
-    return f"faultcap/{purpose}\n".encode() + data
-
-
 def sign(purpose: str, data: bytes) -> bytes:
-    return _signing_key().sign(_message(purpose, data))
-
-
-def signature_holds(key: str, purpose: str, data: bytes, signature: bytes) -> bool:
-    try:
-        Ed25519PublicKey.from_public_bytes(base64.b64decode(key)).verify(signature, _message(purpose, data))
-    except (InvalidSignature, ValueError):
-        return False
-    return True
+    return _signing_key().sign(message(purpose, data))

@@ -10,6 +10,7 @@ import msgspec
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
+from faultcap.signatures import signature_holds
 from capsules.vault import keys
 from capsules.vault.errors import Corrupt
 from capsules.vault.storage import UNFINISHED, blobs_under
@@ -67,7 +68,7 @@ def parse(data: bytes, seq: int, public_key: str) -> Entry:
     try:
         signed = msgspec.json.decode(data, type=_Signed)
         entry = msgspec.json.decode(signed.entry, type=Entry)
-        if entry.seq == seq and keys.signature_holds(public_key, PURPOSE, bytes(signed.entry), signed.signature):
+        if entry.seq == seq and signature_holds(public_key, PURPOSE, bytes(signed.entry), signed.signature):
             return entry
     except (msgspec.DecodeError, UnicodeError):
         pass
@@ -98,3 +99,11 @@ def length() -> int:
         if name != name_of(seq):
             raise Corrupt(f"Entry {seq} of the erasure log is missing. Put back {name_of(seq)} in blob storage.")
     return len(names)
+
+
+def require_length(needed: int) -> None:
+    if (entries := length()) < needed:
+        raise Corrupt(
+            f"The erasure log has {entries} entries and once had {needed}, so what was erased could come back. "
+            f"Put back {FOLDER}/ in blob storage, or restore a later key backup."
+        )

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from django.apps import apps
 from django.db import models
 
 KEYS = "keys"
@@ -83,6 +84,10 @@ class SealedField(_ForeignKey):
         super().__init__(**{"to": "capsules.Sealed", "on_delete": models.CASCADE, "related_name": "+", **options})
 
 
+def sealed_fields() -> list[SealedField]:
+    return [field for model in apps.get_models() for field in model._meta.fields if isinstance(field, SealedField)]
+
+
 class DigestField(_CharField):
     """A `keyed_digest`. With `null=True` it is cleared when the row's content is destroyed."""
 
@@ -131,8 +136,12 @@ class KeyStoreHead(KeyStoreRow):
     secret = models.BinaryField(db_comment="Wrapped. The signing, digest and pseudonym keys derive from it.")
     applied = models.BigIntegerField(default=0)
     applied_hash = models.CharField(max_length=64, default="", db_comment="Of the last erasure log entry applied.")
-    restored_serial = models.BigIntegerField(default=0)
-    """Keys up to this one may belong to rows that only a later snapshot holds."""
+    scrubbed = models.BigIntegerField(default=0)
+    """The keys destroyed up to this entry have left the database's files."""
+    settled_serial = models.BigIntegerField(default=0)
+    """No key up to this one is swept: it was seen with its row, or may belong to a snapshot later than a restore."""
+    sweep_serial = models.BigIntegerField(default=0)
+    swept_at = models.DateTimeField(null=True)
 
 
 class DataKey(KeyStoreRow):

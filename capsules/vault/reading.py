@@ -8,6 +8,7 @@ from uuid import UUID
 import msgspec
 from cryptography.exceptions import InvalidTag
 from django.core.files.storage import default_storage
+from django.db.models import QuerySet
 
 from capsules.vault import cipher, replay
 from capsules.vault.errors import Corrupt, Gone
@@ -17,6 +18,7 @@ from capsules.vault.rootkey import Keyring
 
 T = TypeVar("T")
 KEYS_AT_ONCE = 10_000
+ROWS_AT_ONCE = 250
 
 
 def require(*sealeds: Sealed) -> None:
@@ -66,6 +68,18 @@ def keys_of(ids: Iterable[UUID]) -> dict[UUID, bytes]:
         return {}
     keyring = Keyring()
     return {key_id: keyring.unwrap(key) for key_id, key in wrapped}
+
+
+def with_keys(rows: QuerySet[Sealed]) -> Iterator[list[tuple[Sealed, bytes | None]]]:
+    """Every row with its key, oldest first within a kind, in batches that fit in memory."""
+    for kind in list(rows.order_by("kind").values_list("kind", flat=True).distinct()):
+        of_kind = rows.filter(kind=kind).order_by("created_at", "id")
+        batch = list(of_kind[:ROWS_AT_ONCE])
+        while batch:
+            found = keys_of(sealed.id for sealed in batch)
+            yield [(sealed, found.get(sealed.id)) for sealed in batch]
+            at, last = batch[-1].created_at, batch[-1].id
+            batch = list(of_kind.filter(created_at__gte=at).exclude(created_at=at, id__lte=last)[:ROWS_AT_ONCE])
 
 
 def ciphertext(sealed: Sealed) -> IO[bytes]:

@@ -16,6 +16,7 @@ from django.db import transaction
 
 from capsules.vault import gate, keys, log
 from capsules.vault.kinds import kind_named
+from capsules.vault.lineage import batches
 from capsules.vault.models import (
     DESTROYED,
     KEYS,
@@ -29,6 +30,7 @@ from capsules.vault.models import (
     State,
     Suppression,
     Term,
+    sealed_fields,
 )
 from capsules.vault.subjects import Needle
 from faultcap import seam
@@ -55,7 +57,7 @@ def append(
 ) -> None:
     """Write an entry and carry it out. Once it is written, nothing undoes it."""
     with transaction.atomic(using=KEYS):
-        head = _caught_up_head()
+        head = caught_up_head()
         entry = log.Entry(
             head.applied + 1, head.applied_hash, seam.now(), project_id, action, list(ids), list(needles), facts
         )
@@ -66,11 +68,12 @@ def append(
 
 def catch_up() -> None:
     with transaction.atomic(using=KEYS):
-        applied = _caught_up_head().applied
+        applied = caught_up_head().applied
     _catch_up_main(applied)
 
 
-def _caught_up_head() -> KeyStoreHead:
+def caught_up_head() -> KeyStoreHead:
+    """Call this in a transaction of the key store. No entry can be added until that ends."""
     keys.store_secret()
     head = KeyStoreHead.objects.select_for_update().get()
     for entry in log.following(head.applied, head.applied_hash):
@@ -80,13 +83,14 @@ def _caught_up_head() -> KeyStoreHead:
 
 def _apply_to_keys(head: KeyStoreHead, entry: log.Entry) -> None:
     if entry.action in DESTROYED:
-        doomed = DataKey.objects.filter(id__in=entry.ids)
-        Term.objects.filter(serial__in=doomed.values("serial")).delete()
-        doomed.delete()
+        for ids in batches(entry.ids):
+            doomed = DataKey.objects.filter(id__in=ids)
+            Term.objects.filter(serial__in=doomed.values("serial")).delete()
+            doomed.delete()
     elif entry.action.startswith("erasure_"):
         mark: dict[str, Any] = {"erasure_counter": entry.seq}
         if entry.facts.get("scope") == "project":
-            mark["erased_at"] = entry.at
+            mark["erased_at"] = None if entry.action == "erasure_lifted" else entry.at
         ProjectMark.objects.update_or_create(project_id=entry.project, defaults=mark)
         Suppression.objects.bulk_create(
             Suppression(project_id=entry.project, erasure_id=entry.ids[0], shape=shape, digest=digest)
@@ -110,7 +114,8 @@ def _catch_up_main(last: int) -> None:
 
 def _apply_to_main(entry: log.Entry) -> None:
     if entry.action in DESTROYED:
-        _bury(entry)
+        for ids in batches(entry.ids):
+            _bury(ids, entry)
     elif entry.action in TRANSITIONS:
         before, after = TRANSITIONS[entry.action]
         Sealed.objects.filter(id__in=entry.ids, state__in=before).update(state=after, changed_at=entry.at)
@@ -123,8 +128,8 @@ def _apply_to_main(entry: log.Entry) -> None:
         listener(entry)
 
 
-def _bury(entry: log.Entry) -> None:
-    doomed = Sealed.objects.keyed().filter(id__in=entry.ids)
+def _bury(destroyed: list[UUID], entry: log.Entry) -> None:
+    doomed = Sealed.objects.keyed().filter(id__in=destroyed)
     by_kind = defaultdict(list)
     for sealed_id, kind_name in doomed.values_list("id", "kind"):
         by_kind[kind_name].append(sealed_id)
@@ -142,11 +147,7 @@ def _bury(entry: log.Entry) -> None:
 
 
 def _clear_digests(ids: list[UUID]) -> None:
-    for relation in Sealed._meta.get_fields(include_hidden=True):
-        if relation.auto_created and relation.one_to_many:
-            model: Any = relation.related_model
-            digests = {
-                field.name: None for field in model._meta.fields if isinstance(field, DigestField) and field.null
-            }
-            if digests:
-                model._base_manager.filter(**{f"{relation.remote_field.name}__in": ids}).update(**digests)
+    for content in sealed_fields():
+        fields = content.model._meta.fields
+        if digests := {field.name: None for field in fields if isinstance(field, DigestField) and field.null}:
+            content.model._base_manager.filter(**{f"{content.name}__in": ids}).update(**digests)

@@ -1,0 +1,3 @@
+from projects.features import feature_modules
+
+feature_modules("capsules.lifecycle", "admin")

@@ -1,0 +1,167 @@
+"""The file format of snapshots and key backups: a zip with a signed manifest of every member's SHA-256.
+
+Tables are written row by row, in no database's own format, so that one taken from SQLite loads into PostgreSQL.
+"""
+
+import hashlib
+import itertools
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any, Literal
+from uuid import UUID
+
+import msgspec
+from django.db import connections
+from django.db.models import Field, Model
+
+from faultcap.signatures import signature_holds
+from capsules.vault import keys
+from faultcap import __version__, seam
+from faultcap.errors import InvalidFile
+from faultcap.limits import MIB
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+SIGNATURE = "manifest.sig"
+LARGEST_MANIFEST = 256 * MIB
+Purpose = Literal["snapshot", "key backup"]
+
+
+class Manifest(msgspec.Struct):
+    format: int
+    purpose: str
+    id: UUID
+    taken_at: datetime
+    version: str
+    public_key: str
+    log_position: int = 0
+    members: dict[str, str] = {}
+
+
+def columns(model: type[Model]) -> list[Field]:
+    return list(model._meta.local_concrete_fields)
+
+
+@contextmanager
+def one_moment(alias: str) -> Iterator[None]:
+    """Every read sees the database as it was at the first one, and no writer is held up."""
+    database = connections[alias]
+    with database.cursor() as cursor:
+        cursor.execute("BEGIN" if database.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+class Writer:
+    def __init__(self, archive: zipfile.ZipFile, purpose: Purpose) -> None:
+        self.archive = archive
+        self.manifest = Manifest(
+            FORMAT, purpose, seam.new_id(), seam.now(), __version__, keys.public_key()
+        )
+
+    def add(self, name: str, chunks: Iterable[bytes], *, compress: bool = False) -> None:
+        member = zipfile.ZipInfo(name)
+        member.compress_type = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        digest = hashlib.sha256()
+        with self.archive.open(member, "w", force_zip64=True) as file:
+            for chunk in chunks:
+                digest.update(chunk)
+                file.write(chunk)
+        self.manifest.members[name] = digest.hexdigest()
+
+    def add_table(self, model: type[Model]) -> None:
+        names = [column.attname for column in columns(model)]
+        rows = model._base_manager.order_by().values_list(*names).iterator(chunk_size=200)
+        lines = (msgspec.json.encode(row) + b"\n" for row in itertools.chain([names], rows))
+        self.add(_table_name(model), lines, compress=True)
+
+
+@contextmanager
+def writing(file: IO[bytes], purpose: Purpose) -> Iterator[Writer]:
+    with zipfile.ZipFile(file, "w") as archive:
+        writer = Writer(archive, purpose)
+        yield writer
+        manifest = msgspec.json.encode(writer.manifest)
+        archive.writestr(MANIFEST, manifest, zipfile.ZIP_DEFLATED)
+        archive.writestr(SIGNATURE, keys.sign("archive", manifest))
+
+
+class Reader:
+    """An archive whose every byte has been checked against its signature. Whose it is, the caller checks."""
+
+    def __init__(self, archive: zipfile.ZipFile, source: str, purpose: Purpose) -> None:
+        self.archive = archive
+        self.source = source
+        with archive.open(MANIFEST) as file, archive.open(SIGNATURE) as signature:
+            signed = file.read(LARGEST_MANIFEST)
+            self.manifest = manifest = msgspec.json.decode(signed, type=Manifest)
+            if not signature_holds(manifest.public_key, "archive", signed, signature.read(64)):
+                raise self.refusal("it was changed after it was written. Use another copy.")
+        if manifest.purpose != purpose:
+            raise self.refusal(f"this is a {manifest.purpose}, not a {purpose}.")
+        if manifest.format != FORMAT:
+            raise self.refusal(f"it was written by Faultcap {manifest.version}. Restore it with that version.")
+        for name, digest in manifest.members.items():
+            with archive.open(name) as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != digest:  # type: ignore[arg-type]
+                    raise self.refusal(f"{name} in it is damaged. Use another copy.")
+
+    def refusal(self, problem: str) -> InvalidFile:
+        return InvalidFile(self.source, f"{problem} Nothing was changed.")
+
+    def require_same_schema(self, models: Iterable[type[Model]]) -> None:
+        for model in models:
+            name = _table_name(model)
+            names = {column.attname for column in columns(model)}
+            if name not in self.manifest.members or set(msgspec.json.decode(self.open(name).readline())) != names:
+                raise self.refusal(
+                    f"its table {model._meta.db_table} is not as this version has it. "
+                    f"Restore it with Faultcap {self.manifest.version}, then upgrade."
+                )
+
+    def names_under(self, folder: str) -> list[str]:
+        return [name for name in self.manifest.members if name.startswith(f"{folder}/")]
+
+    def open(self, name: str) -> IO[bytes]:
+        return self.archive.open(name)
+
+    def rows(self, model: type[Model]) -> Iterator[dict[str, Any]]:
+        with self.open(_table_name(model)) as file:
+            names = msgspec.json.decode(file.readline())
+            by_name = {column.attname: column for column in columns(model)}
+            for line in file:
+                values = zip(names, msgspec.json.decode(line), strict=True)
+                yield {name: None if value is None else by_name[name].to_python(value) for name, value in values}
+
+
+@contextmanager
+def reading(file: IO[bytes], source: str, purpose: Purpose) -> Iterator[Reader]:
+    if file.read(15) == b"SQLite format 3":
+        raise InvalidFile(
+            source,
+            f"this is a database file, not a {purpose}. Stop Faultcap, put the file in its place in the home folder, "
+            "remove the -wal and -shm files beside it, and run `faultcap restore --in-place`.",
+        )
+    try:
+        reader = Reader(zipfile.ZipFile(file), source, purpose)
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError, OSError, RuntimeError, zlib.error):
+        raise InvalidFile(source, f"this is not a {purpose}, or it is damaged. Nothing was changed.") from None
+    with reader.archive:
+        yield reader
+
+
+def opened(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InvalidFile(str(path), f"it cannot be read: {error.strerror}.") from None
+
+
+def _table_name(model: type[Model]) -> str:
+    return f"tables/{model._meta.db_table}.jsonl"

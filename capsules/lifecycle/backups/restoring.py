@@ -1,0 +1,107 @@
+"""Restoring a snapshot. The rows are replaced and the erasure log replayed in one transaction,
+so nothing erased is ever served, and a restore that is cut short changes nothing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+from uuid import UUID
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.core.management.color import no_style
+from django.db import connection
+from django.db.models import Model
+
+from capsules.ledger import chain, verifying
+from capsules.lifecycle.backups import archive
+from capsules.lifecycle.backups.models import Snapshot
+from capsules.lifecycle.backups.snapshots import kept_models, main_models
+from capsules.lifecycle.erasure.running import finish_outstanding
+from capsules.vault import gate, keys, log, replay, sweeping
+from capsules.vault.lineage import batches
+from capsules.vault.models import KeyStoreHead
+from capsules.vault.storage import refusing_when_full
+from projects.models import Project
+
+
+@contextmanager
+def checked(name: str, public_key: str | None = None) -> Iterator[archive.Reader]:
+    """Open a snapshot, by path or by its id in the catalog, if it is whole and was taken from this store."""
+    with _opened(name) as file, archive.reading(file, name, "snapshot") as snapshot:
+        if public_key is None and not KeyStoreHead.objects.exists():
+            raise snapshot.refusal("there is no key store here to open it with. Add --keys and a key backup.")
+        if snapshot.manifest.public_key != (public_key or keys.public_key()):
+            raise snapshot.refusal("it is another store's. It needs that store's key backup and root key.")
+        snapshot.require_same_schema(kept_models())
+        yield snapshot
+
+
+def _opened(name: str) -> IO[bytes]:
+    try:
+        listed = Snapshot.objects.filter(id=UUID(name), removed_at=None).first()
+    except ValueError:
+        listed = None
+    if listed and listed.in_blob_storage and default_storage.exists(listed.location):
+        return default_storage.open(listed.location)
+    return archive.opened(Path(listed.location if listed else name))
+
+
+def restore(snapshot: archive.Reader) -> None:
+    manifest = snapshot.manifest
+    log.require_length(max(manifest.log_position, KeyStoreHead.objects.get().applied))
+    with refusing_when_full():
+        _restore_blobs(snapshot)
+        with gate.closed():
+            _replace_rows(snapshot)
+            sweeping.spare_present_keys()
+            replay.catch_up()
+            for project in Project.objects.all():
+                chain.open_epoch(project, snapshot=str(manifest.id))
+    finish_outstanding()
+
+
+def restore_in_place() -> None:
+    """Take up a main database that was put back by other means, such as a file copy or pg_restore."""
+    keys.store_secret()
+    log.require_length(KeyStoreHead.objects.get().applied)
+    with gate.closed():
+        sweeping.spare_present_keys()
+        replay.catch_up()
+        for project in Project.objects.all():
+            chain.open_epoch(project, explains_gaps_at=verifying.unexplained_gaps(project))
+    finish_outstanding()
+
+
+def _restore_blobs(snapshot: archive.Reader) -> None:
+    for name in snapshot.names_under("sealed"):
+        with snapshot.open(name) as blob:
+            content = File(blob)
+            content.size = snapshot.archive.getinfo(name).file_size
+            default_storage.save(name, content)
+
+
+def _replace_rows(snapshot: archive.Reader) -> None:
+    tables = [connection.ops.quote_name(model._meta.db_table) for model in main_models()]
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
+        for table in tables:
+            cursor.execute(f"DELETE FROM {table}")
+        for model in kept_models():
+            _insert(snapshot, model)
+        for statement in connection.ops.sequence_reset_sql(no_style(), main_models()):
+            cursor.execute(statement)
+
+
+def _insert(snapshot: archive.Reader, model: type[Model]) -> None:
+    """Plain SQL, so that no default, `auto_now` or signal changes a row on its way back."""
+    fields = archive.columns(model)
+    names = ", ".join(connection.ops.quote_name(str(field.column)) for field in fields)
+    table = connection.ops.quote_name(model._meta.db_table)
+    statement = f"INSERT INTO {table} ({names}) VALUES ({', '.join(['%s'] * len(fields))})"
+    with connection.cursor() as cursor:
+        for rows in batches(snapshot.rows(model), 200):
+            values = [[field.get_db_prep_save(row[field.attname], cursor.db) for field in fields] for row in rows]
+            cursor.executemany(statement, values)

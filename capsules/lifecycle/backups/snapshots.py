@@ -1,0 +1,96 @@
+"""Taking snapshots: the main database and its blobs, without a single key."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import IO
+
+from django.apps import apps
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import router
+from django.db.models import Model
+
+from capsules.lifecycle.backups import archive, outputs
+from capsules.lifecycle.backups.models import Snapshot
+from capsules.vault import cipher
+from capsules.vault.models import DataKey, LogPosition, Sealed
+from capsules.vault.storage import refusing_when_full, spool
+from faultcap import seam
+
+
+@dataclass(frozen=True)
+class Taken:
+    snapshot: Snapshot
+    missing_blobs: list[str]
+    """Those that should have been there and were not. With any, the snapshot is incomplete."""
+
+
+def main_models() -> list[type[Model]]:
+    models = apps.get_models(include_auto_created=True)
+    return [model for model in models if not model._meta.proxy and router.db_for_write(model) == "default"]
+
+
+def kept_models() -> list[type[Model]]:
+    # A restore must not sign anyone back in.
+    return [model for model in main_models() if model._meta.label != "sessions.Session"]
+
+
+def take(out: Path | None = None) -> Taken:
+    """Write a snapshot to a new file, or with none to blob storage."""
+    if out:
+        with outputs.new_file(out) as file:
+            taken = _write(file)
+        taken.snapshot.location = str(out.resolve())
+    else:
+        with refusing_when_full(), spool() as file:
+            taken = _write(file)
+            taken.snapshot.location = default_storage.save(f"snapshots/{taken.snapshot.id}.snapshot", File(file))
+    taken.snapshot.in_blob_storage = out is None
+    taken.snapshot.save()
+    return taken
+
+
+def _write(file: IO[bytes]) -> Taken:
+    with archive.writing(file, "snapshot") as writer:
+        with archive.one_moment("default"):
+            writer.manifest.log_position = LogPosition.objects.values_list("applied", flat=True).first() or 0
+            for model in kept_models():
+                writer.add_table(model)
+            in_blobs = list(Sealed.objects.keyed().filter(inline=None).only("id"))
+        missing = [sealed.blob_name for sealed in in_blobs if not _add_blob(writer, sealed)]
+    manifest = writer.manifest
+    snapshot = Snapshot(id=manifest.id, taken_at=manifest.taken_at, log_position=manifest.log_position)
+    file.seek(0)
+    snapshot.sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    snapshot.size = file.tell()
+    file.seek(0)
+    return Taken(snapshot, missing)
+
+
+def _add_blob(writer: archive.Writer, sealed: Sealed) -> bool:
+    try:
+        blob = default_storage.open(sealed.blob_name)
+    except FileNotFoundError:
+        # Destroyed since the tables were read, in which case a restore would only destroy it again.
+        return not DataKey.objects.filter(id=sealed.id).exists()
+    with blob:
+        writer.add(sealed.blob_name, blob.chunks(cipher.CHUNK))
+    return True
+
+
+def is_due() -> bool:
+    hours = settings.FAULTCAP_SNAPSHOT_HOURS
+    recent = Snapshot.objects.filter(in_blob_storage=True, taken_at__gt=seam.now() - timedelta(hours=hours))
+    return hours > 0 and not recent.exists()
+
+
+def prune() -> None:
+    """Remove the oldest snapshots from blob storage. The catalog keeps them, since copies may exist."""
+    held = Snapshot.objects.filter(in_blob_storage=True, removed_at=None).order_by("-taken_at")
+    for snapshot in list(held[max(settings.FAULTCAP_SNAPSHOTS_KEPT, 1) :]):
+        default_storage.delete(snapshot.location)
+        snapshot.removed_at = seam.now()
+        snapshot.save()

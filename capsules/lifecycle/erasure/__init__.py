@@ -1,0 +1,1 @@
+"""Erasure by subject, capsule or project: the preview, the work and the receipt."""

@@ -1,0 +1,110 @@
+"""What an erasure takes: a search of every payload in the project, then its lineage."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from capsules.lifecycle.erasure.models import PREVIEW_KIND, Erasure
+from capsules.vault import index, keys, lineage, reading, sweeping
+from capsules.vault.decoding import passages
+from capsules.vault.errors import Corrupt, Gone
+from capsules.vault.models import KEYED, DataKey, Edge, Relation, Sealed, State
+from capsules.vault.storage import spool
+from capsules.vault.subjects import Hasher, Matcher
+from faultcap.errors import LimitExceeded
+from faultcap.limits import MIB
+
+Progress = Callable[[int, int], object]
+CARRIED_DOWN = (Relation.PART_OF, Relation.DERIVED_FROM)
+
+
+@dataclass
+class Found:
+    direct: dict[UUID, set[str]] = field(default_factory=dict)
+    """What is itself to be erased, with the types of identifier that it holds."""
+    unsearchable: set[UUID] = field(default_factory=set)
+    """Damaged, or too large unpacked. Nothing shows that these are free of the subject, so they go."""
+    carried: set[UUID] = field(default_factory=set)
+    rowless: set[UUID] = field(default_factory=set)
+    searched: int = 0
+
+    @property
+    def with_rows(self) -> set[UUID]:
+        return self.direct.keys() | self.unsearchable | self.carried
+
+
+def find(erasure: Erasure, progress: Progress, since: datetime | None = None) -> Found:
+    rows = Sealed.objects.keyed().filter(project=erasure.project_id).exclude(kind=PREVIEW_KIND)
+    recent = rows.filter(created_at__gte=since) if since else rows
+    found = Found()
+    if erasure.of == Erasure.Of.CAPSULE:
+        found.direct = {sealed_id: set() for sealed_id in rows.filter(id=erasure.sealed_id).values_list("id", flat=True)}
+        found.carried = _keyed(lineage.reach(_own_evidence(erasure), down=CARRIED_DOWN, states=tuple(State)))
+    elif erasure.of == Erasure.Of.PROJECT:
+        found.direct = {sealed_id: set() for sealed_id in recent.values_list("id", flat=True).iterator()}
+    else:
+        _search(erasure, recent, found, progress)
+        sources = lineage.reach(found.direct, up=[Relation.EXTRACTED_FROM], states=tuple(State))
+        found.carried = _keyed(lineage.reach(sources | found.unsearchable, down=CARRIED_DOWN, states=tuple(State)))
+    if erasure.of != Erasure.Of.CAPSULE and not since:
+        found.rowless = {key for key, _ in sweeping.keys_without_rows(DataKey.objects.filter(project_id=erasure.project_id))}
+    # Built on something erased in the moment between a search and the destruction that followed it.
+    late = Edge.objects.filter(relation__in=CARRIED_DOWN, parent__state=State.ERASED, child__in=rows)
+    found.carried |= lineage.reach(late.values_list("child", flat=True), down=CARRIED_DOWN)
+    found.carried -= found.direct.keys() | found.unsearchable
+    return found
+
+
+def _keyed(ids: set[UUID]) -> set[UUID]:
+    rows = Sealed.objects.keyed().values_list("id", flat=True)
+    return {sealed_id for batch in lineage.batches(ids) for sealed_id in rows.filter(id__in=batch)}
+
+
+def _own_evidence(erasure: Erasure) -> set[UUID]:
+    """The capsule, and whatever it needs that nothing else stands on."""
+    assert erasure.sealed_id
+    own = lineage.reach([erasure.sealed_id], up=[Relation.NEEDS], states=tuple(State))
+    users = Edge.objects.filter(relation__in=(Relation.NEEDS, Relation.DERIVED_FROM), child__state__in=KEYED)
+    goes_anyway = lineage.reach([erasure.sealed_id], down=CARRIED_DOWN, states=tuple(State))
+    while True:
+        family = lineage.with_parts(own) | goes_anyway
+        edges = users.filter(parent__in=own - {erasure.sealed_id}).values_list("parent", "child")
+        shared = {parent for parent, child in edges if child not in family}
+        if not shared:
+            return own
+        own -= shared
+
+
+def _search(erasure: Erasure, rows: QuerySet[Sealed], found: Found, progress: Progress) -> None:
+    matcher = Matcher(Hasher(keys.store_secret(), erasure.project_id), erasure.needles)
+    type_of = {digest: sought["type"] for sought in erasure.sought for _, digest in sought["needles"]}
+    declared: dict[UUID, set[str]] = {}
+    for digest in type_of:
+        for sealed_id in index.declared_about(digest):
+            declared.setdefault(sealed_id, set()).add(digest)
+    total = rows.count()
+    for batch in reading.with_keys(rows):
+        for sealed, key in batch:
+            try:
+                digests = declared.get(sealed.id, set()) | _held_by(sealed, key, matcher)
+            except Gone:
+                continue
+            except (Corrupt, LimitExceeded):
+                found.unsearchable.add(sealed.id)
+                continue
+            if digests:
+                found.direct[sealed.id] = {type_of[digest] for digest in digests}
+        found.searched += len(batch)
+        progress(found.searched, max(total, found.searched))
+
+
+def _held_by(sealed: Sealed, key: bytes | None, matcher: Matcher) -> set[str]:
+    with io.BytesIO() if sealed.size < MIB else spool() as plain:
+        for chunk in reading.plaintext(sealed, key):
+            plain.write(chunk)
+        plain.seek(0)
+        return matcher.found_in(passages(plain))

@@ -1,0 +1,114 @@
+"""What an erasure would take, worked out by the same search that the erasure makes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from uuid import UUID
+
+import msgspec
+
+from capsules import vault
+from capsules.lifecycle.backups.models import Snapshot
+from capsules.lifecycle.erasure import finding
+from capsules.lifecycle.erasure.models import PREVIEW_KIND, Erasure
+from capsules.lifecycle.retention.holds import pinned
+from capsules.vault import keys, lineage
+from capsules.vault.models import Relation, Sealed
+from capsules.vault.subjects import Hasher, Identifier
+from faultcap import seam
+from faultcap.limits import MIB
+from faultcap.privacy.policy import Policy
+from faultcap.privacy.subjects import identifiers_in
+
+GOOD_FOR = timedelta(hours=1)
+READ_FOR_OTHERS = 200
+MOST_ALONGSIDE = 20
+MOST_CASES = 200
+
+
+class Preview(msgspec.Struct):
+    searched: int
+    total: int
+    counts: dict[str, int]
+    """By kind."""
+    by_lineage: int
+    """Of the total, those in which the subject was not found, but that came from something in which it was."""
+    shared: int
+    """Records that also name other people, and go whole."""
+    pinned: int
+    unsearchable: int
+    keys_without_rows: int
+    snapshots: int
+    regression_cases: list[UUID]
+    """The sealed ids of the cases that would go, or lose something that they need."""
+    erasure_counter: int
+
+
+def census(ids: Iterable[UUID]) -> tuple[dict[UUID, str], datetime | None]:
+    """The kind of each that still has its key, and when the oldest was sealed."""
+    kinds, oldest = {}, None
+    for batch in lineage.batches(ids):
+        for sealed_id, kind, at in Sealed.objects.keyed().filter(id__in=batch).values_list("id", "kind", "created_at"):
+            kinds[sealed_id], oldest = kind, min(at, oldest or at)
+    return kinds, oldest
+
+
+def prepare(erasure: Erasure, progress: finding.Progress) -> None:
+    counter = vault.erasure_counter(erasure.project)
+    found = finding.find(erasure, progress)
+    kinds, oldest = census(found.with_rows)
+    bereft, _ = census(lineage.reach(kinds, down=[Relation.NEEDS]))
+    alongside, shared = _others(erasure, found) if erasure.of == Erasure.Of.SUBJECT else ([], 0)
+    snapshots = Snapshot.objects.all() if found.rowless else Snapshot.objects.filter(taken_at__gte=oldest or seam.now())
+    preview = Preview(
+        searched=found.searched,
+        total=len(kinds),
+        counts=dict(Counter(kinds.values())),
+        by_lineage=len(found.carried),
+        shared=shared,
+        pinned=len(pinned(erasure.project) & kinds.keys()),
+        unsearchable=len(found.unsearchable),
+        keys_without_rows=len(found.rowless),
+        snapshots=snapshots.count(),
+        regression_cases=[sealed_id for sealed_id, kind in bereft.items() if kind == "regression_case"][:MOST_CASES],
+        erasure_counter=counter,
+    )
+    if alongside:
+        with suppress(vault.Suppressed):
+            erasure.alongside = vault.seal(erasure.project, PREVIEW_KIND, alongside)
+    erasure.preview = msgspec.to_builtins(preview)
+    erasure.save(update_fields=["preview", "alongside"])
+
+
+def _others(erasure: Erasure, found: finding.Found) -> tuple[list[str], int]:
+    """The identifiers seen most often beside the subject, and how many records hold another person's too."""
+    hasher = Hasher(keys.store_secret(), erasure.project_id)
+    own = set(erasure.needles)
+    readable = Sealed.objects.filter(id__in=list(found.direct)[:READ_FOR_OTHERS], size__lt=MIB)
+    seen: Counter[str] = Counter()
+    shared = 0
+    for sealed in readable.iterator(chunk_size=20):
+        try:
+            identifiers = [Identifier(*pair) for pair in identifiers_in(vault.unseal(sealed), Policy())]
+        except (msgspec.DecodeError, UnicodeError, vault.Gone):
+            continue
+        others = [identifier for identifier in identifiers if own.isdisjoint(hasher.needles(identifier))]
+        if found.direct[sealed.id] & {other.type for other in others}:
+            shared += 1
+        else:
+            seen.update(other.value if other.type == "email" else f"{other.type}:{other.value}" for other in others)
+    return [identifier for identifier, _ in seen.most_common(MOST_ALONGSIDE)], shared
+
+
+def is_stale(preview: Erasure) -> bool:
+    if preview.preview is None or seam.now() - preview.created_at > GOOD_FOR:
+        return True
+    if preview.preview["erasure_counter"] != vault.erasure_counter(preview.project):
+        return True
+    if preview.of == Erasure.Of.SUBJECT:
+        return bool(finding.find(preview, lambda done, of: None, since=preview.created_at).direct)
+    # A project that is taking reports would never hold still, and all of it goes whatever has arrived.
+    if preview.of == Erasure.Of.PROJECT:
+        return False
+    return len(finding.find(preview, lambda done, of: None).with_rows) != preview.preview["total"]
