@@ -7,6 +7,7 @@ from django.db import models
 
 from faultcap.signatures import signature_holds
 from capsules.vault.models import KeyStoreRow
+from projects.models import ProjectRow
 
 RESTORED = "store.restored"
 ENTRY = "ledger-entry"
@@ -63,6 +64,16 @@ class LedgerEntry(models.Model):
         place = [self.project_id, self.seq, self.epoch, self.previous, self.at.astimezone(UTC)]
         decision = [self.actor_id, self.action, self.object_id, self.sealed_id, self.sealed_digest, self.facts]
         return hashlib.sha256(msgspec.json.encode(place + decision, order="deterministic")).hexdigest()
+
+
+class Verification(ProjectRow):
+    job = models.OneToOneField("capsules.Job", models.PROTECT, null=True, related_name="+")
+    deep = models.BooleanField(default=False)
+    report = models.JSONField(null=True, db_comment="Counts, ids and our own sentences.")
+
+    @property
+    def state(self) -> str:
+        return self.job.state if self.job and self.report is None else "finished"
 
 
 class Checkpoint(KeyStoreRow):

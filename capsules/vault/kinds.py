@@ -1,6 +1,6 @@
 """The kinds of sealed object, which the features register."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -14,6 +14,8 @@ class Kind:
     """The default retention period. None keeps it until it is deleted or its owner goes."""
     keep_rows: bool = True
     """Whether the rows that point at a destroyed object stay, to say when it went."""
+    takes_owner: bool = True
+    """Whether erasing a person from a part of this kind erases its owner. A journal takes its run; a note stands alone."""
     on_destroy: Callable[[list[UUID]], object] | None = None
     """Called with sealed ids as they are destroyed, before their rows go, and again after a restore."""
     in_use: Callable[[list[UUID]], Iterable[UUID]] | None = None
@@ -29,3 +31,8 @@ def register(kind: Kind) -> None:
 
 def kind_named(name: str) -> Kind:
     return KINDS.get(name) or Kind(name, name.replace("_", " ").capitalize())
+
+
+def labelled(counts: Mapping[str, int]) -> list[tuple[str, int]]:
+    """Counts by kind, as people read them."""
+    return sorted((kind_named(name).label, count) for name, count in counts.items())

@@ -1,7 +1,7 @@
 """The edges between sealed objects. `Relation` says what each kind of edge carries."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypedDict, TypeVar, Unpack
@@ -125,13 +125,14 @@ def reach(
     """These objects, and those in `states` that are reached through children (`down`) and parents (`up`)."""
     children = Edge.objects.filter(relation__in=down, child__state__in=states).values_list("child", flat=True)
     parents = Edge.objects.filter(relation__in=up, parent__state__in=states).values_list("parent", flat=True)
+    return closure(start, lambda batch: [*children.filter(parent__in=batch), *parents.filter(child__in=batch)])
+
+
+def closure(start: Iterable[UUID], neighbours: Callable[[list[UUID]], Iterable[UUID]]) -> set[UUID]:
     reached = set(start)
     frontier = set(reached)
     while frontier:
-        found: set[UUID] = set()
-        for batch in batches(frontier):
-            found.update(children.filter(parent__in=batch), parents.filter(child__in=batch))
-        frontier = found - reached
+        frontier = {found for batch in batches(frontier) for found in neighbours(batch)} - reached
         reached |= frontier
     return reached
 

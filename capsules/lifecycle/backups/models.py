@@ -3,6 +3,7 @@
 from django.db import models
 
 from capsules.vault.models import KeyStoreRow
+from capsules.vault.rootkey import Keyring
 
 
 class Snapshot(KeyStoreRow):
@@ -24,3 +25,7 @@ class KeyBackup(KeyStoreRow):
     taken_at = models.DateTimeField()
     location = models.TextField(db_comment="A path chosen by the operator.")
     root_key_id = models.SlugField(db_index=False)
+
+    @property
+    def opens(self) -> bool:
+        return bytes.fromhex(self.root_key_id) in Keyring().keys

@@ -10,7 +10,7 @@ from django.apps import apps
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db import router
+from django.db import router, transaction
 from django.db.models import Model
 
 from capsules.lifecycle.backups import archive, outputs
@@ -19,6 +19,12 @@ from capsules.vault import cipher
 from capsules.vault.models import DataKey, LogPosition, Sealed
 from capsules.vault.storage import refusing_when_full, spool
 from faultcap import seam
+from capsules import jobs
+from capsules.jobs.models import Job
+from capsules.vault.errors import Corrupt
+from projects.models import Actor, Role
+
+JOB = "snapshot"
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ def _add_blob(writer: archive.Writer, sealed: Sealed) -> bool:
 def is_due() -> bool:
     hours = settings.FAULTCAP_SNAPSHOT_HOURS
     recent = Snapshot.objects.filter(in_blob_storage=True, taken_at__gt=seam.now() - timedelta(hours=hours))
-    return hours > 0 and not recent.exists()
+    return hours > 0 and not recent.exists() and Sealed.objects.exists()
 
 
 def prune() -> None:
@@ -94,3 +100,27 @@ def prune() -> None:
         default_storage.delete(snapshot.location)
         snapshot.removed_at = seam.now()
         snapshot.save()
+
+
+def take_and_prune() -> None:
+    taken = take()
+    if taken.missing_blobs:
+        # An older snapshot may be the only place that still has them.
+        raise Corrupt(f"The snapshot lacks {len(taken.missing_blobs)} missing blobs. `faultcap verify` names them.")
+    prune()
+
+
+def on_schedule() -> None:
+    if is_due():
+        take_and_prune()
+
+
+def work(attempt: jobs.Attempt) -> None:
+    take_and_prune()
+
+
+@transaction.atomic
+def start(*, actor: Actor) -> Job:
+    actor.require(Role.ADMIN)
+    waiting = Job.objects.filter(project=actor.project, kind=JOB, state=Job.State.QUEUED).first()
+    return waiting or jobs.enqueue(JOB, actor=actor)

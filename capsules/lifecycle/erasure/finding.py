@@ -1,17 +1,18 @@
 """What an erasure takes: a search of every payload in the project, then its lineage."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from capsules.lifecycle.erasure.models import PREVIEW_KIND, Erasure
 from capsules.vault import index, keys, lineage, reading, sweeping
 from capsules.vault.decoding import passages
 from capsules.vault.errors import Corrupt, Gone
+from capsules.vault.kinds import KINDS
 from capsules.vault.models import KEYED, DataKey, Edge, Relation, Sealed, State
 from capsules.vault.storage import spool
 from capsules.vault.subjects import Hasher, Matcher
@@ -41,15 +42,14 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
     rows = Sealed.objects.keyed().filter(project=erasure.project_id).exclude(kind=PREVIEW_KIND)
     recent = rows.filter(created_at__gte=since) if since else rows
     found = Found()
-    if erasure.of == Erasure.Of.CAPSULE:
+    if erasure.sealed_id:
         found.direct = {sealed_id: set() for sealed_id in rows.filter(id=erasure.sealed_id).values_list("id", flat=True)}
-        found.carried = _keyed(lineage.reach(_own_evidence(erasure), down=CARRIED_DOWN, states=tuple(State)))
+        found.carried = _with_descendants(_own_evidence(erasure.sealed_id))
     elif erasure.of == Erasure.Of.PROJECT:
         found.direct = {sealed_id: set() for sealed_id in recent.values_list("id", flat=True).iterator()}
     else:
         _search(erasure, recent, found, progress)
-        sources = lineage.reach(found.direct, up=[Relation.EXTRACTED_FROM], states=tuple(State))
-        found.carried = _keyed(lineage.reach(sources | found.unsearchable, down=CARRIED_DOWN, states=tuple(State)))
+        found.carried = _with_descendants(_sources(found.direct) | found.unsearchable)
     if erasure.of != Erasure.Of.CAPSULE and not since:
         found.rowless = {key for key, _ in sweeping.keys_without_rows(DataKey.objects.filter(project_id=erasure.project_id))}
     # Built on something erased in the moment between a search and the destruction that followed it.
@@ -59,24 +59,32 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
     return found
 
 
-def _keyed(ids: set[UUID]) -> set[UUID]:
+def _with_descendants(start: set[UUID]) -> set[UUID]:
+    """Those that still have keys. The way to them may lead through something that has expired."""
+    ids = lineage.reach(start, down=CARRIED_DOWN, states=tuple(State))
     rows = Sealed.objects.keyed().values_list("id", flat=True)
     return {sealed_id for batch in lineage.batches(ids) for sealed_id in rows.filter(id__in=batch)}
 
 
-def _own_evidence(erasure: Erasure) -> set[UUID]:
-    """The capsule, and whatever it needs that nothing else stands on."""
-    assert erasure.sealed_id
-    own = lineage.reach([erasure.sealed_id], up=[Relation.NEEDS], states=tuple(State))
-    users = Edge.objects.filter(relation__in=(Relation.NEEDS, Relation.DERIVED_FROM), child__state__in=KEYED)
-    goes_anyway = lineage.reach([erasure.sealed_id], down=CARRIED_DOWN, states=tuple(State))
-    while True:
-        family = lineage.with_parts(own) | goes_anyway
-        edges = users.filter(parent__in=own - {erasure.sealed_id}).values_list("parent", "child")
-        shared = {parent for parent, child in edges if child not in family}
-        if not shared:
-            return own
-        own -= shared
+def _sources(matched: Iterable[UUID]) -> set[UUID]:
+    """These, what they were extracted from, and the owners of those that are parts."""
+    alone = [kind.name for kind in KINDS.values() if not kind.takes_owner]
+    upward = Q(relation=Relation.EXTRACTED_FROM) | (Q(relation=Relation.PART_OF) & ~Q(child__kind__in=alone))
+    parents = Edge.objects.filter(upward).values_list("parent", flat=True)
+    return lineage.closure(matched, lambda batch: parents.filter(child__in=batch))
+
+
+def _own_evidence(capsule: UUID) -> set[UUID]:
+    """The capsule, with its run and base unless another capsule or run stands on them."""
+    binding = Edge.objects.filter(relation__in=(Relation.NEEDS, Relation.DERIVED_FROM))
+    own = {capsule}
+    for kind, user in (("run", "capsule"), ("base", "run")):
+        going = lineage.reach(own, down=CARRIED_DOWN, states=tuple(State))
+        for parent in set(binding.filter(child__in=own, parent_kind=kind).values_list("parent", flat=True)):
+            users = binding.filter(parent=parent, child__kind=user, child__state__in=KEYED)
+            if going.issuperset(users.values_list("child", flat=True)):
+                own.add(parent)
+    return own
 
 
 def _search(erasure: Erasure, rows: QuerySet[Sealed], found: Found, progress: Progress) -> None:

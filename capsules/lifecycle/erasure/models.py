@@ -1,6 +1,7 @@
 from django.db import models
 from django.urls import reverse
 
+from capsules import vault
 from capsules.vault.models import SealedField
 from capsules.vault.subjects import Needle
 from projects.models import Actor, ProjectRow
@@ -59,3 +60,7 @@ class Erasure(ProjectRow):
     @property
     def can_lift(self) -> bool:
         return bool(self.receipt) and self.of != self.Of.CAPSULE and not self.lifted_at
+
+    @property
+    def seen_alongside(self) -> list[str]:
+        return next(iter(vault.unseal_many([self.alongside], list[str]).values()), [])

@@ -8,7 +8,7 @@ from capsules.lifecycle.retention.models import RetentionPolicy
 from capsules.vault import gate
 from capsules.vault.kinds import KINDS, Kind
 from faultcap.errors import Refusal
-from faultcap.spec.documents import suggest
+from faultcap.spec.shapes import suggest
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role
 
@@ -19,8 +19,12 @@ Days = Mapping[str, int | None]
 @dataclass(frozen=True)
 class Change:
     label: str
-    before: int | None
-    after: int | None
+    before: str
+    after: str
+
+
+def in_words(days: int | None) -> str:
+    return "for ever" if days is None else "1 day" if days == 1 else f"{days:,} days"
 
 
 def expiring_kinds() -> list[Kind]:
@@ -40,8 +44,8 @@ def draft(project: Project, days: Days, longest_pin_days: int | None = None) -> 
     """The next version, unsaved. A kind that is not named keeps its period."""
     before = current(project)
     known = periods(before)
-    for name in days.keys() - known.keys():
-        raise Refusal(f"No kind with a retention period has that name. {suggest(name, known)}", code="unknown_kind")
+    if unknown := sorted(days.keys() - known.keys()):
+        raise Refusal(f"`days` names a kind that has no retention period. {suggest(unknown[0], known)}", code="unknown_kind")
     return RetentionPolicy(
         project=project,
         version=before.version + 1,
@@ -52,8 +56,8 @@ def draft(project: Project, days: Days, longest_pin_days: int | None = None) -> 
 
 def changes(before: RetentionPolicy, after: RetentionPolicy) -> list[Change]:
     old, new = periods(before), periods(after)
-    every = [Change(kind.label, old[kind.name], new[kind.name]) for kind in expiring_kinds()]
-    every.append(Change("Longest pin", before.longest_pin_days, after.longest_pin_days))
+    every = [Change(kind.label, in_words(old[kind.name]), in_words(new[kind.name])) for kind in expiring_kinds()]
+    every.append(Change("Longest pin", in_words(before.longest_pin_days), in_words(after.longest_pin_days)))
     return [change for change in every if change.before != change.after]
 
 
