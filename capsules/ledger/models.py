@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 import msgspec
 from django.db import models
 
-from faultcap.signatures import signature_holds
 from capsules.vault.models import KeyStoreRow
+from faultcap.signatures import signature_holds
 from projects.models import ProjectRow
 
 RESTORED = "store.restored"

@@ -70,6 +70,12 @@ class Report(msgspec.Struct, kw_only=True):
     replays: list[Replay] | None
     """None unless the check was deep."""
 
+    @property
+    def replay_verdict(self) -> str:
+        if any(replay.differing for replay in self.replays or ()):
+            return "drift"
+        return "identical" if any(replay.checked for replay in self.replays or ()) else "nothing_verified"
+
 
 def verify(project: Project, *, deep: bool = False, erasure_log: Check | None = None) -> Report:
     chain, restores, last_seq = check_chain(project)
@@ -81,7 +87,7 @@ def verify(project: Project, *, deep: bool = False, erasure_log: Check | None = 
         for replay in replayed or ()
         if replay.differing
     ]
-    verdict: Verdict = "broken" if problems else "intact" if chain.checked or payloads.checked else "nothing_verified"
+    verdict = Check(chain.checked + payloads.checked, len(problems)).verdict
     return Report(
         project=project.slug,
         at=seam.now(),

@@ -1,6 +1,5 @@
 """The one door for payloads. Everything that came from a user or a recording is stored and read through it."""
 
-from faultcap.signatures import signature_holds
 from capsules.vault.errors import Corrupt, Gone, Overtaken, Suppressed
 from capsules.vault.gate import erasure_counter, require_no_erasure_since
 from capsules.vault.index import search
@@ -12,6 +11,7 @@ from capsules.vault.removal import destroy, lift, log_removal, revoke, revoke_re
 from capsules.vault.replay import catch_up, on_removal
 from capsules.vault.sealing import Draft, seal, seal_file, seal_many
 from capsules.vault.subjects import identifier_fields
+from faultcap.signatures import signature_holds
 
 __all__ = [
     "Corrupt",

@@ -58,3 +58,10 @@ class StoreFull(Refusal):
 
     def __init__(self) -> None:
         super().__init__("The store's disk is full, so nothing was written. Free some space and try again.")
+
+
+class Incomplete(Refusal):
+    """Some of the work is done, and trying again does the rest."""
+
+    code = "incomplete"
+    status = 503

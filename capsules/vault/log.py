@@ -10,11 +10,11 @@ import msgspec
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from faultcap.signatures import signature_holds
 from capsules.vault import keys
 from capsules.vault.errors import Corrupt
 from capsules.vault.storage import UNFINISHED, blobs_under
 from capsules.vault.subjects import Needle
+from faultcap.signatures import signature_holds
 
 FOLDER = "erasure-log"
 PURPOSE = "erasure-log"

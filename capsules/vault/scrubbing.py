@@ -6,9 +6,9 @@ from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import F, Model
 
+from capsules.vault.errors import Incomplete
 from capsules.vault.models import KEYS, DataKey, Edge, KeyStoreHead, Sealed, Term
 from capsules.vault.storage import refusing_when_full
-from projects.errors import Conflict
 
 PATIENCE_SECONDS = 60
 PAGES_AT_ONCE = 2000
@@ -21,7 +21,7 @@ def scrub_keys() -> None:
     if database.vendor == "sqlite":
         _execute(database, "VACUUM")
         if not _empty_wal(database, PATIENCE_SECONDS):
-            raise Conflict(
+            raise Incomplete(
                 "Another program is holding the key store open, so destroyed keys may still be in its WAL file. "
                 "Close that program and try again.",
                 code="key_store_busy",

@@ -25,7 +25,9 @@ def pin(capsule: Capsule, reason: str, until: datetime, *, actor: Actor) -> Pin:
     actor.require(Role.ANALYST)
     longest = policies.current(actor.project).longest_pin_days
     if not seam.now() < until <= seam.now() + timedelta(days=longest):
-        raise Refusal(f"A pin must end in the future, and within {longest} days in this project.", code="invalid_pin_end")
+        raise Refusal(
+            f"A pin must end in the future, and within {longest} days in this project.", code="invalid_pin_end"
+        )
     with gate.in_turn(f"pins/{capsule.id}"):
         sealed_reason = vault.seal(actor.project, "pin_reason", reason, part_of=capsule.content)
         holds.active_pins(actor.project).filter(content=capsule.content, owner=actor).update(until=seam.now())

@@ -18,11 +18,11 @@ import msgspec
 from django.db import connections
 from django.db.models import Field, Model
 
-from faultcap.signatures import signature_holds
 from capsules.vault import keys
 from faultcap import __version__, seam
 from faultcap.errors import InvalidFile
 from faultcap.limits import MIB
+from faultcap.signatures import signature_holds
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -61,9 +61,7 @@ def one_moment(alias: str) -> Iterator[None]:
 class Writer:
     def __init__(self, archive: zipfile.ZipFile, purpose: Purpose) -> None:
         self.archive = archive
-        self.manifest = Manifest(
-            FORMAT, purpose, seam.new_id(), seam.now(), __version__, keys.public_key()
-        )
+        self.manifest = Manifest(FORMAT, purpose, seam.new_id(), seam.now(), __version__, keys.public_key())
 
     def add(self, name: str, chunks: Iterable[bytes], *, compress: bool = False) -> None:
         member = zipfile.ZipInfo(name)

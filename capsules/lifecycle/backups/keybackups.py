@@ -95,7 +95,12 @@ def restore(backup: archive.Reader) -> int:
         with gate.closed(), transaction.atomic(using=KEYS):
             before = DataKey.objects.count()
             keyring = rootkey.Keyring()
-            from_the_start = {"secret": keyring.wrap(_secret_of(backup)), "applied": 0, "applied_hash": "", "scrubbed": 0}
+            from_the_start = {
+                "secret": keyring.wrap(_secret_of(backup)),
+                "applied": 0,
+                "applied_hash": "",
+                "scrubbed": 0,
+            }
             KeyStoreHead.objects.update_or_create(pk=1, defaults=from_the_start)
             _add_keys(backup, keyring)
             for model in CATALOGS:

@@ -1,4 +1,4 @@
-"""Where a snapshot or a key backup may be written."""
+"""Where a snapshot, a key backup or a receipt may be written."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from faultcap.errors import Refusal
 
 def require_free(path: Path) -> None:
     if path.exists():
-        raise Refusal(f"{path} exists, and a backup is never written over. Name a new file.", code="file_exists")
+        raise Refusal(f"{path} exists, and is not written over. Name a new file.", code="file_exists")
 
 
 @contextmanager

@@ -38,6 +38,12 @@ def checked(name: str, public_key: str | None = None) -> Iterator[archive.Reader
         yield snapshot
 
 
+def require_whole(path: str) -> None:
+    """The check that needs no store, so that none is made for a file that is no use."""
+    with archive.opened(Path(path)) as file, archive.reading(file, path, "snapshot"):
+        pass
+
+
 def _opened(name: str) -> IO[bytes]:
     try:
         listed = Snapshot.objects.filter(id=UUID(name), removed_at=None).first()

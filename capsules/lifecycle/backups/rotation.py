@@ -26,7 +26,7 @@ def _unfinished() -> Path:
     return rootkey.path().with_name("root.key.rotation")
 
 
-def rotate(out: Path) -> KeyBackup:
+def require_ready(out: Path) -> None:
     keybackups.require_outside_home(out)
     outputs.require_free(out)
     if settings.FAULTCAP_ROOT_KEY and len(rootkey.texts()) < 2:
@@ -35,6 +35,10 @@ def rotate(out: Path) -> KeyBackup:
             "process with FAULTCAP_ROOT_KEY=NEW,OLD, and run this again.",
             code="new_root_key_needed",
         )
+
+
+def rotate(out: Path) -> KeyBackup:
+    require_ready(out)
     with _alone():
         with durable_file(_unfinished()) as note:
             note.write(bytes(out.resolve()))

@@ -13,15 +13,15 @@ from django.core.files.storage import default_storage
 from django.db import router, transaction
 from django.db.models import Model
 
+from capsules import jobs
+from capsules.jobs.models import Job
 from capsules.lifecycle.backups import archive, outputs
 from capsules.lifecycle.backups.models import Snapshot
 from capsules.vault import cipher
+from capsules.vault.errors import Corrupt
 from capsules.vault.models import DataKey, LogPosition, Sealed
 from capsules.vault.storage import refusing_when_full, spool
 from faultcap import seam
-from capsules import jobs
-from capsules.jobs.models import Job
-from capsules.vault.errors import Corrupt
 from projects.models import Actor, Role
 
 JOB = "snapshot"

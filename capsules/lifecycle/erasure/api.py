@@ -89,7 +89,9 @@ class Confirm(AdminsOnly):
     def post(self, request: Request, **route: Any) -> Response:
         """Erase what a dry run found. If more has arrived since, the answer is 409 and names a fresh preview."""
         previewed = self.get_object()
-        return self.under_way(services.confirm(previewed, self.valid(ConfirmErasureSerializer)["confirm"], actor=self.actor))
+        return self.under_way(
+            services.confirm(previewed, self.valid(ConfirmErasureSerializer)["confirm"], actor=self.actor)
+        )
 
 
 class Retry(AdminsOnly):

@@ -43,7 +43,9 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
     recent = rows.filter(created_at__gte=since) if since else rows
     found = Found()
     if erasure.sealed_id:
-        found.direct = {sealed_id: set() for sealed_id in rows.filter(id=erasure.sealed_id).values_list("id", flat=True)}
+        found.direct = {
+            sealed_id: set() for sealed_id in rows.filter(id=erasure.sealed_id).values_list("id", flat=True)
+        }
         found.carried = _with_descendants(_own_evidence(erasure.sealed_id))
     elif erasure.of == Erasure.Of.PROJECT:
         found.direct = {sealed_id: set() for sealed_id in recent.values_list("id", flat=True).iterator()}
@@ -51,7 +53,9 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
         _search(erasure, recent, found, progress)
         found.carried = _with_descendants(_sources(found.direct) | found.unsearchable)
     if erasure.of != Erasure.Of.CAPSULE and not since:
-        found.rowless = {key for key, _ in sweeping.keys_without_rows(DataKey.objects.filter(project_id=erasure.project_id))}
+        found.rowless = {
+            key for key, _ in sweeping.keys_without_rows(DataKey.objects.filter(project_id=erasure.project_id))
+        }
     # Built on something erased in the moment between a search and the destruction that followed it.
     late = Edge.objects.filter(relation__in=CARRIED_DOWN, parent__state=State.ERASED, child__in=rows)
     found.carried |= lineage.reach(late.values_list("child", flat=True), down=CARRIED_DOWN)

@@ -11,9 +11,9 @@ from capsules.jobs.models import Job
 from capsules.lifecycle.erasure import finding, previewing, receipts
 from capsules.lifecycle.erasure.models import JOB, PREVIEW_KIND, Erasure
 from capsules.vault import gate, lineage, removal, replay, scrubbing, sweeping
+from capsules.vault.errors import Incomplete
 from capsules.vault.models import Sealed
 from faultcap import seam
-from projects.errors import Conflict
 
 Report = Callable[[str, int, int], object]
 """Is told the stage, and how much of it is done."""
@@ -59,7 +59,7 @@ def _destroy_until_nothing_is_found(erasure: Erasure, report: Report) -> int:
         found = finding.find(erasure, partial(report, stage))
         if not destroy(erasure, found, report):
             return found.searched
-    raise Conflict("Each search still finds more to erase. Retry when the project is quieter.", code="erasure_incomplete")
+    raise Incomplete("Each search still finds more to erase. Retry when the project is quieter.")
 
 
 def destroy(erasure: Erasure, found: finding.Found, report: Report = quietly) -> int:

@@ -36,7 +36,9 @@ def describe(
     """An erasure as asked for, checked but not yet saved, to hand to `preview` or `begin`."""
     actor.require(Role.ADMIN)
     if (subjects is not None) + (capsule is not None) + project != 1:
-        raise Refusal("Erase one of these: a person's identifiers, a capsule, or the whole project.", code="invalid_erasure")
+        raise Refusal(
+            "Erase one of these: a person's identifiers, a capsule, or the whole project.", code="invalid_erasure"
+        )
     erasure = Erasure(project=actor.project, actor=actor, of=Erasure.Of.PROJECT)
     if subjects is not None:
         erasure.of, erasure.sought = Erasure.Of.SUBJECT, sought_for(actor.project, subjects)

@@ -29,7 +29,9 @@ def pinned(project: Project) -> set[UUID]:
 
 
 def needs_in(project: Project) -> QuerySet[Edge]:
-    return Edge.objects.filter(relation=Relation.NEEDS, revoked_at=None, child__project=project, child__state__in=USABLE)
+    return Edge.objects.filter(
+        relation=Relation.NEEDS, revoked_at=None, child__project=project, child__state__in=USABLE
+    )
 
 
 def expiry_of(sealed: Sealed) -> datetime | None:

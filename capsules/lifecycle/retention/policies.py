@@ -33,7 +33,9 @@ def expiring_kinds() -> list[Kind]:
 
 
 def current(project: Project) -> RetentionPolicy:
-    return RetentionPolicy.objects.filter(project=project).order_by("-version").first() or RetentionPolicy(project=project)
+    return RetentionPolicy.objects.filter(project=project).order_by("-version").first() or RetentionPolicy(
+        project=project
+    )
 
 
 def periods(policy: RetentionPolicy) -> dict[str, int | None]:
@@ -45,7 +47,9 @@ def draft(project: Project, days: Days, longest_pin_days: int | None = None) -> 
     before = current(project)
     known = periods(before)
     if unknown := sorted(days.keys() - known.keys()):
-        raise Refusal(f"`days` names a kind that has no retention period. {suggest(unknown[0], known)}", code="unknown_kind")
+        raise Refusal(
+            f"`days` names a kind that has no retention period. {suggest(unknown[0], known)}", code="unknown_kind"
+        )
     return RetentionPolicy(
         project=project,
         version=before.version + 1,

@@ -36,7 +36,9 @@ def _read(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InvalidFile(str(path), f"it cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
-        raise InvalidFile(str(path), "it is not JSON. Download the receipt again.", getattr(error, "lineno", None)) from None
+        raise InvalidFile(
+            str(path), "it is not JSON. Download the receipt again.", getattr(error, "lineno", None)
+        ) from None
     receipt = document.get("receipt", document) if isinstance(document, dict) else None
     if not isinstance(receipt, dict) or "signature" not in receipt:
         raise InvalidFile(str(path), "it holds no signed receipt. An erasure has one once it has finished.")

@@ -1,0 +1,40 @@
+"""The base of the commands that cron runs: 0 only when complete, 1 on a partial failure, 2 when nothing was tried."""
+
+from typing import Any, NoReturn
+
+from django.db import DatabaseError
+
+from faultcap.errors import Refusal
+from projects import store
+from projects.commands import StoreCommand
+from projects.errors import as_refusal
+from projects.models import Project
+
+
+class UpkeepCommand(StoreCommand):
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            super().handle(*args, **options)
+        except (DatabaseError, OSError) as error:
+            if refusal := as_refusal(error):
+                self.refuse(refusal)
+            raise
+
+    def refuse(self, refusal: Refusal) -> NoReturn:
+        try:
+            super().refuse(refusal)
+        except SystemExit:
+            raise SystemExit(1 if refusal.status >= 500 else 2) from None
+
+    def projects(self, slug: str | None) -> list[Project]:
+        return [self.operator(slug).project] if slug else list(Project.objects.order_by("slug"))
+
+
+def open_for_repair() -> None:
+    """Make or migrate the store without replaying the erasure log, which needs the keys that are to be restored."""
+    store.make_folders()
+    store.migrate()
+
+
+def counted(counts: list[tuple[str, int]]) -> list[str]:
+    return [f"  {count:>7,}  {label}" for label, count in counts]

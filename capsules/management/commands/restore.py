@@ -1,0 +1,50 @@
+"""Put the store back as a snapshot had it, less all that has been erased, revoked or has expired since."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from pathlib import Path
+
+from capsules.lifecycle.backups import keybackups, restoring
+from capsules.lifecycle.commands import UpkeepCommand, open_for_repair
+from faultcap.cli.terminal import confirm
+from faultcap.errors import Refusal
+from projects.models import Project
+from projects.store import store_exists
+
+
+class Command(UpkeepCommand):
+    destroys = True
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        what = parser.add_mutually_exclusive_group(required=True)
+        what.add_argument("snapshot", nargs="?", help="a snapshot's file, or its id in the catalog")
+        what.add_argument("--in-place", action="store_true", help="take up a database that you put back yourself")
+        parser.add_argument("--keys", type=Path, metavar="FILE", help="a key backup to restore first")
+
+    def open_store(self) -> None:
+        """Put off until the files have been checked."""
+
+    def run(self, args: Namespace) -> None:
+        if args.in_place:
+            if args.keys:
+                raise Refusal("Restore the keys first, with `faultcap keys restore FILE`.", code="usage")
+            super().open_store()
+            restoring.restore_in_place()
+            self.report({"restored": "in_place"}, "The erasure log is replayed, and each ledger has a new epoch.")
+            return
+        if not store_exists():
+            restoring.require_whole(args.snapshot)
+        open_for_repair()
+        with ExitStack() as stack:
+            backup = args.keys and stack.enter_context(keybackups.checked(args.keys))
+            snapshot = stack.enter_context(restoring.checked(args.snapshot, backup and backup.manifest.public_key))
+            taken = f"{snapshot.manifest.taken_at:%Y-%m-%d %H:%M} UTC"
+            if Project.objects.exists():
+                confirm(f"Replace everything in the store with the snapshot of {taken}?", args.yes)
+            if backup:
+                keybackups.restore(backup)
+            restoring.restore(snapshot)
+        self.report(
+            {"restored": snapshot.manifest.id, "taken_at": snapshot.manifest.taken_at},
+            f"Restored the snapshot of {taken}. What was erased or revoked since stays so.",
+        )
