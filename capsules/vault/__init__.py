@@ -5,7 +5,7 @@ from capsules.vault.gate import erasure_counter, require_no_erasure_since
 from capsules.vault.index import search
 from capsules.vault.keys import keyed_digest, pseudonym_key, public_key, sign
 from capsules.vault.kinds import Kind, register
-from capsules.vault.lineage import Reference, link, references, require_needs
+from capsules.vault.lineage import Reference, link, references, require_needs, unmet_needs
 from capsules.vault.reading import require, stream, unseal, unseal_many
 from capsules.vault.removal import destroy, lift, log_removal, revoke, revoke_reference, suppress
 from capsules.vault.replay import catch_up, on_removal
@@ -47,6 +47,7 @@ __all__ = [
     "signature_holds",
     "stream",
     "suppress",
+    "unmet_needs",
     "unseal",
     "unseal_many",
 ]

@@ -52,14 +52,6 @@ class Corrupt(Refusal):
     status = 500
 
 
-class StoreFull(Refusal):
-    code = "store_full"
-    status = 507
-
-    def __init__(self) -> None:
-        super().__init__("The store's disk is full, so nothing was written. Free some space and try again.")
-
-
 class Incomplete(Refusal):
     """Some of the work is done, and trying again does the rest."""
 

@@ -15,7 +15,7 @@ class Kind:
     keep_rows: bool = True
     """Whether the rows that point at a destroyed object stay, to say when it went."""
     takes_owner: bool = True
-    """Whether erasing a person from a part of this kind erases its owner. A journal takes its run; a note stands alone."""
+    """Whether erasing a person from such a part erases its owner. A journal takes its run; a note stands alone."""
     on_destroy: Callable[[list[UUID]], object] | None = None
     """Called with sealed ids as they are destroyed, before their rows go, and again after a restore."""
     in_use: Callable[[list[UUID]], Iterable[UUID]] | None = None

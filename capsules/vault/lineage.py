@@ -1,6 +1,7 @@
 """The edges between sealed objects. `Relation` says what each kind of edge carries."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -103,16 +104,37 @@ def references(sealed: Sealed) -> list[Reference]:
 
 def require_needs(sealed: Sealed) -> None:
     """Raise `Gone` unless the object, and all that it needs however indirectly, can still be read."""
-    seen: set[UUID] = set()
-    frontier = {sealed.id: sealed.kind}
-    while frontier:
-        _require_live(frontier)
-        seen.update(frontier)
-        edges = list(Edge.objects.filter(child__in=list(frontier), relation=Relation.NEEDS))
-        for edge in edges:
-            if edge.revoked_at:
-                raise Gone(f"reference to a {edge.parent_kind}", State.REVOKED, edge.revoked_at)
-        frontier = {edge.parent_id: edge.parent_kind for edge in edges if edge.parent_id not in seen}
+    if gone := unmet_needs([sealed]).get(sealed.id):
+        raise gone
+
+
+def unmet_needs(sealeds: Iterable[Sealed]) -> dict[UUID, Gone]:
+    """By sealed id, the nearest thing that each lacks. The queries grow with the depth, not with the number."""
+    kinds = {sealed.id: sealed.kind for sealed in sealeds}
+    asked = list(kinds)
+    needs: dict[UUID, list[Edge]] = defaultdict(list)
+
+    def needed_by(batch: list[UUID]) -> Iterator[UUID]:
+        for edge in Edge.objects.filter(child__in=batch, relation=Relation.NEEDS).order_by("id"):
+            needs[edge.child_id].append(edge)
+            kinds[edge.parent_id] = edge.parent_kind
+            yield edge.parent_id
+
+    standing = _standing(closure(asked, needed_by))
+
+    def lack_of(start: UUID) -> Gone | None:
+        queue = [start]
+        for sealed_id in queue:
+            if standing[sealed_id][0] != State.LIVE:
+                return Gone(kinds[sealed_id], *standing[sealed_id])
+            for edge in needs[sealed_id]:
+                if edge.revoked_at:
+                    return Gone(f"reference to a {edge.parent_kind}", State.REVOKED, edge.revoked_at)
+                if edge.parent_id not in queue:
+                    queue.append(edge.parent_id)
+        return None
+
+    return {sealed_id: gone for sealed_id in asked if (gone := lack_of(sealed_id))}
 
 
 def reach(

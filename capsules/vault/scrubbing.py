@@ -8,7 +8,6 @@ from django.db.models import F, Model
 
 from capsules.vault.errors import Incomplete
 from capsules.vault.models import KEYS, DataKey, Edge, KeyStoreHead, Sealed, Term
-from capsules.vault.storage import refusing_when_full
 
 PATIENCE_SECONDS = 60
 PAGES_AT_ONCE = 2000
@@ -57,7 +56,7 @@ def _vacuum(*models: type[Model]) -> None:
 
 
 def _execute(database: BaseDatabaseWrapper, statement: str) -> list[tuple]:
-    with refusing_when_full(), database.cursor() as cursor:
+    with database.cursor() as cursor:
         cursor.execute(statement)
         return cursor.fetchall() if cursor.description else []
 

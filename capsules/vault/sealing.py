@@ -22,7 +22,7 @@ from capsules.vault.errors import Gone, Overtaken, Suppressed
 from capsules.vault.lineage import Lineage
 from capsules.vault.models import KEYS, DataKey, Edge, ProjectMark, Sealed, State, Suppression
 from capsules.vault.rootkey import Keyring
-from capsules.vault.storage import refusing_when_full, spool
+from capsules.vault.storage import spool
 from capsules.vault.subjects import Hasher, Identifier, Matcher, Needle
 from faultcap import seam
 from faultcap.errors import Refusal
@@ -109,7 +109,7 @@ def seal(
 def seal_many(project: Project, drafts: Sequence[Draft]) -> list[Sealed | None]:
     """Seal all in one commit to each database. One that names an erased person comes back as None."""
     payloads = [_encoded(draft.value) for draft in drafts]
-    with refusing_when_full(), gate.shared():
+    with gate.shared():
         door = _Door(project)
         admitted = [door.admit(draft, io.BytesIO(payload)) for draft, payload in zip(drafts, payloads, strict=True)]
         pending = [item for item in admitted if item]
@@ -132,7 +132,7 @@ def seal_file(
     **edges: Unpack[Lineage],
 ) -> Sealed:
     """Seal a whole file of any size, holding no lock while it is read."""
-    with refusing_when_full(), ExitStack() as stack:
+    with ExitStack() as stack:
         if not file.seekable():
             source, file = file, stack.enter_context(spool())
             shutil.copyfileobj(source, file)

@@ -1,6 +1,5 @@
 """Files that are either whole and on disk, or absent."""
 
-import errno
 import os
 import tempfile
 from collections.abc import Iterator
@@ -11,52 +10,28 @@ from typing import IO
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
-from django.db import OperationalError
-
-from capsules.vault.errors import StoreFull
 
 UNFINISHED = ".unfinished-"
-SQLITE_FULL = 13
-POSTGRESQL_DISK_FULL = "53100"
-
-
-@contextmanager
-def refusing_when_full() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise StoreFull from error
-        raise
-    except OperationalError as error:
-        cause = error.__cause__
-        if (
-            getattr(cause, "sqlite_errorcode", 0) == SQLITE_FULL
-            or getattr(cause, "sqlstate", "") == POSTGRESQL_DISK_FULL
-        ):
-            raise StoreFull from error
-        raise
 
 
 @contextmanager
 def durable_file(path: Path) -> Iterator[IO[bytes]]:
     """Write a file that only its owner can read, and that takes its name once it is safely on disk."""
-    with refusing_when_full():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, unfinished = tempfile.mkstemp(prefix=UNFINISHED, dir=path.parent)
-        try:
-            with os.fdopen(descriptor, "w+b") as file:
-                yield file
-                file.flush()
-                os.fsync(descriptor)
-            Path(unfinished).replace(path)
-        finally:
-            Path(unfinished).unlink(missing_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, unfinished = tempfile.mkstemp(prefix=UNFINISHED, dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        Path(unfinished).replace(path)
+    finally:
+        Path(unfinished).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 class DurableFiles(FileSystemStorage):

@@ -16,7 +16,6 @@ from capsules.vault import gate, keys, log, replay, rootkey, scrubbing, sweeping
 from capsules.vault.errors import Corrupt
 from capsules.vault.lineage import batches
 from capsules.vault.models import KEYS, DataKey, KeyStoreHead, ProjectMark, Sealed, Suppression, Term
-from capsules.vault.storage import refusing_when_full
 from faultcap.errors import Refusal
 
 CATALOGS = (Checkpoint, Snapshot, KeyBackup)
@@ -86,31 +85,30 @@ def _belongs_here(public_key: str) -> bool:
 
 def restore(backup: archive.Reader) -> int:
     """Add the keys that the store lacks, then destroy again all that the log names. Gives the number gained."""
-    with refusing_when_full():
-        for name in backup.names_under(log.FOLDER):
-            if not default_storage.exists(name):
-                default_storage.save(name, ContentFile(backup.open(name).read()))
-        head = KeyStoreHead.objects.first()
-        log.require_length(head.applied if head else 0)
-        with gate.closed(), transaction.atomic(using=KEYS):
-            before = DataKey.objects.count()
-            keyring = rootkey.Keyring()
-            from_the_start = {
-                "secret": keyring.wrap(_secret_of(backup)),
-                "applied": 0,
-                "applied_hash": "",
-                "scrubbed": 0,
-            }
-            KeyStoreHead.objects.update_or_create(pk=1, defaults=from_the_start)
-            _add_keys(backup, keyring)
-            for model in CATALOGS:
-                rows = (model(**row) for row in backup.rows(model))
-                model.objects.bulk_create(rows, batch_size=200, ignore_conflicts=True)  # type: ignore[arg-type]
-            ProjectMark.objects.all().delete()
-            Suppression.objects.all().delete()
-            replay.caught_up_head()
-            sweeping.spare_present_keys()
-            gained = DataKey.objects.count() - before
+    for name in backup.names_under(log.FOLDER):
+        if not default_storage.exists(name):
+            default_storage.save(name, ContentFile(backup.open(name).read()))
+    head = KeyStoreHead.objects.first()
+    log.require_length(head.applied if head else 0)
+    with gate.closed(), transaction.atomic(using=KEYS):
+        before = DataKey.objects.count()
+        keyring = rootkey.Keyring()
+        from_the_start = {
+            "secret": keyring.wrap(_secret_of(backup)),
+            "applied": 0,
+            "applied_hash": "",
+            "scrubbed": 0,
+        }
+        KeyStoreHead.objects.update_or_create(pk=1, defaults=from_the_start)
+        _add_keys(backup, keyring)
+        for model in CATALOGS:
+            rows = (model(**row) for row in backup.rows(model))
+            model.objects.bulk_create(rows, batch_size=200, ignore_conflicts=True)  # type: ignore[arg-type]
+        ProjectMark.objects.all().delete()
+        Suppression.objects.all().delete()
+        replay.caught_up_head()
+        sweeping.spare_present_keys()
+        gained = DataKey.objects.count() - before
     replay.catch_up()
     scrubbing.scrub_keys()
     return max(gained, 0)

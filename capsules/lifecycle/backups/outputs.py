@@ -7,6 +7,7 @@ from typing import IO
 
 from capsules.vault.storage import durable_file
 from faultcap.errors import Refusal
+from projects.errors import as_refusal
 
 
 def require_free(path: Path) -> None:
@@ -21,4 +22,6 @@ def new_file(path: Path) -> Iterator[IO[bytes]]:
         with durable_file(path) as file:
             yield file
     except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error.strerror}.", code="cannot_write") from error
+        unwritable = Refusal(f"{path} cannot be written: {error.strerror}.", code="cannot_write")
+        unwritable.status = (as_refusal(error) or unwritable).status
+        raise unwritable from error

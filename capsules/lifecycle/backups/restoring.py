@@ -22,7 +22,6 @@ from capsules.lifecycle.erasure.running import finish_outstanding
 from capsules.vault import gate, keys, log, replay, sweeping
 from capsules.vault.lineage import batches
 from capsules.vault.models import KeyStoreHead
-from capsules.vault.storage import refusing_when_full
 from projects.models import Project
 
 
@@ -57,14 +56,13 @@ def _opened(name: str) -> IO[bytes]:
 def restore(snapshot: archive.Reader) -> None:
     manifest = snapshot.manifest
     log.require_length(max(manifest.log_position, KeyStoreHead.objects.get().applied))
-    with refusing_when_full():
-        _restore_blobs(snapshot)
-        with gate.closed():
-            _replace_rows(snapshot)
-            sweeping.spare_present_keys()
-            replay.catch_up()
-            for project in Project.objects.all():
-                chain.open_epoch(project, snapshot=str(manifest.id))
+    _restore_blobs(snapshot)
+    with gate.closed():
+        _replace_rows(snapshot)
+        sweeping.spare_present_keys()
+        replay.catch_up()
+        for project in Project.objects.all():
+            chain.open_epoch(project, snapshot=str(manifest.id))
     finish_outstanding()
 
 

@@ -20,7 +20,7 @@ from capsules.lifecycle.backups.models import Snapshot
 from capsules.vault import cipher
 from capsules.vault.errors import Corrupt
 from capsules.vault.models import DataKey, LogPosition, Sealed
-from capsules.vault.storage import refusing_when_full, spool
+from capsules.vault.storage import spool
 from faultcap import seam
 from projects.models import Actor, Role
 
@@ -51,7 +51,7 @@ def take(out: Path | None = None) -> Taken:
             taken = _write(file)
         taken.snapshot.location = str(out.resolve())
     else:
-        with refusing_when_full(), spool() as file:
+        with spool() as file:
             taken = _write(file)
             taken.snapshot.location = default_storage.save(f"snapshots/{taken.snapshot.id}.snapshot", File(file))
     taken.snapshot.in_blob_storage = out is None

@@ -47,7 +47,7 @@ def _checked(identifier: Identifier, place: int) -> Identifier:
         raise _refusal(f"Identifier {place} holds more than one address. Give each identifier on its own.")
     if bare and value.isdecimal() and len(value) < SELF_EVIDENT_DIGITS:
         raise _refusal(
-            f"Identifier {place} is a bare number, which could be an order or a price. Give its type, as in user_id:4812."
+            f"Identifier {place} is a bare number, which could be an order. Give its type, as in user_id:4812."
         )
     if (bare or not value.isdecimal()) and len("".join(WORD.findall(value))) < (SHORTEST if value.isascii() else 2):
         raise _refusal(f"Identifier {place} is too short to tell one person from another.")

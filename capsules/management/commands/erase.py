@@ -56,7 +56,7 @@ class Command(UpkeepCommand):
     def _ask(self, asked: Erasure) -> None:
         if not sys.stdin.isatty():
             raise Refusal(
-                "An erasure cannot be undone, and there is no terminal to ask on. Look with --dry-run, then pass --yes.",
+                "This cannot be undone, and there is no terminal to ask on. Look with --dry-run, then pass --yes.",
                 code="confirmation_required",
             )
         progress("\n".join(_preview_lines(services.do_here(services.preview(asked), self._show))))
