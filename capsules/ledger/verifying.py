@@ -1,7 +1,7 @@
 """Checking that a project's ledger and payloads are as they were written."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 from uuid import UUID
@@ -9,6 +9,7 @@ from uuid import UUID
 import msgspec
 
 from capsules.ledger.models import CHECKPOINT, RESTORED, Checkpoint, LedgerEntry
+from capsules.replay import ReplayReport, verify_replay
 from capsules.vault import keys, log, reading
 from capsules.vault.errors import Corrupt, Gone
 from capsules.vault.lineage import batches
@@ -18,18 +19,6 @@ from faultcap.signatures import signature_holds
 from projects.models import Project
 
 Verdict = Literal["intact", "broken", "nothing_verified"]
-
-
-class Replay(msgspec.Struct):
-    """Stored results of one sort, worked out again from their journals."""
-
-    what: str
-    checked: int
-    differing: list[UUID]
-    left_out: int = 0
-
-
-replays: list[Callable[[Project], Replay]] = []
 
 
 class Restore(msgspec.Struct):
@@ -67,26 +56,18 @@ class Report(msgspec.Struct, kw_only=True):
     restores: list[Restore]
     payloads: Check
     erasure_log: Check
-    replays: list[Replay] | None
+    replay: ReplayReport | None
     """None unless the check was deep."""
-
-    @property
-    def replay_verdict(self) -> str:
-        if any(replay.differing for replay in self.replays or ()):
-            return "drift"
-        return "identical" if any(replay.checked for replay in self.replays or ()) else "nothing_verified"
 
 
 def verify(project: Project, *, deep: bool = False, erasure_log: Check | None = None) -> Report:
     chain, restores, last_seq = check_chain(project)
     payloads = check_payloads(project)
     erasure_log = erasure_log or check_erasure_log()
-    replayed = [replay(project) for replay in replays] if deep and not payloads.broken else None
-    problems = [check.problem for check in (chain, payloads, erasure_log) if check.problem] + [
-        f"Among the {replay.what}, {replay.differing[0]} gives another result when it is judged again."
-        for replay in replayed or ()
-        if replay.differing
-    ]
+    replay = verify_replay(project) if deep else None
+    problems = [check.problem for check in (chain, payloads, erasure_log) if check.problem]
+    if replay and replay.verdict == "broken":
+        problems.append(replay.summary)
     verdict = Check(chain.checked + payloads.checked, len(problems)).verdict
     return Report(
         project=project.slug,
@@ -99,7 +80,7 @@ def verify(project: Project, *, deep: bool = False, erasure_log: Check | None = 
         restores=restores,
         payloads=payloads,
         erasure_log=erasure_log,
-        replays=replayed,
+        replay=replay,
     )
 
 

@@ -39,13 +39,28 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='KeyBackup',
+            fields=[
+                ('id', models.UUIDField(primary_key=True, serialize=False)),
+                ('taken_at', models.DateTimeField()),
+                ('location', models.TextField(db_comment='A path chosen by the operator.')),
+                ('root_key_id', models.SlugField(db_index=False)),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
             name='KeyStoreHead',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('secret', models.BinaryField(db_comment='Wrapped. The signing, digest and pseudonym keys derive from it.')),
                 ('applied', models.BigIntegerField(default=0)),
                 ('applied_hash', models.CharField(db_comment='Of the last erasure log entry applied.', default='', max_length=64)),
-                ('restored_serial', models.BigIntegerField(default=0)),
+                ('scrubbed', models.BigIntegerField(default=0)),
+                ('settled_serial', models.BigIntegerField(default=0)),
+                ('sweep_serial', models.BigIntegerField(default=0)),
+                ('swept_at', models.DateTimeField(null=True)),
             ],
             options={
                 'abstract': False,
@@ -76,6 +91,22 @@ class Migration(migrations.Migration):
                 ('began_at', models.DateTimeField()),
                 ('succeeded_at', models.DateTimeField(null=True)),
             ],
+        ),
+        migrations.CreateModel(
+            name='Snapshot',
+            fields=[
+                ('id', models.UUIDField(primary_key=True, serialize=False)),
+                ('taken_at', models.DateTimeField(db_index=True)),
+                ('location', models.TextField(db_comment='A path chosen by the operator, or a name in blob storage.')),
+                ('in_blob_storage', models.BooleanField()),
+                ('size', models.BigIntegerField()),
+                ('sha256', models.CharField(db_comment='Of the file.', max_length=64)),
+                ('log_position', models.BigIntegerField()),
+                ('removed_at', models.DateTimeField(null=True)),
+            ],
+            options={
+                'abstract': False,
+            },
         ),
         migrations.CreateModel(
             name='Suppression',
@@ -137,6 +168,21 @@ class Migration(migrations.Migration):
             ],
             options={
                 'verbose_name': 'target',
+            },
+        ),
+        migrations.CreateModel(
+            name='RetentionRun',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('policy_version', models.PositiveIntegerField(null=True)),
+                ('expired', models.JSONField(db_comment='Counts by kind.', null=True)),
+                ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='capsules.job')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+            ],
+            options={
+                'abstract': False,
             },
         ),
         migrations.CreateModel(
@@ -208,10 +254,48 @@ class Migration(migrations.Migration):
             name='files',
             field=capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed'),
         ),
+        migrations.CreateModel(
+            name='Pin',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('until', models.DateTimeField()),
+                ('owner', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('reason', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
         migrations.AddField(
             model_name='job',
             name='explanation',
             field=capsules.vault.models.SealedField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='capsules.sealed'),
+        ),
+        migrations.CreateModel(
+            name='Erasure',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('of', models.CharField(choices=[('subject', 'Subject'), ('capsule', 'Capsule'), ('project', 'Project')], max_length=7)),
+                ('dry_run', models.BooleanField(default=False)),
+                ('sought', models.JSONField(db_comment='For each identifier, its type and its keyed hashes.', default=list)),
+                ('capsule_id', models.UUIDField(null=True)),
+                ('sealed_id', models.UUIDField(help_text="The capsule's content.", null=True)),
+                ('preview', models.JSONField(db_comment='Counts and ids.', null=True)),
+                ('tally', models.JSONField(db_comment='Counts of what has been destroyed so far.', default=dict)),
+                ('receipt', models.JSONField(db_comment='Counts, ids and our own sentences.', null=True)),
+                ('repeat_due', models.BooleanField(default=False, help_text='It finished on other data than was since restored.')),
+                ('lifted_at', models.DateTimeField(null=True)),
+                ('actor', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor', verbose_name='asked for by')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('job', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='capsules.job')),
+                ('alongside', capsules.vault.models.SealedField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='capsules.sealed')),
+            ],
         ),
         migrations.CreateModel(
             name='Edge',
@@ -264,6 +348,21 @@ class Migration(migrations.Migration):
             model_name='run',
             name='base',
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='runs', to='capsules.storedbase'),
+        ),
+        migrations.CreateModel(
+            name='Verification',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('deep', models.BooleanField(default=False)),
+                ('report', models.JSONField(db_comment='Counts, ids and our own sentences.', null=True)),
+                ('job', models.OneToOneField(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='capsules.job')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+            ],
+            options={
+                'abstract': False,
+            },
         ),
         migrations.CreateModel(
             name='Webhook',
@@ -322,6 +421,23 @@ class Migration(migrations.Migration):
                 'constraints': [models.UniqueConstraint(fields=('project', 'seq'), name='one_entry_in_each_place')],
             },
         ),
+        migrations.CreateModel(
+            name='RetentionPolicy',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('version', models.PositiveIntegerField(default=0)),
+                ('days', models.JSONField(db_comment='For each kind, a number of days or null.', default=dict)),
+                ('longest_pin_days', models.PositiveIntegerField(default=365)),
+                ('author', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+            ],
+            options={
+                'verbose_name_plural': 'retention policies',
+                'constraints': [models.UniqueConstraint(fields=('project', 'version'), name='one_retention_policy_version')],
+            },
+        ),
         migrations.AddIndex(
             model_name='sealed',
             index=models.Index(fields=['project', 'kind', 'created_at'], name='capsules_se_project_774035_idx'),
@@ -341,6 +457,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='job',
             index=models.Index(fields=['project', 'created_at', 'id'], name='capsules_jo_project_967824_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='erasure',
+            index=models.Index(fields=['project', 'created_at', 'id'], name='capsules_er_project_8ae88b_idx'),
         ),
         migrations.AddIndex(
             model_name='capsule',

@@ -3,18 +3,21 @@ import resource
 import shutil
 import signal
 
+import msgspec
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection, connections
 
-from capsules import ledger, vault
+from capsules import ledger, runs, vault
 from capsules.ledger import services, verifying
 from capsules.ledger.models import LedgerEntry
 from capsules.vault import log
 from capsules.vault.models import Sealed
+from faultcap.trial import Trial
 from projects.errors import as_refusal
 from tests.lifecycle.support import assert_intact, only_on_sqlite
+from tests.support.runs import stored_run
 from tests.support.store import drain
 
 
@@ -139,8 +142,11 @@ def test_the_api_lists_and_verifies_at_once_or_as_a_job(notes, api, monkeypatch)
     assert client.get(answer["Location"]).json()["report"]["chain"]["first_broken"] == 2
 
 
-def test_a_deep_check_fails_on_a_result_that_differs(project, notes, command, monkeypatch):
-    monkeypatch.setattr(verifying, "replays", [lambda project: verifying.Replay("runs", 2, [notes[0].id])])
+def test_a_deep_check_fails_on_a_result_that_its_journal_does_not_give(admin, command):
+    run = stored_run(admin)
+    assert command("verify", "--deep").code == 0
+    trial = Trial(msgspec.structs.replace(run.result, outcome="passed"), run.journals(), 0)
+    runs.store_run(runs.Plan(run.target, run.build, run.recipe), trial, actor=admin)
     assert [command("verify", *options).code for options in ([], ["--deep"])] == [0, 1]
 
 

@@ -60,9 +60,9 @@ def restore(snapshot: archive.Reader) -> None:
     with gate.closed():
         _replace_rows(snapshot)
         sweeping.spare_present_keys()
-        replay.catch_up()
         for project in Project.objects.all():
             chain.open_epoch(project, snapshot=str(manifest.id))
+        replay.catch_up()
     finish_outstanding()
 
 

@@ -33,10 +33,6 @@ def _lines(report: verifying.Report) -> list[str]:
         f"  restored at entry {restore.seq}: back to entry {restore.restored_seq}, from {restore.abandoned_seq}"
         for restore in report.restores
     ]
-    for replay in report.replays or ():
-        first = f", the first being {replay.differing[0]}" if replay.differing else ""
-        lines.append(
-            f"  {replay.what}: {replay.checked:,} judged again, {len(replay.differing):,} differ{first}; "
-            f"{replay.left_out:,} left out"
-        )
+    if replay := report.replay:
+        lines += [f"  replay: {replay.summary}", *(f"    {bound}" for bound in replay.bounds)]
     return lines
