@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from faultcap.limits import limit
-from faultcap.runner.folders import locked, new_workspace_folder, private_folder
+from faultcap.runner.folders import locked, matching, new_workspace_folder, private_folder
 from faultcap.runner.patience import Patience
 from faultcap.runner.processes import Process
 from faultcap.runner.recorder import Recorder
@@ -63,7 +63,7 @@ class Artifact:
             return
         with locked(private_folder(self.folder.parent) / f"{self.folder.name}.lock", patience.check):
             if self._receipt.exists():
-                return None
+                return
             self._remove_unused()
             remove_tree(str(self.folder))
             (self.folder / "build").mkdir(parents=True)
@@ -152,7 +152,7 @@ class Artifact:
                 patterns = (pattern, f"{pattern}/*")
                 found = {name: digests[name] for name in digests if any(fnmatchcase(name, each) for each in patterns)}
             else:
-                matches = list(self._directory.glob(os.path.relpath(self._directory / pattern, self._directory)))
+                matches = matching(self._directory, pattern)
                 found = self._digests([*matches, *(path for match in matches for path in match.rglob("*"))])
             if not found:
                 raise StageError(

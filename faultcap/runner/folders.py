@@ -1,6 +1,7 @@
 """Where the runner keeps things, and the locks on them."""
 
 import fcntl
+import glob
 import os
 import secrets
 import tempfile
@@ -82,6 +83,11 @@ def _opened(path: Path, flags: int) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """Unlike `Path.glob`, this takes any pattern that a person may write, such as "." or an absolute one."""
+    return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)]  # noqa: PTH207
 
 
 def make_room(folder: Path, name: str) -> Path:

@@ -38,6 +38,8 @@ def read_source(source: str | GitSource, directory: Path, skip: Iterable[Path]) 
         found = _working_files(root, tuple(f"{path}/" for path in skip if path.is_relative_to(root)))
     files, room = {}, limit("archive_bytes")
     for name, file in found:
+        if name.encode(errors="replace").decode() != name:
+            raise StageError(f"The name of the source file {name!a} is not UTF-8. Rename it, or have git ignore it.")
         files[name] = file
         if (room := room - len(file.data)) < 0:
             raise StageError(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from faultcap.errors import Refusal
 from faultcap.importers.reading import read_file
+from faultcap.runner.folders import matching
 from faultcap.runner.processes import Process
 from faultcap.runner.stage import StageError
 from faultcap.spec.journal import ToolCase
@@ -43,5 +44,5 @@ def run_tool(
 
 
 def _stamped(workspace: Path, report: str) -> set[tuple[Path, int]]:
-    inside = (path for path in workspace.glob(report) if path.is_file() and path.resolve().is_relative_to(workspace))
-    return {(path, path.stat().st_ctime_ns) for path in inside}
+    files = (path for path in matching(workspace, report) if path.is_file())
+    return {(path, path.stat().st_ctime_ns) for path in files if path.resolve().is_relative_to(workspace)}

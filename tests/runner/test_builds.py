@@ -92,6 +92,13 @@ def test_a_file_that_installing_rewrites_stays_rewritten(rig):
     assert run.answer("read") == "built"
 
 
+def test_without_a_source_an_input_may_be_the_whole_folder(rig):
+    for text in ("1", "1", "2"):
+        (rig.project / "lock").write_text(text)
+        assert rig.run(recipe(), **installing(rig), install_inputs=["."]).outcome == "passed"
+    assert installs(rig) == 2
+
+
 def test_a_misspelt_install_input_is_refused(rig):
     run = rig.run(recipe(), **FROM_SOURCE, **installing(rig), install_inputs=["pakage.json"])
     assert run.outcome == "provisioning_failed"

@@ -69,7 +69,7 @@ def test_a_pytest_suite_passes_only_if_a_case_ran(rig, selected, outcome):
 )
 def test_a_report_that_is_stale_empty_or_cut_short_never_passes(rig, command, cause):
     run = rig.run(
-        USING_THE_TOOL, files={"report.xml": PASSING}, tools={"suite": {"command": command, "report": "*.xml"}}
+        USING_THE_TOOL, files={"report.xml": PASSING}, tools={"suite": {"command": command, "report": "**.xml"}}
     )
     assert run.outcome == "measurement_failed"
     assert cause in run.reason
