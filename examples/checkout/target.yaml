@@ -24,10 +24,9 @@ services:
     start: [postgres, -D, pg, -p, "${services.db.port}", -k, "", -c, fsync=off]
   queue:
     start: [redis-server, --bind, 127.0.0.1, --port, "${services.queue.port}", --save, ""]
-  worker:
+  worker:  # It needs no `ready`: a charge waits in the queue, and the run waits for `idle`.
     late: true
     start: ["${build_dir}/bin/celery", -A, shop.tasks, worker, --pool, solo, --without-mingle, --loglevel, info]
-    ready: {log: ready., within: 2m}
 prepare:
   - ["${build_dir}/bin/python", manage.py, migrate]
   - ["${build_dir}/bin/python", manage.py, migrate, --run-syncdb]
