@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 
-import msgspec
-
 from faultcap.importers.exchanges import from_base64
 from faultcap.importers.source import Broken
 from faultcap.importers.types import Failure, Format, Imported, Span, Trace
@@ -67,7 +65,7 @@ def failure_of(trace: Trace, span: Span) -> Failure:
         payload={
             "expected": "A span with no error",
             "observed": heading(kind, message) or where,
-            "span": msgspec.to_builtins(span),
+            "span_id": span.span_id,
         },
         occurred_at=moment(span.start_ns // 1000 / 1e6),
         event_id=f"{trace.trace_id}-{span.span_id}",

@@ -60,7 +60,7 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     title: str
     fingerprint: list[str]
     """Failures with equal fingerprints are the same anomaly. It holds no id, count or time."""
-    payload: dict[str, Any] = {}
+    payload: Any = None
     """Plain JSON: the event, the failing test, the alert."""
     occurred_at: datetime | None = None
     event_id: str | None = None

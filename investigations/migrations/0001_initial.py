@@ -15,6 +15,31 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Anomaly',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('lost_heading', models.BooleanField(default=False)),
+                ('fingerprint', capsules.vault.models.DigestField(help_text='Empty once no occurrence is left.', max_length=64)),
+                ('status', models.CharField(choices=[('untriaged', 'Untriaged'), ('regressed', 'Regressed'), ('investigating', 'Investigating'), ('resolved', 'Resolved'), ('dismissed', 'Dismissed')], default='untriaged', max_length=13)),
+                ('rank', models.SmallIntegerField(choices=[(0, 'Waiting'), (1, 'Taken'), (2, 'Closed')], default=0)),
+                ('status_changed_at', models.DateTimeField(null=True)),
+                ('status_before_dismissal', models.CharField(choices=[('untriaged', 'Untriaged'), ('regressed', 'Regressed'), ('investigating', 'Investigating'), ('resolved', 'Resolved'), ('dismissed', 'Dismissed')], default='untriaged', max_length=13)),
+                ('count', models.BigIntegerField()),
+                ('first_seen', models.DateTimeField()),
+                ('last_seen', models.DateTimeField()),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('reason', capsules.vault.models.SealedField(help_text='Why it was dismissed.', null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('status_changed_by', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+            ],
+            options={
+                'verbose_name_plural': 'anomalies',
+            },
+        ),
+        migrations.CreateModel(
             name='ComparatorPolicy',
             fields=[
                 ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
@@ -53,6 +78,22 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Import',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('format', models.SlugField(db_index=False)),
+                ('anomaly', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='attachments', to='investigations.anomaly')),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('raw', capsules.vault.models.SealedField(help_text='The file as it came, for admins only.', null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('recording', capsules.vault.models.SealedField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('sender', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+            ],
+        ),
+        migrations.CreateModel(
             name='ImportedBase',
             fields=[
                 ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
@@ -85,6 +126,24 @@ class Migration(migrations.Migration):
             options={
                 'abstract': False,
             },
+        ),
+        migrations.CreateModel(
+            name='Occurrence',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('channel', models.CharField(choices=[('api', 'REST API'), ('sentry', 'Sentry SDK'), ('otlp', 'OTLP exporter'), ('upload', 'Upload'), ('faultcap', 'Faultcap')], max_length=8)),
+                ('event', capsules.vault.models.DigestField(help_text="Of the sender's own id, so that a retry counts once.", max_length=64, null=True)),
+                ('completeness', models.SmallIntegerField(default=0)),
+                ('anomaly', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='occurrences', to='investigations.anomaly')),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('recording', capsules.vault.models.SealedField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('sender', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('upload', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='investigations.import')),
+            ],
         ),
         migrations.CreateModel(
             name='PolicyProposal',
@@ -165,6 +224,41 @@ class Migration(migrations.Migration):
                 'abstract': False,
             },
         ),
+        migrations.CreateModel(
+            name='TracePart',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('trace', capsules.vault.models.DigestField(db_index=True, help_text="Of the trace's id.", max_length=64, null=True)),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.AddIndex(
+            model_name='anomaly',
+            index=models.Index(fields=['fingerprint'], name='investigati_fingerp_b59798_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='anomaly',
+            index=models.Index(fields=['project', 'rank', '-last_seen', '-id'], name='investigati_project_4d5264_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='anomaly',
+            index=models.Index(fields=['project', 'created_at', 'id'], name='investigati_project_dedc67_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='anomaly',
+            index=models.Index(condition=models.Q(('lost_heading', True)), fields=['project'], name='anomalies_to_retitle'),
+        ),
+        migrations.AddConstraint(
+            model_name='anomaly',
+            constraint=models.UniqueConstraint(condition=models.Q(('fingerprint', ''), _negated=True), fields=('fingerprint',), name='one_anomaly'),
+        ),
         migrations.AddConstraint(
             model_name='comparatorpolicy',
             constraint=models.UniqueConstraint(fields=('project', 'version'), name='one_comparator_version'),
@@ -172,6 +266,26 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='comparison',
             index=models.Index(fields=['project', 'created_at', 'id'], name='investigati_project_c3680f_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='import',
+            index=models.Index(fields=['project', 'created_at', 'id'], name='investigati_project_bdabfd_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='occurrence',
+            index=models.Index(fields=['anomaly', 'created_at', 'id'], name='investigati_anomaly_797fcd_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='occurrence',
+            index=models.Index(fields=['anomaly', 'sender'], name='investigati_anomaly_c72103_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='occurrence',
+            index=models.Index(condition=models.Q(('completeness__gt', 0)), fields=['anomaly', 'completeness', 'created_at'], name='most_complete'),
+        ),
+        migrations.AddConstraint(
+            model_name='occurrence',
+            constraint=models.UniqueConstraint(fields=('event',), name='one_occurrence_an_event'),
         ),
         migrations.AddConstraint(
             model_name='privacyrules',

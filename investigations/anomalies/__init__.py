@@ -1,0 +1,1 @@
+"""Reported failures: how they arrive, how they are grouped, and the inbox."""

@@ -1,0 +1,71 @@
+"""Finding anomalies. No query here reads more rows as occurrences pile up."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from capsules import vault
+from investigations.anomalies import headings
+from investigations.anomalies.models import RANKS, Anomaly, Occurrence, Rank, Status
+from projects.errors import NotFound
+from projects.models import Actor, Role
+
+UNRESOLVED = "unresolved"
+MOST_MATCHES = 1000
+
+
+def anomalies(query: str = "", status: str = "", *, actor: Actor) -> QuerySet[Anomaly]:
+    """`status` is one of them, `unresolved`, or empty for all."""
+    actor.require(Role.VIEWER)
+    headings.renew(actor.project)
+    rows = Anomaly.objects.visible_to(actor).filter(count__gt=0).select_related("content")
+    if status == UNRESOLVED:
+        rows = rows.filter(rank__lt=Rank.CLOSED)
+    elif status:
+        rows = rows.filter(rank=RANKS[Status(status)], status=status)
+    return rows.filter(id__in=_matching(query, actor)) if query.strip() else rows
+
+
+def _matching(query: str, actor: Actor) -> set[UUID]:
+    # Headings are searched on their own, so that a flood of one failure cannot push a rare one out of the matches.
+    titled = vault.search(actor.project, "anomaly", query, MOST_MATCHES)
+    reported = vault.search(actor.project, "occurrence", query, MOST_MATCHES)
+    return {
+        *Anomaly.objects.filter(content__in=titled).values_list("id", flat=True),
+        *Occurrence.objects.filter(content__in=reported).values_list("anomaly", flat=True),
+    }
+
+
+def anomaly(anomaly_id: UUID, *, actor: Actor) -> Anomaly:
+    """Raises `Gone` once its last occurrence has gone. A reporter finds only those that it reported."""
+    headings.renew(actor.project)
+    found = Anomaly.objects.select_related("content", "reason", "status_changed_by").get_for(actor, anomaly_id)
+    if not actor.has(Role.VIEWER) and not found.occurrences.filter(sender=actor).exists():
+        raise NotFound("anomaly")
+    vault.require(found.content)
+    return found
+
+
+def occurrences(of: Anomaly) -> QuerySet[Occurrence]:
+    return of.occurrences.select_related("content", "sender").order_by("-created_at", "-id")
+
+
+def oldest(of: Anomaly) -> Occurrence:
+    return _first(occurrences(of).reverse())
+
+
+def latest(of: Anomaly) -> Occurrence:
+    return _first(occurrences(of))
+
+
+def most_complete(of: Anomaly) -> Occurrence:
+    """The best start for a reproduction: one with a recipe, else a whole recording, else any, else the latest."""
+    ranked = occurrences(of).filter(completeness__gt=0).order_by("-completeness", "-created_at")
+    return ranked.first() or latest(of)
+
+
+def _first(rows: QuerySet[Occurrence]) -> Occurrence:
+    found = rows.first()
+    if found is None:
+        raise NotFound("occurrence")
+    return found

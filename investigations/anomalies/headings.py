@@ -1,0 +1,59 @@
+"""An anomaly's heading. It goes with the occurrence that gave it, so nothing of an erased report stays in a title."""
+
+from collections import Counter
+from collections.abc import Iterable
+from uuid import UUID
+
+from django.db.models import F
+
+from capsules import vault
+from capsules.vault import gate
+from capsules.vault.models import Sealed
+from investigations.anomalies.contents import Heading
+from investigations.anomalies.models import Anomaly, Occurrence
+from projects.models import Project
+
+
+def draft_of(details: Heading, occurrence: Sealed) -> vault.Draft:
+    heading = Heading(title=details.title, source=details.source, fingerprint=details.fingerprint)
+    words = " ".join([heading.title, heading.source, *heading.fingerprint])
+    return vault.Draft("anomaly", heading, words=words, part_of=occurrence)
+
+
+def of_each(anomalies: Iterable[Anomaly]) -> dict[UUID, Heading]:
+    """By the anomaly's id."""
+    rows = list(anomalies)
+    found = vault.unseal_many([anomaly.content for anomaly in rows], Heading)
+    return {anomaly.id: found[anomaly.content_id] for anomaly in rows if anomaly.content_id in found}
+
+
+def renew(project: Project) -> None:
+    """Give a heading to each anomaly that lost its own and still has occurrences. Call it before reading any."""
+    for anomaly in Anomaly.objects.filter(project=project, lost_heading=True):
+        oldest = anomaly.occurrences.filter(content__state="live").select_related("content").order_by("created_at")
+        for occurrence in oldest[:1]:
+            try:
+                draft = draft_of(vault.unseal(occurrence.content, Heading), occurrence.content)
+                with gate.in_turn(f"heading/{anomaly.id}"):
+                    still_lost = Anomaly.objects.filter(pk=anomaly.pk, lost_heading=True)
+                    if still_lost.exists() and (content := vault.seal_many(project, [draft])[0]):
+                        still_lost.update(content=content, lost_heading=False)
+            except vault.Gone:
+                continue  # A removal is under way. The next reader finds what it left.
+
+
+def on_headings_destroyed(sealed_ids: list[UUID]) -> None:
+    Anomaly.objects.filter(content__in=sealed_ids, count__gt=0).update(lost_heading=True)
+
+
+def on_occurrences_destroyed(sealed_ids: list[UUID]) -> None:
+    going = Occurrence.objects.filter(content__in=sealed_ids)
+    lost = Counter(going.values_list("anomaly", flat=True))
+    for anomaly_id, count in lost.items():
+        staying = Occurrence.objects.filter(anomaly=anomaly_id).exclude(content__in=sealed_ids)
+        times = staying.values_list("created_at", flat=True)
+        row = Anomaly.objects.filter(pk=anomaly_id)
+        if first := times.order_by("created_at").first():
+            row.update(count=F("count") - count, first_seen=first, last_seen=times.order_by("-created_at").first())
+        else:
+            row.update(count=0, fingerprint="", lost_heading=False)

@@ -1,0 +1,12 @@
+from capsules import vault
+from investigations.anomalies import headings
+
+vault.register(vault.Kind("raw_artifact", "Raw uploads", days=7))
+vault.register(vault.Kind("import", "Imports", days=90))
+vault.register(vault.Kind("recording", "Recordings", days=90))
+vault.register(vault.Kind("trace", "Traces", days=30))
+vault.register(vault.Kind("dismissal", "Reasons for dismissal", days=365))
+vault.register(vault.Kind("anomaly", "Anomaly titles", on_destroy=headings.on_headings_destroyed))
+vault.register(
+    vault.Kind("occurrence", "Occurrences", days=90, keep_rows=False, on_destroy=headings.on_occurrences_destroyed)
+)

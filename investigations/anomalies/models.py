@@ -1,0 +1,131 @@
+"""Anomalies and their occurrences, and the uploads and traces that they come from."""
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from capsules.vault.models import DigestField, SealedField
+from projects.models import Actor, ScopedRow
+
+
+class Status(models.TextChoices):
+    UNTRIAGED = "untriaged"
+    REGRESSED = "regressed"
+    INVESTIGATING = "investigating"
+    RESOLVED = "resolved"
+    DISMISSED = "dismissed"
+
+
+class Rank(models.IntegerChoices):
+    """A status's place in the inbox, as a column that an index can sort by."""
+
+    WAITING = 0
+    TAKEN = 1
+    CLOSED = 2
+
+
+RANKS = {
+    Status.UNTRIAGED: Rank.WAITING,
+    Status.REGRESSED: Rank.WAITING,
+    Status.INVESTIGATING: Rank.TAKEN,
+    Status.RESOLVED: Rank.CLOSED,
+    Status.DISMISSED: Rank.CLOSED,
+}
+
+
+class Channel(models.TextChoices):
+    """The door that a report came through. Unlike its `source`, the sender does not choose it."""
+
+    API = "api", "REST API"
+    SENTRY = "sentry", "Sentry SDK"
+    OTLP = "otlp", "OTLP exporter"
+    UPLOAD = "upload", "Upload"
+    FAULTCAP = "faultcap", "Faultcap"
+
+
+class Anomaly(ScopedRow):
+    """Its content is a heading, taken from one occurrence and part of it. When that goes, another gives the next."""
+
+    content = SealedField()
+    lost_heading = models.BooleanField(default=False)
+    fingerprint = DigestField(help_text="Empty once no occurrence is left.")
+    status = models.CharField(max_length=13, choices=Status, default=Status.UNTRIAGED)
+    rank = models.SmallIntegerField(choices=Rank, default=Rank.WAITING)
+    status_changed_at = models.DateTimeField(null=True)
+    status_changed_by = models.ForeignKey(Actor, models.PROTECT, null=True, related_name="+", db_index=False)
+    status_before_dismissal = models.CharField(max_length=13, choices=Status, default=Status.UNTRIAGED)
+    reason = SealedField(null=True, help_text="Why it was dismissed.")
+    count = models.BigIntegerField()
+    first_seen = models.DateTimeField()
+    last_seen = models.DateTimeField()
+
+    class Meta:
+        verbose_name_plural = "anomalies"
+        constraints = [
+            models.UniqueConstraint(fields=["fingerprint"], condition=~Q(fingerprint=""), name="one_anomaly")
+        ]
+        indexes = [
+            models.Index(fields=["fingerprint"]),
+            models.Index(fields=["project", "rank", "-last_seen", "-id"]),
+            models.Index(fields=["project", "created_at", "id"]),
+            models.Index(fields=["project"], condition=Q(lost_heading=True), name="anomalies_to_retitle"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Anomaly {self.short_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("anomaly", args=[self.project.slug, self.id])
+
+
+class Import(ScopedRow):
+    """One uploaded file. With `anomaly`, it is evidence attached to that one, and made none of its own."""
+
+    content = SealedField()
+    raw = SealedField(null=True, help_text="The file as it came, for admins only.")
+    recording = SealedField(null=True)
+    format = models.SlugField(db_index=False)
+    anomaly = models.ForeignKey(Anomaly, models.PROTECT, null=True, related_name="attachments")
+    sender = models.ForeignKey(Actor, models.PROTECT, related_name="+", db_index=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "created_at", "id"])]
+
+    def __str__(self) -> str:
+        return f"Import {self.short_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("import", args=[self.project.slug, self.id])
+
+
+class Occurrence(ScopedRow):
+    """One report. Every one is kept, until retention or an erasure takes it."""
+
+    anomaly = models.ForeignKey(Anomaly, models.PROTECT, related_name="occurrences", db_index=False)
+    content = SealedField()
+    recording = SealedField(null=True)
+    upload = models.ForeignKey(Import, models.PROTECT, null=True, related_name="+", db_index=False)
+    sender = models.ForeignKey(Actor, models.PROTECT, related_name="+", db_index=False)
+    channel = models.CharField(max_length=8, choices=Channel)
+    event = DigestField(null=True, help_text="Of the sender's own id, so that a retry counts once.")
+    completeness = models.SmallIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["event"], name="one_occurrence_an_event")]
+        indexes = [
+            models.Index(fields=["anomaly", "created_at", "id"]),
+            models.Index(fields=["anomaly", "sender"]),
+            models.Index(
+                fields=["anomaly", "completeness", "created_at"], condition=Q(completeness__gt=0), name="most_complete"
+            ),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return f"{reverse('anomaly', args=[self.project.slug, self.anomaly_id])}?occurrence={self.id}"
+
+
+class TracePart(ScopedRow):
+    """The spans of one trace that arrived together."""
+
+    content = SealedField()
+    trace = DigestField(null=True, db_index=True, help_text="Of the trace's id.")
