@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PACKAGES := faultcap projects capsules fixtures_app investigations faultcap_site
 NEEDS_MORE := browser or servers or thirdparty
 
 .PHONY: demo test test-more lint lock schemas soak
@@ -36,6 +37,7 @@ lock:  ## Pin the dependencies again; needs uv
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements.txt
 	$(BIN)/pip install -q --no-deps -e .
+	$(BIN)/python -m compileall -q $(PACKAGES)
 	touch $@
 
 .venv/.dev: .venv/.runtime requirements-dev.txt

@@ -14,7 +14,7 @@ DEFAULTS = {
     "log_bytes": 1 * MIB,
     "journal_bytes": 256 * MIB,
     "archive_bytes": 2048 * MIB,
-    "imported_base_bytes": 128 * MIB,
+    "imported_base_bytes": 32 * MIB,
     "depth": 100,
     "yaml_nodes": 5_000_000,
     "steps": 100_000,

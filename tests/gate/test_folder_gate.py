@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 from datetime import date
 from xml.etree import ElementTree
 
@@ -146,3 +149,21 @@ def test_a_brief_gives_a_working_command_and_no_recorded_text(made, cases):
     for output in (text, brief.stdout, replay.stdout + replay.stderr):
         assert "ignore" not in output
         assert "/items" not in output
+
+
+def test_pytest_collects_the_cases_and_applies_the_same_rules(made, cases):
+    def pytest_on(*options):
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "faultcap.gate.pytest_plugin", "cases", *options]
+        env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        return subprocess.run(command, cwd=cases.parent, env=env, capture_output=True, text=True, check=False)
+
+    target = f"--faultcap-target={made / 'target.yaml'}"
+    red, green, lost = (
+        pytest_on(target, "--faultcap-build=faulty"),
+        pytest_on(target, "--faultcap-build=fixed"),
+        pytest_on(),
+    )
+    assert (red.returncode, green.returncode, lost.returncode) == (1, 0, 2)
+    assert "assertion_failed: once: observed 2, expected 1" in red.stdout
+    assert "1 passed" in green.stdout
+    assert "need --faultcap-target" in lost.stdout
