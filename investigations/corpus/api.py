@@ -1,0 +1,172 @@
+from collections.abc import Sequence
+from typing import Any, cast, get_args
+
+import django_filters
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from capsules import vault
+from capsules.jobs.api import JobBacked
+from faultcap.gate.cases import Contents
+from faultcap.gate.rules import Status, summary
+from faultcap.gate.server import Corpus
+from investigations.corpus import running, services
+from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
+from investigations.corpus.serving import contents_of, corpus_for_gate
+from investigations.corpus.standing import CASES, outcome_of, standings
+from projects.api.schema import StructField
+from projects.api.views import DetailView, ListView, ProjectView
+from projects.models import Actor, Role
+
+
+class CaseRunSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = CaseRun
+        fields = read_only_fields = ["case", "part", "gates", "outcome", "run"]
+
+
+class CaseHistorySerializer(serializers.Serializer):
+    status = serializers.ChoiceField(get_args(Status))
+    build = serializers.CharField()
+    version = serializers.CharField()
+    at = serializers.DateTimeField()
+    runs = CaseRunSerializer(source="rows", many=True)
+
+
+class RegressionCaseSerializer(serializers.Serializer):
+    """Serializes a Standing."""
+
+    id = serializers.UUIDField(source="case.id")
+    name = serializers.CharField()
+    title = serializers.CharField()
+    target = serializers.CharField(source="case.target_name")
+    capsule = serializers.UUIDField(source="case.capsule_id")
+    status = serializers.ChoiceField(get_args(Status), help_text="On the latest candidate that it was run against.")
+    obstacle = serializers.CharField(help_text="Why it cannot be run, if it cannot.")
+    proof = serializers.ChoiceField(RegressionCase.Proof.values, source="case.proof")
+    minimized_gates = serializers.BooleanField(source="case.minimized_gates")
+    open_until = serializers.DateField(source="case.open_until", allow_null=True)
+    last_passing = CaseHistorySerializer(allow_null=True)
+    first_failing = CaseHistorySerializer(allow_null=True)
+    history = CaseHistorySerializer(many=True)
+    promoted_by = serializers.CharField(source="case.promoted_by")
+    created_at = serializers.DateTimeField(source="case.created_at")
+    updated_at = serializers.DateTimeField(source="case.updated_at")
+    retired_at = serializers.DateTimeField(source="case.retired_at", allow_null=True)
+
+
+class WholeRegressionCaseSerializer(RegressionCaseSerializer):
+    contents = serializers.SerializerMethodField(help_text="Null if it is gone.")
+    retirement = serializers.SerializerMethodField()
+
+    @extend_schema_field(StructField(Contents, allow_null=True))
+    def get_contents(self, standing: Any) -> Contents | None:
+        return None if standing.is_gone else contents_of(standing.case)
+
+    def get_retirement(self, standing: Any) -> str | None:
+        return next(iter(vault.unseal_many([standing.case.retirement], str).values()), None)
+
+
+class RetirementSerializer(serializers.Serializer):
+    reason = serializers.CharField(max_length=2000, allow_blank=True, default="")
+
+
+class OpenMarkSerializer(serializers.Serializer):
+    until = serializers.DateField(allow_null=True, help_text="Null takes the mark off.")
+
+
+class NewCorpusRunSerializer(serializers.Serializer):
+    target = serializers.CharField(max_length=100)
+    build = serializers.CharField(max_length=200)
+    cases = serializers.ListField(child=serializers.UUIDField(), default=list, max_length=1000, help_text="Or all.")
+    variants = serializers.BooleanField(default=False, help_text="Also send each repeatable write simultaneously.")
+
+
+class CorpusRunSerializer(JobBacked):
+    target = serializers.CharField(source="target.name")
+    build = serializers.CharField()
+    passed = serializers.SerializerMethodField(help_text="True only once every case has run and none blocks.")
+    summary = serializers.SerializerMethodField()
+    runs = CaseRunSerializer(source="case_runs", many=True)
+
+    def get_passed(self, corpus_run: CorpusRun) -> bool:
+        return outcome_of(corpus_run).passed
+
+    def get_summary(self, corpus_run: CorpusRun) -> str:
+        return summary(outcome_of(corpus_run).statuses)
+
+
+class CaseFilter(django_filters.FilterSet):
+    target = django_filters.CharFilter("target_name")
+    retired = django_filters.BooleanFilter("retired_at", lookup_expr="isnull", exclude=True)
+
+
+class Cases(ListView):
+    queryset = CASES
+    serializer_class = RegressionCaseSerializer
+    filterset_class = CaseFilter
+
+    def paginate_queryset(self, queryset: Any) -> Sequence[Any]:
+        return standings(super().paginate_queryset(queryset) or [])
+
+
+class CaseView(ProjectView):
+    queryset = CASES
+    write_role = Role.APPROVER
+
+    def shown(self) -> Response:
+        return Response(WholeRegressionCaseSerializer(standings([self.get_object()])[0]).data)
+
+
+class OneCase(CaseView):
+    @extend_schema(responses=WholeRegressionCaseSerializer)
+    def get(self, request: Request, **route: Any) -> Response:
+        return self.shown()
+
+
+class Retire(CaseView):
+    """Take a case out of every gate."""
+
+    @extend_schema(request=RetirementSerializer, responses=WholeRegressionCaseSerializer)
+    def post(self, request: Request, **route: Any) -> Response:
+        services.retire(self.get_object(), self.valid(RetirementSerializer)["reason"], actor=self.actor)
+        return self.shown()
+
+
+class MarkOpen(CaseView):
+    """Let a case fail without blocking, until a date."""
+
+    @extend_schema(request=OpenMarkSerializer, responses=WholeRegressionCaseSerializer)
+    def post(self, request: Request, **route: Any) -> Response:
+        services.mark_open(self.get_object(), self.valid(OpenMarkSerializer)["until"], actor=self.actor)
+        return self.shown()
+
+
+CORPUS_RUNS = CorpusRun.objects.select_related("job", "target").prefetch_related("cases", "case_runs")
+
+
+class CorpusRuns(ListView):
+    queryset = CORPUS_RUNS
+    serializer_class = CorpusRunSerializer
+
+    @extend_schema(request=NewCorpusRunSerializer, responses={202: CorpusRunSerializer})
+    def post(self, request: Request) -> Response:
+        """Run the corpus, or some of it, against a candidate."""
+        corpus_run = running.start(**self.valid(NewCorpusRunSerializer), actor=self.actor)
+        return self.accepted(CorpusRunSerializer(corpus_run).data, "corpus-run", corpus_run.id)
+
+
+class OneCorpusRun(DetailView):
+    queryset = CORPUS_RUNS
+    serializer_class = CorpusRunSerializer
+
+
+class GateCases(APIView):
+    """What `faultcap gate --server` and `faultcap cases pull` read. The token names the project."""
+
+    @extend_schema(parameters=[OpenApiParameter("target", str)], responses={200: StructField(Corpus)})
+    def get(self, request: Request) -> Response:
+        return Response(corpus_for_gate(request.query_params.get("target"), actor=cast(Actor, request.auth)))

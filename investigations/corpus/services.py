@@ -1,0 +1,118 @@
+"""Adding, marking and retiring regression cases."""
+
+from collections.abc import Iterable
+from datetime import date, timedelta
+
+import msgspec
+from django.db import transaction
+from django.db.models import QuerySet
+
+from capsules import jobs, ledger, vault
+from capsules.runs.capsules import versions_of
+from capsules.runs.models import Capsule
+from capsules.vault.models import Sealed
+from faultcap import seam
+from faultcap.errors import Refusal
+from faultcap.gate.cases import name_from
+from fixtures_app.fixtures.reliance import require_promotable
+from investigations.corpus.export import UnsafeExport, case_form, reproduction_of
+from investigations.corpus.models import RegressionCase
+from projects.errors import Conflict
+from projects.models import Actor, Role
+
+LONGEST_OPEN = timedelta(days=366)
+
+
+class Label(msgspec.Struct, frozen=True):
+    name: str
+    title: str
+
+
+def in_force(actor: Actor) -> QuerySet[RegressionCase]:
+    return RegressionCase.objects.visible_to(actor).filter(retired_at=None)
+
+
+@transaction.atomic
+def add_case(
+    actor: Actor,
+    *,
+    capsule: Capsule,
+    name: str = "",
+    parents: Iterable[Sealed] = (),
+    open_until: date | None = None,
+) -> RegressionCase:
+    """The last step of a promotion. `parents` is the evidence that the case keeps a reference to."""
+    actor.require(Role.APPROVER)
+    form = case_form(capsule)
+    if form.unclassified:
+        raise UnsafeExport(form.unclassified)
+    require_promotable(reproduction_of(form.original), actor=actor)
+    Capsule.objects.select_for_update(no_key=True).get(pk=form.original.pk)
+    if twin := in_force(actor).filter(capsule=form.original, content__state="live").first():
+        raise Conflict(f"This capsule is in the corpus already, as {twin.id}.", code="already_promoted")
+    _check_open(open_until)
+    project, title, case_id = actor.project, form.contents.facts.title, seam.new_id()
+    label = Label(f"{name_from(name or title)}-{case_id.hex[:8]}", title)
+    sources = [form.original.content]
+    content = vault.seal(project, "regression_case", label, derived_from=sources, needs=sources, refers_to=parents)
+    case = RegressionCase.objects.create(
+        id=case_id,
+        project=project,
+        capsule=form.original,
+        minimized=form.minimized,
+        minimized_gates=form.minimized_has_passed,
+        target_name=form.contents.facts.target,
+        content=content,
+        form=vault.seal(project, "case_form", form.contents, part_of=content),
+        proof=RegressionCase.Proof.PROVEN if form.is_as_reproduced else RegressionCase.Proof.PENDING,
+        proof_job=None if form.is_as_reproduced else jobs.enqueue("case_proof", actor=actor),
+        promoted_by=actor,
+        open_until=open_until,
+    )
+    ledger.record(project, actor, "case.promoted", case.id, content, capsule=capsule.id)
+    return case
+
+
+def renew_cases_of(capsule: Capsule) -> None:
+    """A case takes in a version of its capsule that was minimized after the promotion."""
+    for case in in_force(capsule.sealed_by).filter(capsule__in=versions_of(capsule), content__state="live"):
+        case.proof_job = jobs.enqueue("case_proof", actor=capsule.project.operator())
+        case.save(update_fields=["proof_job", "updated_at"])
+
+
+@transaction.atomic
+def mark_open(case: RegressionCase, until: date | None, *, actor: Actor) -> RegressionCase:
+    """Let a case fail without blocking until that day, or with None take the mark off."""
+    actor.require(Role.APPROVER)
+    _check_open(until)
+    case = _locked_in_force(case)
+    case.open_until = until
+    case.save()
+    ledger.record(case.project, actor, "case.marked_open" if until else "case.mark_removed", case.id)
+    return case
+
+
+@transaction.atomic
+def retire(case: RegressionCase, reason: str, *, actor: Actor) -> RegressionCase:
+    """The only way for a case to leave a gate."""
+    actor.require(Role.APPROVER)
+    case = _locked_in_force(case)
+    if reason:  # Not a part of the case: an erased case is the likeliest to be retired.
+        case.retirement = vault.seal(case.project, "retirement", reason)
+    case.retired_at, case.retired_by = seam.now(), actor
+    case.save()
+    ledger.record(case.project, actor, "case.retired", case.id)
+    return case
+
+
+def _locked_in_force(case: RegressionCase) -> RegressionCase:
+    case = RegressionCase.objects.select_for_update(no_key=True).get(pk=case.pk)
+    if case.retired_at:
+        raise Conflict("This case is retired. Promote its investigation again to bring it back.", code="case_retired")
+    return case
+
+
+def _check_open(until: date | None) -> None:
+    today = seam.now().date()
+    if until and not today <= until <= today + LONGEST_OPEN:
+        raise Refusal("A case can be open until a day from today to a year ahead.", code="invalid_date")

@@ -1,0 +1,19 @@
+from django.urls import path
+
+from faultcap.gate.server import ROUTE
+from investigations.corpus import api, views
+
+api_urls = [
+    path("regression-cases", api.Cases.as_view(), name="regression-cases"),
+    path("regression-cases/<uuid:id>", api.OneCase.as_view(), name="regression-case"),
+    path("regression-cases/<uuid:id>/retire", api.Retire.as_view(), name="regression-case-retire"),
+    path("regression-cases/<uuid:id>/open", api.MarkOpen.as_view(), name="regression-case-open"),
+    path("corpus-runs", api.CorpusRuns.as_view(), name="corpus-runs"),
+    path("corpus-runs/<uuid:id>", api.OneCorpusRun.as_view(), name="corpus-run"),
+]
+page_urls = [
+    path("corpus", views.corpus, name="corpus"),
+    path("corpus/<uuid:id>", views.case_page, name="regression-case"),
+    path("corpus/runs/<uuid:id>", views.corpus_run_page, name="corpus-run"),
+]
+root_urls = [path(ROUTE.removeprefix("/"), api.GateCases.as_view(), name="gate-cases")]

@@ -1,0 +1,126 @@
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from capsules import runs, vault
+from capsules.lifecycle.retention.holds import expiry_of
+from capsules.runs.models import Capsule
+from faultcap import seam
+from faultcap.gate.cases import EXPIRY_WARNING_DAYS
+from faultcap.gate.rules import summary
+from faultcap.spec import documents
+from investigations.corpus import running, services
+from investigations.corpus.models import CorpusRun, RegressionCase
+from investigations.corpus.serving import contents_of
+from investigations.corpus.standing import CASES, Standing, by_urgency, outcome_of, standings
+from projects.models import Actor, Role
+from projects.pages.views import go_to, project_page, refusal_shown_on
+
+
+class CandidateForm(forms.Form):
+    candidate = forms.ChoiceField()
+    cases = forms.TypedMultipleChoiceField(coerce=UUID, required=False)
+    variants = forms.BooleanField(required=False, label="Add concurrency variants")
+
+    def __init__(self, data: Any, actor: Actor, cases: list[Standing]) -> None:
+        super().__init__(data)
+        targets = runs.targets_of(actor.project).filter(name__in={standing.case.target_name for standing in cases})
+        choices = [
+            (f"{target.name}/{build}", f"{target.name}: {build}") for target in targets for build in target.builds
+        ]
+        self.fields["candidate"] = forms.ChoiceField(choices=choices)
+        self.fields["cases"].choices = [(str(standing.case.id), "") for standing in cases]  # type: ignore[attr-defined]
+
+
+class OpenForm(forms.Form):
+    until = forms.DateField(
+        required=False,
+        label="May fail without blocking until",
+        help_text="Leave it empty to take the mark off.",
+        widget=forms.DateInput(attrs={"type": "date"}),
+    )
+
+
+class RetireForm(forms.Form):
+    reason = forms.CharField(max_length=2000, label="Why it should no longer gate")
+
+
+@project_page()
+def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
+    retired = "retired" in request.GET
+    rows = CASES.visible_to(actor).filter(retired_at__isnull=not retired).order_by("-created_at")
+    cases = by_urgency(standings(list(rows)))
+    form = CandidateForm(request.POST or None, actor, cases)
+    if form.is_valid():
+        target, _, build = form.cleaned_data["candidate"].partition("/")
+        with refusal_shown_on(form):
+            chosen, variants = form.cleaned_data["cases"], form.cleaned_data["variants"]
+            return go_to(
+                request, running.start(target, build, chosen, variants=variants, actor=actor).get_absolute_url()
+            )
+    context = {
+        "cases": cases,
+        "retired": retired,
+        "summary": summary([standing.status for standing in cases]),
+        "form": form,
+        "recent": CorpusRun.objects.visible_to(actor).select_related("job", "target").order_by("-created_at")[:5],
+    }
+    return render(request, "investigations/corpus/corpus.html", context)
+
+
+@project_page(write_role=Role.APPROVER)
+def case_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    case = CASES.get_for(actor, id)
+    action = request.POST.get("action")
+    open_form = OpenForm(request.POST if action == "open" else None, initial={"until": case.open_until})
+    retire_form = RetireForm(request.POST if action == "retire" else None)
+    if open_form.is_valid():
+        with refusal_shown_on(open_form, "until"):
+            return go_to(
+                request, services.mark_open(case, open_form.cleaned_data["until"], actor=actor).get_absolute_url()
+            )
+    if retire_form.is_valid():
+        with refusal_shown_on(retire_form):
+            return go_to(
+                request, services.retire(case, retire_form.cleaned_data["reason"], actor=actor).get_absolute_url()
+            )
+    [standing] = standings([case])
+    reasons = vault.unseal_many([row.reason for entry in standing.history for row in entry.rows], str)
+    context = {
+        "case": case,
+        "standing": standing,
+        "history": [(entry, [(row, reasons.get(row.reason_id)) for row in entry.rows]) for entry in standing.history],
+        "capsule": Capsule.objects.visible_to(actor).filter(pk=case.capsule_id).first(),
+        "retirement": vault.unseal_many([case.retirement], str).get(case.retirement_id),
+        "open_form": open_form,
+        "retire_form": retire_form,
+    }
+    return render(request, "investigations/corpus/case.html", context | ({} if standing.is_gone else _contents(case)))
+
+
+def _contents(case: RegressionCase) -> dict[str, Any]:
+    contents, expiry = contents_of(case), expiry_of(case.content)
+    files = {"Recipe": contents.recipe, "Minimized recipe": contents.minimized, "Fixtures": contents.fixtures}
+    return {
+        "facts": contents.facts,
+        "files": [(name, documents.dump(document)) for name, document in files.items() if document],
+        "expiry": expiry,
+        "expires_soon": expiry and (expiry - seam.now()).days <= EXPIRY_WARNING_DAYS,
+    }
+
+
+@project_page()
+def corpus_run_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    rows = CorpusRun.objects.select_related("job", "target").prefetch_related("cases__content", "case_runs__reason")
+    corpus_run = rows.get_for(actor, id)
+    outcome = outcome_of(corpus_run)
+    reasons = vault.unseal_many([row.reason for row in corpus_run.case_runs.all()], str)
+    cases = [
+        (standing, entry, [(row, reasons.get(row.reason_id)) for row in entry.rows] if entry else [])
+        for standing, entry in zip(standings(list(outcome.entries)), outcome.entries.values(), strict=True)
+    ]
+    context = {"corpus_run": corpus_run, "passed": outcome.passed, "summary": summary(outcome.statuses), "cases": cases}
+    return render(request, "investigations/corpus/run.html", context)
