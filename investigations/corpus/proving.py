@@ -36,7 +36,7 @@ def prove_case(attempt: Attempt) -> None:
             _adopt(case, form, contents)
         elif case.proof == RegressionCase.Proof.PENDING:
             case.proof = RegressionCase.Proof.LOST
-        if trial:
+        if trial is not None:
             plan = runs.Plan(reproduction.target, reproduction.build, contents.recipe)
             plan.lineage["derived_from"] = [case.content]
             case.proof_run = runs.store_run(plan, trial, actor=attempt.actor)
