@@ -1,0 +1,1 @@
+"""Capsules as signed files that replay on another machine."""

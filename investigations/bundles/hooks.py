@@ -1,0 +1,39 @@
+from typing import Any
+
+from capsules import vault
+from capsules.runs import extensions
+from capsules.runs.models import Capsule
+from faultcap.spec import documents
+from investigations.bundles import services, trust
+from investigations.bundles.models import ImportedBundle
+from projects.models import Actor, Role
+from projects.pages.slots import Fragment, fills
+from projects.pages.views import page_url
+
+extensions.import_bundle = services.import_bundle
+vault.on_removal(trust.REMOVAL, trust.mark_removed)
+
+
+@fills("capsules.actions")
+def import_link(actor: Actor, _: Any) -> Fragment | None:
+    return Fragment("investigations/bundles/_import_link.html") if actor.has(Role.ANALYST) else None
+
+
+@fills("capsule.actions")
+def export_button(actor: Actor, capsule: Capsule) -> Fragment | None:
+    button = {"url": page_url("capsule-bundle", actor.project, capsule.id), "label": "Export bundle"}
+    return Fragment("components/action.html", button) if actor.has(Role.ANALYST) else None
+
+
+@fills("capsule.notices")
+def signature(actor: Actor, capsule: Capsule) -> Fragment | None:
+    bundle = ImportedBundle.objects.filter(capsule=capsule).first()
+    if bundle is None:
+        return None
+    fixtures = services.fixtures_of(capsule)
+    context = {
+        "key": bundle.key,
+        "trusted": trust.is_trusted(bundle.key, actor.project),
+        "fixtures": documents.dump(fixtures) if fixtures else "",
+    }
+    return Fragment("investigations/bundles/_signature.html", context)

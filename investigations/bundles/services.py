@@ -1,0 +1,93 @@
+"""Exporting and importing capsules."""
+
+from typing import IO
+
+from django.db import transaction
+from msgspec.structs import replace
+
+from capsules import ledger, runs, vault
+from capsules.runs.contents import RunInput, contents_of
+from capsules.runs.models import Capsule
+from faultcap.errors import InvalidFile
+from faultcap.judge.outcome import judge
+from faultcap.privacy.cases import sanitize_case
+from faultcap.privacy.sanitizer import Sanitizer
+from faultcap.spec.common import version_of
+from faultcap.spec.fixtures import Fixture
+from fixtures_app.fixtures.reliance import fixtures_file
+from investigations.anomalies.reporting import report_found
+from investigations.bundles import archive
+from investigations.bundles.models import ImportedBundle
+from investigations.cases.rules import policy_for
+from investigations.corpus.export import UnsafeExport
+from projects.errors import Conflict
+from projects.models import Actor, Role
+
+
+def export_bundle(capsule: Capsule, *, actor: Actor) -> bytes:
+    actor.require(Role.ANALYST)
+    vault.require_needs(capsule.content)
+    contents, run, policy = capsule.contents, capsule.run, policy_for(capsule.project)
+    if contents.recipe.imported_base:
+        raise Conflict(
+            "This capsule starts from an imported base, and base files never leave the store. "
+            "Make its pre-state with set-up steps, and export that.",
+            code=UnsafeExport.code,
+        )
+    sanitizer = Sanitizer.throwaway(policy)
+    recipe, fixtures, [journal] = sanitize_case(
+        sanitizer, contents.recipe, fixtures_of(capsule), [capsule.journal()], run.target.spec if run else None
+    )
+    if sanitizer.report.unclassified:
+        raise UnsafeExport(sanitizer.report.unclassified)
+    if (result := judge(recipe, journal)).outcome != "assertion_failed":
+        raise Conflict(
+            f"Once sanitized, its journal no longer shows the failure ({result.reason}). "
+            "Change the rule or the assertion that this depends on, and run it again.",
+            code="failure_lost_in_sanitizing",
+        )
+    manifest = archive.Manifest(
+        format=1,
+        key=vault.public_key(),
+        title=sanitizer.text(contents.title) if contents.title != contents.result.reason else result.reason,
+        privacy_policy=policy.label,
+        repeats=contents.result.repeats,
+    )
+    data = archive.pack(archive.Bundle(manifest, recipe, fixtures, journal))
+    ledger.record(capsule.project, actor, "capsule.exported", capsule.id, capsule.content)
+    return data
+
+
+def fixtures_of(capsule: Capsule) -> list[Fixture]:
+    return fixtures_file(capsule.run).fixtures if capsule.run else vault.unseal(capsule.bundle.fixtures, list[Fixture])
+
+
+@transaction.atomic
+def import_bundle(file: IO[bytes], actor: Actor) -> Capsule:
+    """The capsule is judged afresh from its journal. It must be reproduced here before it can be promoted."""
+    actor.require(Role.ANALYST)
+    bundle = archive.unpack(file)
+    manifest, project = bundle.manifest, actor.project
+    result = judge(bundle.recipe, bundle.journal)
+    if result.outcome != "assertion_failed":
+        raise InvalidFile(archive.SOURCE, f"its journal shows no failed assertion: it ends {result.outcome}.")
+    given = RunInput(recipe=bundle.recipe, privacy_policy=manifest.privacy_policy)
+    contents = contents_of(given, replace(result, repeats=manifest.repeats), bundle.journal, manifest.title)
+    capsule = runs.store_capsule(contents, bundle.journal, actor=actor)
+    fixtures = vault.seal(project, "bundle_fixtures", bundle.fixtures, part_of=capsule.content)
+    ImportedBundle.objects.create(capsule=capsule, key=manifest.key, fixtures=fixtures)
+    ledger.record(project, actor, "capsule.imported", capsule.id, capsule.content)
+    failed = next(assertion for assertion in result.assertions if assertion.verdict == "failed")
+    report_found(
+        contents.title,
+        "bundle",
+        fingerprint=["bundle", version_of(bundle.recipe)],
+        payload={"expected": failed.expected, "observed": failed.observed},
+        recipe=bundle.recipe,
+        target=contents.target,
+        build=result.build,
+        actor=actor,
+        derived_from=[capsule.content],
+        refers_to=[capsule.content],
+    )
+    return capsule
