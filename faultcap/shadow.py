@@ -13,8 +13,8 @@ from faultcap.spec.journal import Journal
 from faultcap.spec.policy import Policy, Rule, RuleKind
 from faultcap.spec.recipe import Recipe
 
-STEADY_RUNS = 5
-"""A list of two items in random order slips through this many runs once in 32 times."""
+STEADY_RUNS = 7
+"""A list of two items in random order slips through this many runs once in 128 times."""
 MOST_RUNS_PER_STEADY_RUN = 4
 CLOCK_TICK_SECONDS = 1.0
 

@@ -21,7 +21,8 @@ VALUE_WIDTH = 110
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
     for scope in comparison.per_scope_diffs:
         yield one_line(f"{scope.scope}: {scope.verdict}. {wording.scope_words(scope)}")
-        for row in scope.differences[:ROWS_SHOWN]:
+        # However many rows differ, one whose status changed is among those shown.
+        for row in sorted(scope.differences, key=lambda row: "status" not in row.field_names)[:ROWS_SHOWN]:
             yield from map(one_line, _row(row))
         if len(scope.differences) > ROWS_SHOWN:
             yield f"  … {len(scope.differences) - ROWS_SHOWN:,} more; --json has them all"

@@ -49,5 +49,5 @@ def _change(probe: str, key: list[str], before: list[Any] | None, after: list[An
     if before is None or after is None:
         moment = "after" if after is None else "before"
         return ProbeChange(probe, counts[0], counts[1], not_measured=f"It was not read {moment} the steps.")
-    tables = [canonical.in_key_order(canonical.prepared(rows), key) for rows in (before, after)]
+    tables = [canonical.in_key_order(rows, key) for rows in (before, after)]
     return ProbeChange(probe, counts[0], counts[1], diff_keyed(tables[0], tables[1], key))

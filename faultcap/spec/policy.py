@@ -112,7 +112,7 @@ def _problems(kind: RuleKind, rule: Rule) -> Iterator[tuple[str, str]]:
     if rule.keys and (kind != "identities" or rule.after):
         yield "keys", "keys goes only with an identity that has no `after`. Remove it."
     if rule.after and kind == "unordered":
-        yield "after", "after selects part of a string, and unordered needs a list. Remove it."
+        yield "after", "after selects part of a string, and unordered takes a whole value. Remove it."
     if rule.until and not rule.after:
         yield "until", "until needs `after`, to say where the part starts."
     for node in paths.compiled(rule.path).find(GUARDED[rule.scope]):

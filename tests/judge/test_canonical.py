@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from faultcap.judge.compare import canonical
-from faultcap.judge.compare.scopes import canonical_table, compare_tables
+from faultcap.judge.compare.scopes import compare_tables
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 # A float with no fraction is written as the integer that it equals, so the two are one value here.
@@ -23,7 +23,7 @@ rows = st.fixed_dictionaries(
 
 
 def table(plain, volatile=("recordedAt",)):
-    return canonical_table(canonical.parse(json.dumps(plain)), "id", volatile)
+    return canonical.in_key_order(plain, ["id"], volatile)
 
 
 def shuffled(value, chance):
@@ -46,7 +46,7 @@ def test_any_change_to_a_kept_field_changes_the_digest_and_shows_in_the_diff(pla
     if json.dumps(new, sort_keys=True) == json.dumps(plain[0]["kept"], sort_keys=True):
         new = [new]
 
-    scope = compare_tables("findings", table(plain), table([{**plain[0], "kept": new}, *plain[1:]]), "id")
+    scope = compare_tables("findings", plain, [{**plain[0], "kept": new}, *plain[1:]], "id", ["recordedAt"])
 
     assert scope.sha256_a != scope.sha256_b
     assert [row["fieldNames"] for row in scope.diff["changed"]] == [["kept"]]
@@ -73,10 +73,17 @@ def test_numbers_sort_by_value_and_before_strings(keys):
 def test_a_duplicate_row_counts():
     row = {"id": "a"}
 
-    assert compare_tables("findings", table([row]), table([row, row]), "id").diff["onlyInB"] == ["a"]
+    assert compare_tables("findings", [row], [row, row], "id", []).diff["onlyInB"] == ["a"]
 
 
 def test_a_nested_field_is_volatile_only_if_a_path_declares_it():
     assert table([{"id": 1, "meta": {"at": 1, "by": 2}, "at": 3}], ["$.meta.at"]) == [
         b'{"at":3,"id":1,"meta":{"by":2}}'
     ]
+
+
+def test_a_long_list_is_hashed_as_one_array():
+    plain = [{"id": number} for number in range(canonical.BATCH * 2 + 1)]
+    whole = json.dumps(plain, separators=(",", ":")).encode()
+
+    assert canonical.digest(table(plain)) == "sha256:" + hashlib.sha256(whole).hexdigest()

@@ -20,7 +20,9 @@ def noisy(seed, owner="account:bob", duplicate=False):
     chance = random.Random(seed)
     room, message, second, row, token = (str(uuid.UUID(int=chance.getrandbits(128))) for _ in range(5))
     at = 1_800_000_000_000 + seed * 5_000
-    story = Story().answer("account", {"id": owner})
+    story = Story().answer(
+        "account", {"id": owner}, headers={"vary": [", ".join(chance.sample(["Origin", "X-A", "X-B"], 3))]}
+    )
     story.answer("create", {"id": room, "url": f"/rooms/{room}"}, headers={"etag": [f'"{at}"']})
     story.answer("send", {"id": message}).answer("retry", {"id": second if duplicate else message})
     events = [{"id": message, "age": chance.randrange(9)}, {"type": "name", "age": chance.randrange(9)}]
@@ -45,6 +47,7 @@ def test_the_narrowest_rules_are_proposed_each_with_its_evidence():
         ("ignore", "$.headers.etag[*]", None),
         ("ignore", "$.json.rooms.*[*].age", None),
         ("unordered", "$.json.rooms.*", None),
+        ("unordered", "$.headers.vary[*]", None),
     }
     assert all("in one run" in rule.evidence for _, rule in learner.proposed)
     assert not learner.unexplained

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--learn", type=Path, metavar="OUT", help="run the baseline against itself and propose a policy"
     )
-    parser.add_argument("--steady", type=int, metavar="N", help="learn until N runs in a row need no new rule (5)")
+    parser.add_argument("--steady", type=int, metavar="N", help="learn until N runs in a row need no new rule (7)")
     add_answer_arguments(parser)
 
 

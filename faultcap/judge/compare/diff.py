@@ -118,7 +118,8 @@ def _surplus(a: Sequence[bytes], b: Sequence[bytes]) -> tuple[list[bytes], list[
     """The rows of each side that the other has no copy left of."""
     in_a, in_b = set(a), set(b)
     if len(in_a) == len(a) and len(in_b) == len(b):
-        return [row for row in a if row not in in_b], [row for row in b if row not in in_a]
+        in_a ^= in_b
+        return list(filter(in_a.__contains__, a)), list(filter(in_a.__contains__, b))
     count_a, count_b = Counter(a), Counter(b)
     return list((count_a - count_b).elements()), list((count_b - count_a).elements())
 

@@ -57,6 +57,11 @@ def leaves(value: Any, at: Location = ()) -> Iterator[tuple[Location, Any]]:
         yield at, value
 
 
+def in_any_order(text: str) -> str:
+    """A list that is written as text, as in many headers."""
+    return ", ".join(sorted(item.strip() for item in text.split(",")))
+
+
 def parts_of(text: str, after: str, until: str | None) -> Iterator[tuple[int, int]]:
     position = 0
     while (found := text.find(after, position)) >= 0:
@@ -95,7 +100,7 @@ class Marker:
     def _apply(self, scope: Scope, numbered: Numbered, marks: Marks, location: Location, value: Any) -> None:
         number, kind, rule = numbered
         if kind == "unordered":
-            if isinstance(value, list):
+            if isinstance(value, list) or (isinstance(value, str) and "," in value):
                 marks.at(location).unordered = True
                 self.matches[number] += 1
         elif rule.keys:

@@ -9,10 +9,11 @@ import msgspec
 from faultcap.judge.compare.canonical import encode
 from faultcap.judge.compare.diff import child_path
 from faultcap.judge.compare.identities import OPEN
-from faultcap.judge.compare.marks import leaves
+from faultcap.judge.compare.marks import in_any_order, leaves
 from faultcap.spec.policy import AUTHORIZATION_FIELDS, RuleKind
 
 CLOCK = "a time or a duration"
+ANY_ORDER = "the same items come in any order"
 PAIRED_AT_MOST = 300
 SMALL_COUNT = 100
 SHORT_TEXT = 200
@@ -22,7 +23,7 @@ _DATE = _HTTP_DATE + r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[
 TIME = re.compile(rf'(?:W/)?"?(?:{_DATE}|[12]\d{{9}}(?:\d{{3}}){{0,3}}(?:\.\d+)?|[\d.]+ ?[mµn]?s)"?')
 TOKEN = re.compile(rf"""({_DATE}|[^\s"'<>&;,?=/()\[\]{{}}\\]+)""")
 STRUCTURED = re.compile(r"""^/|://|[\s<>&;"]|=[^=]""")
-WORDS = re.compile(r"[A-Z]?[a-z_. -]*|[A-Z_]+_[A-Z_]+")
+WORDS = re.compile(r"[A-Z]?[a-z]*(?:[_. -][A-Z]?[a-z]*)*|[A-Z_]+_[A-Z_]+")
 NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 TIME_WORD = re.compile(
     "age|ago|at|created|date|duration|elapsed|expires|latency|modified|ms|runtime|seconds|time|timestamp|took|ts|ttl"
@@ -79,7 +80,7 @@ class Walker:
         if len(a) != len(b):
             yield Noise(path, "the number of items varies", len(a), len(b))
         elif sorted(map(encode, a)) == sorted(map(encode, b)):
-            yield Noise(path, "the same items come in any order", a, b, "unordered")
+            yield Noise(path, ANY_ORDER, a, b, "unordered")
         else:
             for one, other in most_alike(a, b):
                 yield from self.walk(one, other, f"{path}[*]", name)
@@ -89,6 +90,8 @@ class Walker:
         structured = STRUCTURED.search(a) or STRUCTURED.search(b)
         if TIME.fullmatch(a) and TIME.fullmatch(b):
             yield Noise(path, CLOCK, a, b, "ignore")
+        elif "," in a and in_any_order(a) == in_any_order(b):
+            yield Noise(path, ANY_ORDER, a, b, "unordered")
         elif structured and one[::2] == other[::2]:
             for index in range(1, len(one), 2):
                 if one[index] != other[index]:

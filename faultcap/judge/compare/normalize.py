@@ -10,7 +10,7 @@ import msgspec
 
 from faultcap.judge.compare.canonical import encode
 from faultcap.judge.compare.identities import Identities, marker, own_values
-from faultcap.judge.compare.marks import UNMARKED, Location, Marker, Marks
+from faultcap.judge.compare.marks import UNMARKED, Location, Marker, Marks, in_any_order
 from faultcap.judge.compare.rows import Row, Side
 from faultcap.spec.journal import WorkspaceOpened
 from faultcap.spec.policy import GUARDED, SCOPES, Policy, Scope
@@ -88,7 +88,8 @@ class Rewriter:
         if marks.identity:
             return self.ids.named(value)
         if isinstance(value, str):
-            return self._text(value, marks)
+            text = self._text(value, marks)
+            return in_any_order(text) if marks.unordered else text
         return self.ids.in_number(value, field) if type(value) is int else value
 
     def _text(self, text: str, marks: Marks) -> str:

@@ -91,10 +91,10 @@ def _compare_scope(
 def _entries(scope: Scope, rows: list[Row]) -> Iterator[Entry]:
     name, ordinal = KEY_NAMES[scope]
     seen: Counter[str] = Counter()
-    for row, value in zip(rows, canonical.prepared([row.value for row in rows]), strict=True):
+    for row, data in zip(rows, canonical.in_order([row.value for row in rows]), strict=True):
         seen[row.group] += 1
         numbered = {} if scope == "responses" and seen[row.group] == 1 else {ordinal: seen[row.group]}
-        yield Entry(row.group, {name: row.group, **numbered}, canonical.encode(value), row.event)
+        yield Entry(row.group, {name: row.group, **numbered}, data, row.event)
 
 
 def _compare_state(a: list[Row], b: list[Row], keys: dict[str, list[str]]) -> ScopeDiff:
@@ -106,7 +106,7 @@ def _compare_state(a: list[Row], b: list[Row], keys: dict[str, list[str]]) -> Sc
     differences: list[RowDiff] = []
     for probe, pair in sorted(tables.items()):
         key = keys.get(probe, [])
-        one, other = (canonical.in_key_order(canonical.prepared([row.value for row in rows]), key) for rows in pair)
+        one, other = (canonical.in_key_order([row.value for row in rows], key) for rows in pair)
         start = b'{"probe":%b,"row":' % canonical.encode(probe)
         for kept, table in zip(digested, (one, other), strict=True):
             kept += [start + row + b"}" for row in table]

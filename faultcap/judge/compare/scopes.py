@@ -7,7 +7,6 @@ import msgspec
 
 from faultcap.judge.compare import canonical
 from faultcap.judge.compare.diff import Key, RowDiff, diff_keyed
-from faultcap.spec import paths
 
 Verdict = Literal["identical", "drift", "indeterminate"]
 
@@ -59,29 +58,10 @@ def overall(scopes: Iterable[ScopeDiff]) -> Verdict:
     return "identical" if verdicts == {"identical"} else "indeterminate"
 
 
-def canonical_table(rows: list[Any], key: str, volatile: Sequence[str]) -> list[bytes]:
-    """`rows` come from `canonical.parse`, and lose their volatile fields: each a row's own field, or a JSONPath."""
-    for name in volatile:
-        for row in rows:
-            if name.startswith("$"):
-                for node in paths.compiled(name).find(row):
-                    _remove(row, node.location)
-            elif type(row) is dict:
-                row.pop(name, None)
-    return canonical.in_key_order(rows, [key])
-
-
-def compare_tables(scope: str, a: list[bytes], b: list[bytes], key: str) -> ScopeDiff:
-    return measured(scope, a, b, [] if a == b else diff_keyed(a, b, [key]))
-
-
-def _remove(row: Any, location: tuple[str | int, ...]) -> None:
-    for step in location[:-1]:
-        if isinstance(row, dict) and step not in row:
-            return  # It went with an earlier match.
-        row = row[step]
-    if location and isinstance(row, dict):
-        row.pop(location[-1], None)
+def compare_tables(scope: str, a: list[Any], b: list[Any], key: str, volatile: Sequence[str]) -> ScopeDiff:
+    """Two lists of rows whose order means nothing."""
+    one, other = (canonical.in_key_order(rows, [key], volatile) for rows in (a, b))
+    return measured(scope, one, other, [] if one == other else diff_keyed(one, other, [key]))
 
 
 def _by_key(differences: list[RowDiff]) -> dict[str, list[Any]]:

@@ -10,7 +10,7 @@ from capsules import vault
 from capsules.runs.models import Run
 from faultcap.judge.compare.rows import side_of
 from faultcap.judge.compare.runs import compare_sides
-from faultcap.judge.compare.scopes import ScopeDiff, Verdict, canonical_table, compare_tables, indeterminate, overall
+from faultcap.judge.compare.scopes import ScopeDiff, Verdict, compare_tables, indeterminate, overall
 from faultcap.spec.policy import SCOPES, Scope
 from investigations.comparisons.policies import policy_in_force
 from investigations.comparisons.tester.declared import Upstream, upstreams
@@ -121,8 +121,7 @@ def _upstream(name: str, scope: Upstream, run_ids: tuple[str, str], caller: Call
             doubts.append(f"The list for {role} holds rows of the other run, so the service did not filter by runId.")
     if doubts or not any(lists):
         return unmeasured(" ".join(doubts) or "Both lists are empty, which proves nothing.")
-    a, b = (canonical_table(rows, scope.key, scope.volatile) for rows in lists)
-    return compare_tables(name, a, b, scope.key)
+    return compare_tables(name, lists[0], lists[1], scope.key, scope.volatile)
 
 
 def _names_run(rows: list[Any], run_id: str) -> bool:

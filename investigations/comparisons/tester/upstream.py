@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl, quote, urlencode, urljoin, urlsplit
 import aiohttp
 import msgspec
 
-from faultcap.judge.compare import canonical
 from faultcap.limits import limit, setting
 from faultcap.spec import paths
 from faultcap.spec.common import seconds
@@ -48,7 +47,7 @@ class Reader:
     bytes_read: int = 0
 
     def rows(self) -> list[Any]:
-        """As `canonical.parse` gives them. Raises CutShort or ExactRefusal."""
+        """Raises CutShort or ExactRefusal."""
         try:
             return asyncio.run(asyncio.wait_for(self._all_pages(), seconds(self.scope.timeout)))
         except TimeoutError:
@@ -112,7 +111,7 @@ class Reader:
                     raise CutShort(f"it is larger than {setting('journal_bytes')} allows")
             partial = answer.status == 206 or "next" in answer.links
         try:
-            document = canonical.parse(body.removeprefix(codecs.BOM_UTF8))
+            document = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8))
         except (msgspec.DecodeError, ValueError, RecursionError):
             raise self._unavailable("did not answer with JSON") from None
         lists = [document.get(key) for key in ENVELOPE_KEYS] if isinstance(document, dict) else [document]
