@@ -56,7 +56,7 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
         found.rowless = {
             key for key, _ in sweeping.keys_without_rows(DataKey.objects.filter(project_id=erasure.project_id))
         }
-    # Built on something erased in the moment between a search and the destruction that followed it.
+    # A restored snapshot can hold something built on an object that an earlier erasure has since taken.
     late = Edge.objects.filter(relation__in=CARRIED_DOWN, parent__state=State.ERASED, child__in=rows)
     found.carried |= lineage.reach(late.values_list("child", flat=True), down=CARRIED_DOWN)
     found.carried -= found.direct.keys() | found.unsearchable
