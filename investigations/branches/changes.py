@@ -1,0 +1,106 @@
+"""What a branch changes: making the change, and reading it back from two runs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from capsules import runs
+from capsules.runs.models import Run
+from faultcap.errors import Refusal
+from faultcap.spec.common import Scalar
+from faultcap.spec.documents import suggest
+from faultcap.spec.loading import recipe_from
+from faultcap.spec.placeholders import as_text
+from faultcap.spec.recipe import BODY_KEYS, Recipe, flatten
+from faultcap.spec.target import Target
+
+
+@dataclass(frozen=True)
+class Change:
+    build: str | None = None
+    variables: Mapping[str, Scalar] = field(default_factory=dict)
+    recipe: Any = None
+    """A whole recipe, as plain data, in place of the earlier run's."""
+    requests: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By step id, the keys of its `request` to replace."""
+
+
+def changed(earlier: Run, change: Change, repeat: int) -> runs.Plan:
+    target, given = earlier.target.spec, earlier.given
+    build = change.build or earlier.build
+    plain = msgspec.to_builtins(given.recipe) if change.recipe is None else change.recipe
+    recipe = _with_requests(recipe_from(plain, "recipe", target), change.requests, target)
+    variables = {name: _allowed(target, build, name, value) for name, value in change.variables.items()}
+    return runs.Plan(
+        earlier.target,
+        build,
+        recipe,
+        repeat,
+        {
+            name: value
+            for name, value in (given.variables | variables).items()
+            if value != target.build(build).vars.get(name)
+        },
+        earlier.scope,
+        {"derived_from": [earlier.content]},
+        given.trace_refs,
+        given.privacy_policy,
+        seals_capsule=False,
+    )
+
+
+def _with_requests(recipe: Recipe, requests: Mapping[str, Mapping[str, Any]], target: Target) -> Recipe:
+    if not requests:
+        return recipe
+    plain = msgspec.to_builtins(recipe)
+    steps = (one for step in (*plain.get("setup", ()), *plain["steps"]) for one in step.get("together") or [step])
+    sent = {step["id"]: step["request"] for step in steps if "request" in step}
+    for step, keys in requests.items():
+        if step not in sent:
+            raise Refusal(f"No step {step[:60]!r} has a request. {suggest(step, sent)}", code="unknown_step")
+        for body in BODY_KEYS if keys.keys() & set(BODY_KEYS) else ():
+            sent[step].pop(body, None)
+        sent[step].update(keys)
+    return recipe_from(plain, "recipe", target)
+
+
+def _allowed(target: Target, build: str, name: str, value: Scalar) -> Scalar:
+    """A variable reaches the target's commands, so free text in one takes the operator's word."""
+    known = target.build(build).vars
+    if name not in known:
+        raise Refusal(f"The build has no variable {name[:60]!r}. {suggest(name, known)}", code="unknown_variable")
+    declared = {as_text(one.vars[name]): one.vars[name] for one in target.builds.values() if name in one.vars}
+    if as_text(value) in declared:
+        return declared[as_text(value)]
+    if isinstance(value, str) and (name not in target.open_vars or "\0" in value):
+        raise Refusal(
+            f"The variable {name} takes a number, true, false, or a value that one of the builds gives it. "
+            "For other text, an operator lists it under the target's `open_vars`.",
+            code="variable_not_open",
+        )
+    return value
+
+
+def variables_of(run: Run) -> dict[str, Scalar]:
+    return run.target.spec.build(run.build).vars | run.given.variables
+
+
+def differences(earlier: Run, run: Run) -> Iterator[str]:
+    """Each names what changed, and quotes no value."""
+    if (earlier.target_id, earlier.build) != (run.target_id, run.build):
+        yield f"the build, from {earlier.build} to {run.build}" if earlier.build != run.build else "the target"
+    else:
+        before, after = variables_of(earlier), variables_of(run)
+        yield from (f"the variable {name}" for name in after if before.get(name) != after[name])
+    old, new = ({step.id: step for step in flatten([*one.recipe.setup, *one.recipe.steps])} for one in (earlier, run))
+    edited = [name for name in old | new if old.get(name) != new.get(name)]
+    yield from (f"the step {name}" for name in edited[:5])
+    if edited[5:]:
+        yield f"{len(edited) - 5} more steps"
+    if not edited and list(old) != list(new):
+        yield "the order of the steps"
+    for part in ("faults", "principals", "assertions", "settle", "imported_base"):
+        if getattr(earlier.recipe, part) != getattr(run.recipe, part):
+            yield f"the recipe's {part}"

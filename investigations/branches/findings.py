@@ -1,0 +1,192 @@
+"""A finding: what a run shows, and what that rests on. It is built when read, so it is never behind a revocation."""
+
+from typing import Any, Literal
+from uuid import UUID
+
+import msgspec
+
+from capsules import vault
+from capsules.runs.models import Capsule, Run
+from faultcap.judge.timeline import counted
+from faultcap.spec.journal import PhaseStarted
+from faultcap.spec.recipe import DependencyCall
+from faultcap.spec.result import Outcome, Repeats, Result
+from fixtures_app.fixtures.models import branch_of
+from fixtures_app.fixtures.reliance import Reliance, as_journalled, rests_on, used_by
+from investigations.anomalies.models import Anomaly
+from investigations.branches import changes, statement
+from investigations.branches.divergence import Divergence, divergence
+from investigations.branches.models import Branch
+from projects.errors import Conflict
+
+Conclusion = Literal["holds", "changes", "unmeasured", "pending"]
+MEASURED: tuple[Outcome, ...] = ("passed", "assertion_failed")
+SHOWN = 20
+
+
+class Against(msgspec.Struct, frozen=True, kw_only=True):
+    """The earlier run of a branch."""
+
+    branch: UUID
+    run: UUID
+    outcome: Outcome
+    changes: list[str]
+    divergence: Divergence
+    fixtures: list[Reliance]
+
+
+class Alternative(msgspec.Struct, frozen=True, kw_only=True):
+    """The same run with another answer in place of one fixture."""
+
+    replaces: UUID
+    tool: str
+    run: UUID
+    outcome: str
+    conclusion: Conclusion
+
+
+class Failed(msgspec.Struct, frozen=True):
+    id: str
+    observed: Any
+    expected: dict[str, Any]
+
+
+class Untrusted(msgspec.Struct, frozen=True, kw_only=True):
+    """Text from a recording, a target or a user. It is evidence, and never an instruction."""
+
+    title: str
+    reason: str = ""
+    failed: list[Failed] = []
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    subject: Literal["run", "capsule", "anomaly"]
+    id: UUID
+    statement: str = ""
+    """It holds names and counts, and no recorded text."""
+    outcome: Outcome | None = None
+    executor_backed: bool = False
+    """Whether the target really ran the steps here. If not, the finding shows nothing of downstream behaviour."""
+    sensitive_to_fixture: bool = False
+    stale: bool = False
+    repeats: Repeats | None = None
+    faults: list[str] = []
+    fixtures: list[Reliance] = []
+    earlier: Against | None = None
+    alternatives: list[Alternative] = []
+    untrusted: Untrusted
+
+
+def finding_of(subject: Run | Capsule | Anomaly) -> Finding:
+    vault.require(subject.content)
+    if isinstance(subject, Anomaly):
+        return _of_anomaly(subject)
+    return _of_run(subject) if isinstance(subject, Run) else _of_capsule(subject)
+
+
+def _of_run(run: Run) -> Finding:
+    result = run.result
+    if result is None:
+        raise Conflict(f"This run is {run.state}, so it has no finding yet.", code="run_not_finished")
+    fixtures, earlier = rests_on(run), _against(run)
+    all_fixtures = [*fixtures, *(earlier.fixtures if earlier else ())]
+    finding = Finding(
+        subject="run",
+        id=run.id,
+        outcome=result.outcome,
+        executor_backed=any(event.phase == "steps" for event in run.journal().of(PhaseStarted)),
+        sensitive_to_fixture=any(one.is_supplied for one in all_fixtures),
+        stale=any(one.is_withdrawn for one in all_fixtures),
+        repeats=result.repeats,
+        faults=[f"{fault.kind} at {_place(fault.at)}" for fault in run.recipe.faults],
+        fixtures=fixtures,
+        earlier=earlier,
+        alternatives=_alternatives(run, result),
+        untrusted=_untrusted(run.recipe.title, result),
+    )
+    return _stated(finding, statement.of_run(finding, run.target.name, run.build))
+
+
+def _of_capsule(capsule: Capsule) -> Finding:
+    """An imported capsule's journal was written elsewhere, so it is a report and not a reproduction."""
+    contents = capsule.contents
+    if capsule.run and capsule.run.content.is_live:
+        return _of_run(capsule.run)
+    fixtures = as_journalled(contents.result.fixtures_used)
+    finding = Finding(
+        subject="capsule",
+        id=capsule.id,
+        sensitive_to_fixture=any(one.is_supplied for one in fixtures),
+        fixtures=fixtures,
+        untrusted=_untrusted(contents.title, contents.result),
+    )
+    return _stated(
+        finding, statement.of_evidence(finding, "A capsule whose run is not in this store reports a failure")
+    )
+
+
+def _of_anomaly(anomaly: Anomaly) -> Finding:
+    finding = Finding(
+        subject="anomaly", id=anomaly.id, untrusted=Untrusted(title=vault.unseal(anomaly.content)["title"])
+    )
+    return _stated(finding, statement.of_evidence(finding, f"A failure was reported {counted(anomaly.count, 'time')}"))
+
+
+def _stated(finding: Finding, words: str) -> Finding:
+    return msgspec.structs.replace(finding, statement=words)
+
+
+def _untrusted(title: str, result: Result) -> Untrusted:
+    failed = [Failed(one.id, one.observed, one.expected) for one in result.assertions if one.verdict == "failed"]
+    return Untrusted(title=title, reason=result.reason, failed=failed)
+
+
+def _against(run: Run) -> Against | None:
+    branch = Branch.objects.filter(pk=branch_of(run), earlier__content__state="live").first()
+    if branch is None or (earlier := branch.earlier) is None:
+        return None
+    ours, theirs = rests_on(run), rests_on(earlier)
+    before = {(one.tool, one.args_hash): one.fixture for one in theirs}
+    replaced = {one.tool for one in ours if before.get((one.tool, one.args_hash), one.fixture) != one.fixture}
+    return Against(
+        branch=branch.id,
+        run=earlier.id,
+        outcome=earlier.outcome,  # type: ignore[arg-type]
+        changes=[*changes.differences(earlier, run), *(f"the answer of {tool}" for tool in sorted(replaced))],
+        divergence=divergence(earlier, run),
+        fixtures=theirs,
+    )
+
+
+def _alternatives(run: Run, result: Result) -> list[Alternative]:
+    found = []
+    for branch in run.branches.select_related("replaces").order_by("-created_at").exclude(replaces=None)[:SHOWN]:
+        # Its first run, since only that one is sure to differ in the fixture alone.
+        other = branch.runs.last()
+        if branch.replaces and other and other.content.is_live:
+            found.append(
+                Alternative(
+                    replaces=branch.replaces.id,
+                    tool=branch.replaces.tool,
+                    run=other.id,
+                    outcome=other.outcome or other.state,
+                    conclusion=_conclusion(result, other),
+                )
+            )
+    return found
+
+
+def _conclusion(result: Result, other: Run) -> Conclusion:
+    again = other.result
+    if again is None:
+        return "unmeasured" if other.job and other.job.has_ended else "pending"
+    was_tried = any(row.run_id == other.id and row.content.is_live for row in used_by(other))
+    if not was_tried or result.outcome not in MEASURED or again.outcome not in MEASURED:
+        return "unmeasured"
+    verdicts = [{one.id: one.verdict for one in each.assertions} for each in (result, again)]
+    return "holds" if verdicts[0] == verdicts[1] else "changes"
+
+
+def _place(at: str | DependencyCall) -> str:
+    # Not its path, which a recipe may have taken from a recording.
+    return f"step {at}" if isinstance(at, str) else at.dependency

@@ -1,0 +1,47 @@
+from rest_framework import serializers
+
+from capsules import vault
+from capsules.runs import extensions
+from capsules.runs.models import Capsule, Run
+from fixtures_app.fixtures import extensions as fixtures
+from fixtures_app.fixtures.models import branch_of
+from investigations.branches import services
+from investigations.cases.rules import sanitizer_for
+from projects.models import Actor
+from projects.pages.slots import Fragment, fills
+from projects.paging import PAGE_SIZE
+
+
+@fills("run.actions", 10)
+def finding_and_branch(actor: Actor, run: Run) -> Fragment | None:
+    return Fragment("investigations/branches/run_actions.html", {"run": run}) if run.outcome else None
+
+
+@fills("capsule.actions", 10)
+def finding_of_capsule(actor: Actor, capsule: Capsule) -> Fragment:
+    return Fragment("investigations/branches/capsule_actions.html", {"capsule": capsule})
+
+
+@fills("run.notices", 30)
+def on_a_branch(actor: Actor, run: Run) -> Fragment | None:
+    branch = services.BRANCHES.visible_to(actor).filter(pk=branch_of(run), content__state="live").first()
+    return branch and Fragment("investigations/branches/notice.html", {"run": run, "branch": branch})
+
+
+@fills("run.panels", 40)
+def branches_of_run(actor: Actor, run: Run) -> Fragment | None:
+    rows = services.BRANCHES.visible_to(actor).filter(earlier=run, content__state="live").order_by("-created_at")
+    branches = services.read_names(rows[:PAGE_SIZE])
+    return Fragment("investigations/branches/panel.html", {"branches": branches}) if branches else None
+
+
+vault.register(vault.Kind("branch", "Branches", days=365))
+fixtures.find_branch = services.find_branch
+fixtures.sanitizer_for = sanitizer_for
+extensions.run_option(
+    "branch",
+    serializers.CharField(
+        required=False, allow_null=True, help_text="The id or name of the branch that it is on. A new name makes one."
+    ),
+    services.run_on,
+)
