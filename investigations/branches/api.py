@@ -142,7 +142,7 @@ class Alternatives(StartsRun):
 class FindingAsJson(ProjectView):
     @extend_schema(responses=struct_response(findings.Finding))
     def get(self, request: Request, **route: Any) -> Response:
-        """What it shows, and what that rests on. `untrusted`, a divergence's `fields` and `evidence` are recorded text."""
+        """What it shows, and what that rests on. `untrusted`, `key`, `fields` and `evidence` hold recorded text."""
         return Response(findings.finding_of(self.get_object()))
 
 

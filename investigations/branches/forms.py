@@ -25,7 +25,7 @@ class BranchForm(RepeatForm):
     recipe = forms.CharField(
         strip=False,
         widget=forms.Textarea({"rows": 18, "spellcheck": "false"}),
-        help_text="Edit a request, a fault or an assertion. Change one thing at a time, so that the finding can name it.",
+        help_text="Edit a request, a fault or an assertion. With one change, the finding can name the cause.",
     )
 
     def __init__(self, *args: Any, earlier: Run, **options: Any) -> None:
