@@ -13,6 +13,7 @@ from faultcap.spec.recipe import DependencyCall
 from faultcap.spec.result import Outcome, Repeats, Result
 from fixtures_app.fixtures.models import branch_of
 from fixtures_app.fixtures.reliance import Reliance, as_journalled, rests_on, used_by
+from investigations.anomalies.contents import Heading
 from investigations.anomalies.models import Anomaly
 from investigations.branches import changes, statement
 from investigations.branches.divergence import Divergence, divergence
@@ -127,7 +128,7 @@ def _of_capsule(capsule: Capsule) -> Finding:
 
 def _of_anomaly(anomaly: Anomaly) -> Finding:
     finding = Finding(
-        subject="anomaly", id=anomaly.id, untrusted=Untrusted(title=vault.unseal(anomaly.content)["title"])
+        subject="anomaly", id=anomaly.id, untrusted=Untrusted(title=vault.unseal(anomaly.content, Heading).title)
     )
     return _stated(finding, statement.of_evidence(finding, f"A failure was reported {counted(anomaly.count, 'time')}"))
 

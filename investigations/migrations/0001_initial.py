@@ -10,6 +10,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('capsules', '0001_initial'),
+        ('fixtures_app', '0001_initial'),
         ('projects', '0001_initial'),
     ]
 
@@ -37,6 +38,24 @@ class Migration(migrations.Migration):
             ],
             options={
                 'verbose_name_plural': 'anomalies',
+            },
+        ),
+        migrations.CreateModel(
+            name='Branch',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('name_key', capsules.vault.models.DigestField(db_index=True, max_length=64, null=True)),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('created_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('earlier', models.ForeignKey(help_text='The run that it is replayed against.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='branches', to='capsules.run')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('replaces', models.ForeignKey(help_text='The fixture that it tries another for.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='fixtures_app.toolfixture')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+            ],
+            options={
+                'verbose_name_plural': 'branches',
             },
         ),
         migrations.CreateModel(
@@ -345,6 +364,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='anomaly',
             constraint=models.UniqueConstraint(condition=models.Q(('fingerprint', ''), _negated=True), fields=('fingerprint',), name='one_anomaly'),
+        ),
+        migrations.AddIndex(
+            model_name='branch',
+            index=models.Index(fields=['project', 'created_at', 'id'], name='investigati_project_a40733_idx'),
         ),
         migrations.AddConstraint(
             model_name='comparatorpolicy',

@@ -142,7 +142,7 @@ def test_a_visitor_fills_in_the_form_resumes_the_run_and_reads_the_finding(brows
 
     page.get_by_label("Body", exact=True).fill('{\n  "refund_days": 0,\n}')
     page.get_by_label("Analyst (analyst_fixture)").check()
-    page.get_by_label("Basis").fill("Terms with no refund clause allow no refund")
+    page.get_by_label("Basis", exact=True).fill("Terms with no refund clause allow no refund")
     page.get_by_role("button", name="Save and resume").click()
     page.get_by_text("Line 3, column 1").wait_for()
     page.get_by_label("Body", exact=True).fill('{"refund_days": 0}')
