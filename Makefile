@@ -3,7 +3,7 @@ BIN := .venv/bin
 PACKAGES := faultcap projects capsules fixtures_app investigations faultcap_site
 NEEDS_MORE := browser or servers or thirdparty
 
-.PHONY: demo test test-more lint lock schemas soak
+.PHONY: demo test test-more test-postgres lint lock schemas soak
 
 demo: .venv/.runtime  ## Run the bundled example, then serve the app
 	FAULTCAP_HOME="$${FAULTCAP_HOME:-$(CURDIR)/.faultcap}" $(BIN)/faultcap demo
@@ -13,6 +13,9 @@ test: .venv/.dev  ## The tests that need nothing but Python
 
 test-more: .venv/.dev  ## Those that need Chromium, other servers or a package index
 	$(BIN)/pytest -n auto -m "$(NEEDS_MORE)"
+
+test-postgres: .venv/.dev  ## The tests of the store, on PostgreSQL
+	FAULTCAP_TEST_DATABASE=postgres $(BIN)/pytest -n auto -m "store and not ($(NEEDS_MORE))"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
