@@ -1,13 +1,13 @@
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from capsules import jobs, vault
 from capsules.jobs.models import Job
 from capsules.jobs.queue import ending
 from capsules.runs.models import Capsule, Run
 from investigations.comparisons import services
-from investigations.comparisons.models import Comparison
+from investigations.comparisons.models import ComparatorPolicy, Comparison
 from projects.models import Actor, Role
 from projects.pages import navigation, slots
 
@@ -19,6 +19,11 @@ def stop_waiting_work(destroyed: list[UUID]) -> None:
 
 def comparisons_in_progress(due: list[UUID]) -> list[UUID]:
     return list(Comparison.objects.filter(content__in=due, job__ended_at=None).values_list("content", flat=True))
+
+
+def policies_in_force(due: list[UUID]) -> list[UUID]:
+    newer = ComparatorPolicy.objects.filter(project=OuterRef("project"), version__gt=OuterRef("version"))
+    return list(ComparatorPolicy.objects.filter(~Exists(newer), content__in=due).values_list("content", flat=True))
 
 
 @slots.fills("run.actions")
@@ -42,7 +47,7 @@ def link_to_comparison(actor: Actor, run: Run) -> slots.Fragment | None:
 vault.register(
     vault.Kind("comparison", "Comparisons", days=90, on_destroy=stop_waiting_work, in_use=comparisons_in_progress)
 )
-vault.register(vault.Kind("comparator_policy", "Comparator policies"))
+vault.register(vault.Kind("comparator_policy", "Earlier comparator policies", days=365, in_use=policies_in_force))
 jobs.handler("comparison")(services.work_on_comparison)
 jobs.handler("noise_learning")(services.work_on_proposal)
 navigation.add_link("Comparisons", "comparisons", "Evidence", order=30)

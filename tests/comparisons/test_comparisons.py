@@ -1,38 +1,22 @@
 """Comparisons in the store: the job, the policy's versions, learning, the pages, and what erasure reaches."""
 
-import contextlib
 import html
+from datetime import timedelta
 
 import pytest
 
-from capsules import runs, vault
+from capsules import vault
 from capsules.replay import verify_replay
-from investigations.comparisons import services
-from investigations.comparisons.models import Comparison
+from faultcap import seam
+from investigations.comparisons.policies import VERSIONS
 from projects.access.members import restrict_to
 from tests.judge.journals import Story
+from tests.lifecycle.support import erase, kinds_holding, restore, snapshot
 from tests.support.runs import chat_recipe, stored_run
 from tests.support.store import drain, signed_in
 
 CLOCK = {"format": 1, "ignore": [{"scope": "responses", "path": "$.json.at"}, {"scope": "state", "path": "$.gone"}]}
 HOSTILE = '<script>alert(1)</script><b hx-post="/x">'
-
-
-@pytest.fixture
-def compared(monkeypatch, analyst):
-    """A finished comparison of two journals written by hand."""
-
-    def finish(baseline, candidate, **plan):
-        run = stored_run(analyst, story=baseline, **plan)
-        monkeypatch.setattr(runs, "open_runner", lambda *_: contextlib.nullcontext())
-        monkeypatch.setattr(services.shadow, "run_pair", lambda *_, **__: (baseline.journal(), candidate.journal()))
-        started = services.start_comparison(
-            services.Subject(run.target, run.recipe, run), "faulty", "fixed", actor=analyst
-        )
-        drain()
-        return Comparison.objects.get(pk=started.pk)
-
-    return finish
 
 
 def text_of(page):
@@ -174,3 +158,28 @@ def test_saving_a_policy_makes_a_version_with_its_diff(approver, analyst):
     assert b"Version 2 was saved meanwhile" in save("$.json.third", 1).content
     assert b"no rule may hide" in save("$.status", 2).content
     assert save("$.json.third", 2, signed_in(analyst)).status_code == 403
+
+
+@pytest.mark.sqlite_only
+def test_erasing_a_person_reaches_the_comparison_and_its_snapshots(compared, api, project, tmp_path):
+    address = "noor@example.test"
+    comparison = compared(Story().answer("send", "nobody"), Story().answer("send", address))
+    earlier = snapshot(tmp_path)
+    assert kinds_holding(address) == {"journal", "result"}
+
+    erase(project, address)
+
+    assert api().get(f"comparisons/{comparison.id}").json()["error"] == "erased"
+    restore(earlier)
+    assert kinds_holding(address) == set()
+    assert verify_replay(project).gone["erased"] == 2
+
+
+def test_the_policy_in_force_outlives_retention(api, command):
+    for policy in (CLOCK, {"format": 1}):
+        api("approver").post("comparator-policies", {"policy": policy})
+
+    with seam.pinned(seam.now() + timedelta(days=400)):
+        assert command("retention", "--yes").code == 0
+
+    assert [version.content.state for version in VERSIONS.all()] == ["live", "expired"]

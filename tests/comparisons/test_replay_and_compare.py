@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from django.db import connection
 from django.test import Client
 
 from capsules import runs, vault
@@ -360,3 +361,18 @@ def test_in_a_mixed_request_each_credential_serves_its_own_scopes(ask, api, upst
     assert verdicts(f"Bearer {client.token}") == ["identical", "indeterminate"]
     assert upstream.requests == []
     assert verdicts(THEIRS) == ["indeterminate", "identical"]
+
+
+def test_an_edited_ledger_row_is_a_broken_chain_and_not_drift(ask, api, command):
+    client = api()
+    a, b = (stored_run(client.actor).id for _ in range(2))
+    assert command("verify", "--deep").code == 0
+
+    with connection.cursor() as cursor:
+        cursor.execute("update capsules_ledgerentry set object_id = 'edited' where object_id = %s", [str(a)])
+
+    verified = command("verify", "--deep")
+    assert verified.code == 1
+    assert "was changed or moved" in verified.out
+    assert "2 journals replayed twice, with the same result" in verified.out
+    assert only_scope(ask(["responses"], a, b, f"Bearer {client.token}"))["verdict"] == "identical"
