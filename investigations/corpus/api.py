@@ -17,7 +17,7 @@ from investigations.corpus import running, services
 from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
 from investigations.corpus.serving import contents_of, corpus_for_gate
 from investigations.corpus.standing import CASES, outcome_of, standings
-from projects.api.schema import StructField
+from projects.api.schema import StructField, struct_response
 from projects.api.views import DetailView, ListView, ProjectView
 from projects.models import Actor, Role
 
@@ -167,6 +167,6 @@ class OneCorpusRun(DetailView):
 class GateCases(APIView):
     """What `faultcap gate --server` and `faultcap cases pull` read. The token names the project."""
 
-    @extend_schema(parameters=[OpenApiParameter("target", str)], responses={200: StructField(Corpus)})
+    @extend_schema(parameters=[OpenApiParameter("target", str)], responses=struct_response(Corpus))
     def get(self, request: Request) -> Response:
         return Response(corpus_for_gate(request.query_params.get("target"), actor=cast(Actor, request.auth)))
