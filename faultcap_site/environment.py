@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,13 @@ def whole_number(name: str, default: int) -> int:
 def require_scaled(name: str, module: str) -> None:
     if find_spec(module) is None:
         raise Refusal(f"{name} needs more packages. Install faultcap[scaled].", code="invalid_setting")
+
+
+def public_url() -> str:
+    url = (given("FAULTCAP_URL") or "http://127.0.0.1:8000").rstrip("/").lower()
+    if not re.fullmatch(r"https?://[\w.\[\]:-]+", url):
+        raise invalid("FAULTCAP_URL", "an address with no path, such as https://faultcap.example.com")
+    return url
 
 
 def log_level() -> str:

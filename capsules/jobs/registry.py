@@ -50,7 +50,11 @@ def handler(
 
 def every(seconds: int, task: Task) -> None:
     """Run `task()` about this often, on one worker at a time."""
-    PERIODIC[f"{task.__module__}.{task.__qualname__}"] = (seconds, task)
+    PERIODIC[name_of(task)] = (seconds, task)
+
+
+def name_of(task: Task) -> str:
+    return f"{task.__module__}.{task.__qualname__}"
 
 
 def at_start(task: Task) -> None:

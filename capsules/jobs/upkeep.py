@@ -1,11 +1,11 @@
 """The sweeper and the periodic tasks. Every worker runs both; the rows decide who acts."""
 
 import threading
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from capsules.jobs.models import Job, Schedule
 from capsules.jobs.queue import ending
-from capsules.jobs.registry import HANDLERS, PERIODIC
+from capsules.jobs.registry import HANDLERS, PERIODIC, Task, name_of
 from faultcap import seam
 
 _running: dict[str, threading.Lock] = {}
@@ -34,6 +34,10 @@ def run_if_due(name: str) -> None:
             Schedule.objects.filter(name=name).update(succeeded_at=seam.now())
     finally:
         _running[name].release()
+
+
+def last_success(task: Task) -> datetime | None:
+    return Schedule.objects.filter(name=name_of(task)).values_list("succeeded_at", flat=True).first()
 
 
 def _claim_period(name: str, seconds: int) -> bool:

@@ -178,10 +178,6 @@ class Capsule(ScopedRow):
     def references(self) -> list[vault.Reference]:
         return vault.references(self.content)
 
-    @property
-    def expires_at(self) -> datetime | None:
-        return None
-
     def journal(self) -> Journal:
         vault.require(self.content)
         return vault.unseal(self.sealed_journal, Journal)

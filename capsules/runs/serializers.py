@@ -1,11 +1,13 @@
 """Runs, capsules and targets as the API shows them."""
 
 import copy
+from datetime import datetime
 from typing import Any
 
 from rest_framework import serializers
 
 from capsules.jobs.models import Job
+from capsules.lifecycle.retention.holds import expiry_of
 from capsules.runs import contents, extensions
 from capsules.runs.models import OUTCOMES, Capsule, Run
 from faultcap.judge.changes import Changes
@@ -123,8 +125,11 @@ class CapsuleSerializer(CapsuleSummarySerializer):
     coverage = StructField(Coverage, source="contents.result.coverage")
     recipe = StructField(Recipe, source="contents.recipe")
     variables = serializers.DictField(source="contents.variables")
-    expires_at = serializers.DateTimeField(allow_null=True)
     references = CapsuleReferenceSerializer(many=True)
+    expires_at = serializers.SerializerMethodField(help_text="The earliest that retention can take it. Null is never.")
+
+    def get_expires_at(self, capsule: Capsule) -> datetime | None:
+        return expiry_of(capsule.content)
 
 
 class DestinationSerializer(serializers.Serializer):

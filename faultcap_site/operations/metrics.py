@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Count, Min
+from django.db.models import Count, Max, Min
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -12,6 +12,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from capsules.jobs.models import Job, Schedule
+from capsules.jobs.upkeep import last_success
+from capsules.lifecycle.backups.models import Snapshot
+from capsules.lifecycle.retention.expiring import apply_everywhere
 from faultcap import seam
 from projects.api.auth import Unauthorized
 from projects.api.errors import error_response
@@ -48,6 +51,16 @@ def _upkeep() -> Iterator[Metric]:
     for schedule in Schedule.objects.all():
         tasks.add_metric([schedule.name], _timestamp(schedule.succeeded_at))
     yield tasks
+    yield GaugeMetricFamily(
+        "faultcap_retention_last_success_timestamp_seconds",
+        "When scheduled retention last went through every project. 0 is never.",
+        _timestamp(last_success(apply_everywhere)),
+    )
+    yield GaugeMetricFamily(
+        "faultcap_snapshot_last_success_timestamp_seconds",
+        "When the newest snapshot was taken. 0 is never.",
+        _timestamp(Snapshot.objects.aggregate(at=Max("taken_at"))["at"]),
+    )
 
 
 def _timestamp(moment: datetime | None) -> float:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 from projects.access.tokens import actor_for_token
 
 
@@ -14,3 +17,17 @@ def test_bad_usage_is_one_json_document(store, command):
 
     assert (refused.code, refused.json["error"]) == (2, "bad_usage")
     assert "reporter" in refused.json["detail"]
+
+
+def test_a_command_that_needs_a_store_makes_none(command, no_store):
+    refused = command("webhook", "remove", "1", "--project", "shop", "--json")
+
+    assert (refused.code, refused.json["error"], no_store.exists()) == (2, "no_store", False)
+
+
+def test_the_help_lists_the_stores_commands_without_importing_django():
+    script = "import sys; from faultcap_site.entry import main; main(); assert 'django' not in sys.modules"
+
+    shown = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True)
+
+    assert "Serve the pages and the API" in shown.stdout

@@ -43,8 +43,8 @@ def new_run(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         with refusal_shown_on(form):
             name, _, build = form.cleaned_data["build"].partition("/")
             target = runs.target_named(name, actor=actor)
-            plan = runs.Plan(target, build, parse_recipe(*form.written_recipe(), target.spec))
-            plan.repeat = form.cleaned_data["repeat"]
+            recipe = parse_recipe(*form.written_recipe(), target.spec)
+            plan = runs.Plan(target, build, recipe, form.cleaned_data["repeat"])
             return redirect(runs.start_run(plan.following(earlier), actor=actor))
     return render(request, "capsules/runs/new.html", {"form": form, "targets": targets, "earlier": earlier})
 
