@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+from django.core.management import call_command
+
 from projects.access.tokens import actor_for_token
 
 
@@ -31,3 +33,8 @@ def test_the_help_lists_the_stores_commands_without_importing_django():
     shown = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True)
 
     assert "Serve the pages and the API" in shown.stdout
+
+
+def test_the_migrations_describe_todays_models(store):
+    """A new store is made from the models, and an old one is brought up to them by the migrations."""
+    call_command("makemigrations", check=True, dry_run=True, verbosity=0)

@@ -105,7 +105,11 @@ def test_the_deployed_profile_passes_djangos_checks():
 @pytest.mark.parametrize(
     ("name", "value", "read"),
     [
-        ("FAULTCAP_DATABASE_URL", "mysql://db/faultcap", lambda path: environment.database("FAULTCAP_DATABASE_URL", path)),
+        (
+            "FAULTCAP_DATABASE_URL",
+            "mysql://db/faultcap",
+            lambda path: environment.database("FAULTCAP_DATABASE_URL", path),
+        ),
         ("FAULTCAP_BLOB_URL", "s3://bucket?endpoint=x", environment.blob_storage),
         ("FAULTCAP_BROKER_URL", "localhost:6379", environment.broker),
         ("FAULTCAP_URL", "faultcap.example.test", lambda path: environment.public_url()),

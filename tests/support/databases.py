@@ -12,14 +12,13 @@ from django.db import connections
 
 from projects.store import migrate
 
-ROOT = Path(__file__).parents[2]
-
 
 class OnSQLite:
     FILES = {"default": "store.sqlite3", "keys": "keys.sqlite3"}
 
-    def __init__(self, cache):
-        self._cache = cache
+    def __init__(self, folder):
+        _migrate_in(self, folder)
+        self._templates = folder
 
     def point_at(self, home, patch):
         for alias, name in self.FILES.items():
@@ -27,24 +26,10 @@ class OnSQLite:
 
     def fill(self, home):
         for name in self.FILES.values():
-            shutil.copy(self._migrated() / name, home / name)
+            shutil.copy(self._templates / name, home / name)
 
     def drop(self):
         pass
-
-    def _migrated(self):
-        """Empty databases, kept between sessions until a migration changes."""
-        inputs = [*sorted(ROOT.glob("*/migrations/0*.py")), ROOT / "requirements.txt"]
-        version = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()[:16]
-        kept = self._cache / f"{django.__version__}-{version}"
-        if not kept.exists():
-            draft = Path(tempfile.mkdtemp(dir=self._cache))
-            _migrate_in(self, draft)
-            try:
-                draft.rename(kept)
-            except OSError:  # Another test process got there first.
-                shutil.rmtree(draft)
-        return kept
 
 
 class OnPostgreSQL:

@@ -41,11 +41,9 @@ def use_home(home, settings, monkeypatch):
 
 @pytest.fixture(scope="session")
 def databases(request, tmp_path_factory, django_db_blocker):
-    if connections["default"].vendor == "sqlite":
-        _in_use.append(OnSQLite(request.config.cache.mkdir("stores")))
-    else:
-        with django_db_blocker.unblock():
-            _in_use.append(OnPostgreSQL(request.getfixturevalue("postgresql"), tmp_path_factory.mktemp("template")))
+    folder, embedded = tmp_path_factory.mktemp("template"), connections["default"].vendor == "sqlite"
+    with django_db_blocker.unblock():
+        _in_use.append(OnSQLite(folder) if embedded else OnPostgreSQL(request.getfixturevalue("postgresql"), folder))
     return _in_use[0]
 
 
