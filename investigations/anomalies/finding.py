@@ -50,8 +50,8 @@ def occurrences(of: Anomaly) -> QuerySet[Occurrence]:
     return of.occurrences.select_related("content", "sender").order_by("-created_at", "-id")
 
 
-def oldest(of: Anomaly) -> Occurrence:
-    return _first(occurrences(of).reverse())
+def notable(of: Anomaly) -> dict[str, Occurrence]:
+    return {"oldest": _first(occurrences(of).reverse()), "latest": latest(of), "most_complete": most_complete(of)}
 
 
 def latest(of: Anomaly) -> Occurrence:

@@ -1,18 +1,19 @@
 """Importing a file: all of it is stored, or none."""
 
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, Any
 from uuid import UUID
 
 from msgspec.structs import replace
 
 from capsules import ledger, vault
 from capsules.vault import gate
+from capsules.vault.lineage import batches
 from capsules.vault.models import Sealed
 from faultcap.importers.reading import read_stream
 from faultcap.importers.types import Failure, Imported
 from faultcap.privacy.recordings import sanitize_recording
-from investigations.anomalies import finding, traces
+from investigations.anomalies import finding, headings, traces
 from investigations.anomalies.arrivals import Arrival, Sanitizers, arrival_of, shortened, subjects_of, with_recording
 from investigations.anomalies.contents import Captured, Coverage, Finding, Summary
 from investigations.anomalies.grouping import Batch
@@ -141,6 +142,19 @@ def own_or_visible(import_id: UUID, *, actor: Actor) -> Import:
     if not actor.has(Role.VIEWER) and upload.sender_id != actor.id:
         raise NotFound("import")
     return upload
+
+
+def described(upload: Import, actor: Actor) -> dict[str, Any]:
+    """The import with its summary and its anomalies as they stand. A reporter is not shown their headings."""
+    summary = vault.unseal(upload.content, Summary)
+    headings.renew(actor.project)
+    visible = Anomaly.objects.visible_to(actor).filter(count__gt=0).select_related("content")
+    rows = {row.id: row for batch in batches(summary.anomalies) for row in visible.filter(id__in=batch)}
+    titles = headings.of_each(rows.values()) if actor.has(Role.VIEWER) else {}
+    anomalies = [
+        {"row": rows[id], **({"heading": titles[id]} if id in titles else {})} for id in summary.anomalies if id in rows
+    ]
+    return {"row": upload, "summary": summary, "anomalies": anomalies}
 
 
 def open_raw(import_id: UUID, *, actor: Actor) -> Sealed:
