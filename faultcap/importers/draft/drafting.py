@@ -223,7 +223,7 @@ class _Drafter:
                 # The server only compares this cookie with its copy in the request, so any value will do.
                 written[name] = supplies.fresh("csrf", call)
             elif name not in sessions:
-                self._notes.guess(f"Left out the cookie {name}, which no answer set.")
+                self._notes.guess(f"Left out the cookie {name}, which it had before the recording began.")
             if name in written:
                 self._links.bind(marker, written[name])
         return "; ".join(f"{name}={value}" for name, value in written.items() if re.fullmatch(r"[\w.-]+", name))
