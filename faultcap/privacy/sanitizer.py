@@ -29,9 +29,17 @@ class Sanitizer:
     """Use one for each thing that is stored: a value that it has found once, it replaces wherever it meets it again."""
 
     def __init__(
-        self, key: bytes, policy: Policy = NO_RULES, *, secrets_only: bool = False, list_plain: bool = False
+        self,
+        key: bytes,
+        policy: Policy = NO_RULES,
+        *,
+        secrets_only: bool = False,
+        rules_only: bool = False,
+        list_plain: bool = False,
     ) -> None:
+        """`rules_only` is for what was sanitized before, whose pseudonyms the built-in classes would change again."""
         self.policy = policy
+        self._rules_only = rules_only
         self.secrets_only = secrets_only
         self.unclassified: set[str] = set()
         self.spared: set[str] = set()
@@ -106,7 +114,7 @@ class Sanitizer:
         return value in self.spared or bool(self.keeps_placeholders and PLACEHOLDER.search(value))
 
     def _treat(self, value: str, found: Class, field: str, parent: str = "") -> str | None:
-        if self.secrets_only and found.treatment != "secret":
+        if (self.secrets_only and found.treatment != "secret") or (self._rules_only and found.type != fields.RULE):
             return None
         if found.treatment != "secret" and (kind := self._classifier.identifier_type(parent, field)):
             self.subjects.add((kind, value))

@@ -107,8 +107,8 @@ class Values:
         # `theme=dark` is removed too, but that is no reason to remove "dark" elsewhere.
         if len(value) < 8 or (value.isalpha() and value.islower() and len(value) < 16):
             return self._secret(value, fields.COOKIES, remember=False)
-        self._secret(unquote(value), fields.TOKEN)
-        return self._secret(value, fields.TOKEN)
+        # A script that copies a cookie into a header decodes it first, and both must get one marker.
+        return self._secret(unquote(value), fields.TOKEN)
 
     def _credentials(self, value: str, found: Class) -> str:
         scheme = (

@@ -29,7 +29,7 @@ class Walk:
 
     def visit(self, into: Any, at: Any, value: Any, parent: str, name: str, found: Class | None) -> None:
         if found and found.treatment == "omit" and value is not None and not isinstance(value, str):
-            self.visit(into, at, "…", parent, name, found)
+            into[at] = self._treat("…", found, name, parent) or value
         elif isinstance(value, dict):
             # A rule covers all that its field holds; a built-in name says nothing about the members of an object.
             into[at] = self._object(value, name, found if found and found.type == fields.RULE else None)

@@ -76,13 +76,15 @@ def test_basic_authentication_shares_the_password_that_made_the_account():
 
 def test_cookies_tell_browsers_apart_and_one_that_a_script_echoes_is_captured():
     recipe = drafted(
-        call("GET /", gives={"set-cookie": "csrftoken=aaaa1111bbbb; Path=/"}),
+        call("GET /", gives={"set-cookie": "csrftoken=aaaa1111bbbb%3D; Path=/"}),
         call("GET /", gives={"set-cookie": "csrftoken=cccc2222dddd; Path=/"}),
-        call("POST /like", headers={"cookie": "_ga=GA1.2.3; csrftoken=aaaa1111bbbb", "x-csrftoken": "aaaa1111bbbb"}),
+        call(
+            "POST /like", headers={"cookie": "_ga=GA1.2.3; csrftoken=aaaa1111bbbb%3D", "x-csrftoken": "aaaa1111bbbb="}
+        ),
         call("GET /", headers={"cookie": "csrftoken=cccc2222dddd"}),
     ).recipe
     assert [step.principal for step in recipe.steps] == ["user", "user_2", "user", "user_2"]
-    assert recipe.steps[0].capture["csrftoken"] == Capture(cookie="csrftoken")
+    assert recipe.steps[0].capture["csrftoken"] == Capture(cookie="csrftoken", unquote=True)
     assert recipe.steps[2].request.headers == {"X-Csrftoken": "${csrftoken}"}
     assert not recipe.needs
 

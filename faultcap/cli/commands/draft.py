@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from faultcap.importers.draft.drafting import draft
-    from faultcap.importers.draft.notes import counted
     from faultcap.importers.reading import read_file
+    from faultcap.judge.timeline import counted
     from faultcap.privacy.policy import Policy, check_policy
     from faultcap.privacy.recordings import sanitize_recording
     from faultcap.privacy.sanitizer import Sanitizer

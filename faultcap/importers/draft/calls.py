@@ -9,8 +9,9 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from faultcap.errors import Refusal
-from faultcap.importers.draft.notes import Notes, counted
+from faultcap.importers.draft.notes import Notes
 from faultcap.importers.types import Exchange, Recording
+from faultcap.judge.timeline import counted
 from faultcap.privacy import markers
 from faultcap.privacy.messages import ASSET_TYPE, json_in, media_type
 from faultcap.spec.recipe import Capture

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from faultcap.importers.draft import assertions
 from faultcap.importers.draft.calls import Call, choose, overlapping
 from faultcap.importers.draft.links import Links, Use
-from faultcap.importers.draft.notes import Notes, counted
+from faultcap.importers.draft.notes import Notes
 from faultcap.importers.draft.principals import CSRF, Sender, credential_of, find_senders, login_of
 from faultcap.importers.draft.requests import RequestWriter
 from faultcap.importers.draft.supplies import Supplies
 from faultcap.importers.draft.words import Names, is_fixed_segment
 from faultcap.importers.types import Recording
+from faultcap.judge.timeline import counted
 from faultcap.spec import documents
 from faultcap.spec.recipe import Basic, Fault, Listen, Principal, Recipe, Request, Step
 from faultcap.spec.target import Target
@@ -43,7 +44,7 @@ def draft(
     """The recording must have been sanitized: secrets are told from other values by their markers."""
     notes = Notes()
     calls = choose(recording, host, notes)
-    if _lost_its_cookies(recording):
+    if lost_its_cookies(recording):
         notes.warn(
             "The browser has stripped cookies and Authorization headers from this recording, if there were any. "
             'Export it again "with sensitive data", or sign in through a seed.'
@@ -54,7 +55,7 @@ def draft(
     return Draft(recipe, notes.guesses, notes.warnings)
 
 
-def _lost_its_cookies(recording: Recording) -> bool:
+def lost_its_cookies(recording: Recording) -> bool:
     messages = [
         message for exchange in recording.exchanges for message in (exchange.request, exchange.response) if message
     ]

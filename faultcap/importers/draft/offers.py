@@ -76,7 +76,7 @@ def offers_of(call: Call) -> Iterator[Offer]:
         if values and not SILENT_HEADERS.fullmatch(name):
             yield from _header(call, name, values[0])
     for name, value in cookies_set_by(call):
-        yield Offer(call, value, name, "", Firmness.IN_A_LIST, partial(Capture, cookie=name))
+        yield Offer(call, value, name, "", Firmness.IN_A_LIST, partial(Capture, cookie=name, unquote=True))
     yield from _text(call, call.answer_text, Capture, is_markup=root is None)
 
 
@@ -160,7 +160,8 @@ def _text(call: Call, text: str, capture: Callable[..., Capture], *, is_markup: 
 
     def offer(name: str, start: int, end: int, is_id: bool) -> Offer:
         def locate() -> Capture:
-            return capture(regex=locators.pattern(text, start, end))
+            in_query = bool(re.search(r"[?&][\w-]+=$", text[max(0, start - 80) : start]))
+            return capture(regex=locators.pattern(text, start, end), unquote=in_query)
 
         return Offer(call, text[start:end], name, thing_at(call.path), Firmness.BY_CONTEXT, locate, is_id)
 
