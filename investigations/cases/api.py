@@ -129,20 +129,22 @@ class Sanitize(Within):
 class Verify(Within):
     """Works out who sent the evidence and what it lacks. A gap blocks promotion until an approver accepts it."""
 
-    @extend_schema(request=None, responses=shapes.VerificationSerializer)
+    @extend_schema(request=None, responses=shapes.SourceVerificationSerializer)
     def post(self, request: Request, **route: Any) -> Response:
-        return Response(shapes.VerificationSerializer(verifying.verify(self.investigation(), actor=self.actor)).data)
+        return Response(
+            shapes.SourceVerificationSerializer(verifying.verify(self.investigation(), actor=self.actor)).data
+        )
 
 
 class AcceptGaps(Within):
     write_role = Role.APPROVER
 
-    @extend_schema(request=shapes.GapAcceptanceSerializer, responses=shapes.VerificationSerializer)
+    @extend_schema(request=shapes.GapAcceptanceSerializer, responses=shapes.SourceVerificationSerializer)
     def post(self, request: Request, **route: Any) -> Response:
         accepted = verifying.accept_gaps(
             self.investigation(), **self.valid(shapes.GapAcceptanceSerializer), actor=self.actor
         )
-        return Response(shapes.VerificationSerializer(accepted).data)
+        return Response(shapes.SourceVerificationSerializer(accepted).data)
 
 
 class Draft(Within):

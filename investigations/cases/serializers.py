@@ -35,7 +35,7 @@ class InvestigationMembersSerializer(serializers.Serializer):
     candidates = InvestigationMemberSerializer(many=True, help_text="Those who could be added.")
 
 
-class VerificationSerializer(serializers.Serializer):
+class SourceVerificationSerializer(serializers.Serializer):
     sources = sentences(source="verified.sources")
     coverage = sentences(source="verified.coverage")
     gaps = sentences(source="verified.gaps")
@@ -71,10 +71,10 @@ class InvestigationSerializer(InvestigationRowSerializer):
     recipe_version = serializers.IntegerField(source="current.number", allow_null=True)
     verification = serializers.SerializerMethodField()
 
-    @extend_schema_field(VerificationSerializer(allow_null=True))
+    @extend_schema_field(SourceVerificationSerializer(allow_null=True))
     def get_verification(self, row: Investigation) -> Any:
         verification = progress.latest_verification(row)
-        return VerificationSerializer(verification).data if verification else None
+        return SourceVerificationSerializer(verification).data if verification else None
 
 
 class EvidenceSerializer(serializers.Serializer):

@@ -146,13 +146,56 @@ class Migration(migrations.Migration):
                 ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
                 ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
                 ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('stage', models.CharField(choices=[('admitted', 'Admitted'), ('source_verified', 'Verified'), ('reproduced', 'Reproduced'), ('minimized', 'Minimized'), ('promoted', 'Promoted')], default='admitted', help_text='The furthest reached.', max_length=20)),
+                ('build', models.TextField(blank=True, db_comment='A name from a target file, which only an operator writes.')),
                 ('admitted_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('anomaly', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='investigation', to='investigations.anomaly')),
                 ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
                 ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('target', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='capsules.registeredtarget')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Evidence',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('number', models.PositiveIntegerField()),
+                ('contextual', models.BooleanField(help_text='It shows what happened, but no pre-state can be rebuilt from it.')),
+                ('added_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('details', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('original', capsules.vault.models.SealedField(help_text='The occurrence that it was taken from.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='capsules.sealed')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('raw', capsules.vault.models.SealedField(help_text='The upload as it came, while that is kept.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='capsules.sealed')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('investigation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='evidence', to='investigations.investigation')),
             ],
             options={
-                'abstract': False,
+                'verbose_name_plural': 'evidence',
+            },
+        ),
+        migrations.CreateModel(
+            name='Entry',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('number', models.PositiveIntegerField()),
+                ('action', models.SlugField()),
+                ('link', models.CharField(blank=True, db_comment='The path of a page: a route and ids.', max_length=300)),
+                ('figure', models.PositiveIntegerField(help_text='The version or the count that it is about.', null=True)),
+                ('actor', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('content', capsules.vault.models.SealedField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('subject', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('investigation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='history', to='investigations.investigation')),
+            ],
+            options={
+                'verbose_name': 'history entry',
             },
         ),
         migrations.CreateModel(
@@ -207,6 +250,21 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='RecipeVersion',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('number', models.PositiveIntegerField()),
+                ('origin', models.CharField(choices=[('drafted', 'Drafted'), ('written', 'Written'), ('reported', 'Reported'), ('minimized', 'Minimized'), ('explored', 'Explored')], max_length=10)),
+                ('author', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('investigation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='versions', to='investigations.investigation')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+            ],
+        ),
+        migrations.CreateModel(
             name='RegressionCase',
             fields=[
                 ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
@@ -232,6 +290,11 @@ class Migration(migrations.Migration):
             options={
                 'abstract': False,
             },
+        ),
+        migrations.AddField(
+            model_name='investigation',
+            name='case',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='investigations', to='investigations.regressioncase'),
         ),
         migrations.CreateModel(
             name='CorpusRun',
@@ -265,6 +328,23 @@ class Migration(migrations.Migration):
                 ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='capsules.run')),
                 ('corpus_run', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='case_runs', to='investigations.corpusrun')),
                 ('case', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='case_runs', to='investigations.regressioncase')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='Reproduction',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('number', models.PositiveIntegerField()),
+                ('investigation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='reproductions', to='investigations.investigation')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('run', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='reproductions', to='capsules.run')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='reproductions', to='investigations.recipeversion')),
             ],
             options={
                 'abstract': False,
@@ -345,6 +425,26 @@ class Migration(migrations.Migration):
                 'abstract': False,
             },
         ),
+        migrations.CreateModel(
+            name='Verification',
+            fields=[
+                ('id', models.UUIDField(default=faultcap.seam.new_id, editable=False, primary_key=True, serialize=False)),
+                ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
+                ('number', models.PositiveIntegerField()),
+                ('pieces', models.PositiveIntegerField(help_text='How many pieces of evidence it covered.')),
+                ('gaps', models.PositiveIntegerField()),
+                ('accepted_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+                ('content', capsules.vault.models.SealedField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='capsules.sealed')),
+                ('investigation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='verifications', to='investigations.investigation')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.project')),
+                ('scope', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.accessscope')),
+                ('verified_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='projects.actor')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
         migrations.AddIndex(
             model_name='anomaly',
             index=models.Index(fields=['fingerprint'], name='investigati_fingerp_b59798_idx'),
@@ -400,5 +500,13 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='privacyrules',
             constraint=models.UniqueConstraint(fields=('project', 'number'), name='one_privacy_version'),
+        ),
+        migrations.AddConstraint(
+            model_name='recipeversion',
+            constraint=models.UniqueConstraint(fields=('investigation', 'number'), name='one_recipe_version'),
+        ),
+        migrations.AddIndex(
+            model_name='investigation',
+            index=models.Index(fields=['project', 'created_at', 'id'], name='investigati_project_3f7adf_idx'),
         ),
     ]

@@ -3,8 +3,10 @@ import json
 
 import pytest
 
+from faultcap.importers.types import Failure
 from investigations.anomalies.importing import import_file
 from investigations.anomalies.models import Anomaly
+from investigations.anomalies.reporting import report
 from tests.support.engine import EXAMPLES
 
 
@@ -50,8 +52,8 @@ def recorded(api, project, chat_target):
 @pytest.fixture
 def reported(api, project, chat_target):
     """An investigation of a report that came with no requests."""
-    report = {"title": "Sent twice", "source": "support", "payload": {"member_no": "M-48121", "email": "ann@corp.io"}}
-    return Team(api, api("reporter").post("anomalies", report).json()["id"])
+    failure = Failure(title="Sent twice", fingerprint=["twice"], payload={"email": "ann@corp.io"})
+    return Team(api, report(failure, "support", actor=api("reporter").actor).anomaly)
 
 
 @pytest.fixture
