@@ -102,18 +102,14 @@ class RecordingProxy:
             response.headers.extend(self._answer_headers(request, answer.headers))
             headers = list(response.headers.items())
             await response.prepare(request)
+            tape.mark_time()
             tape.status, tape.response_headers = answer.status, headers
             async for piece in answer.content.iter_any():
                 tape.response_body.add(piece)
-                # Before the last piece leaves, or the client's next request would seem to overlap this one.
-                if answer.content.at_eof():
-                    break
+                tape.response_body.complete = answer.content.at_eof()
+                tape.mark_time()
                 await response.write(piece)
-            else:
-                piece = b""
             tape.response_body.complete = True
-            tape.finish()
-            await response.write_eof(piece)
             return response
 
     async def _call(self, request: web.BaseRequest, body: bytes) -> aiohttp.ClientResponse:

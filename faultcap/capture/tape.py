@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterable
 
 from faultcap import seam
-from faultcap.importers.exchanges import body_of, header, headers_of
+from faultcap.importers.exchanges import body_of, checked, header, headers_of
+from faultcap.importers.source import Broken
 from faultcap.importers.types import Exchange, Request, Response
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body
@@ -24,8 +25,10 @@ class Kept:
         self.complete = False
 
     def add(self, piece: bytes) -> None:
-        self.size += len(piece)
-        self.data += piece[: self.most - len(self.data)]
+        # An application that hands its server anything else gets the server's error, not one from here.
+        if isinstance(piece, bytes | bytearray | memoryview):
+            self.size += len(piece)
+            self.data += piece[: self.most - len(self.data)]
 
     def body(self, headers: Headers) -> Body:
         whole = self.size <= self.most and (self.complete or header(headers, "content-length") == str(self.size))
@@ -35,7 +38,7 @@ class Kept:
 class Tape:
     def __init__(self, method: str, url: str, headers: Pairs, most_bytes: int) -> None:
         self.method = method
-        self.url = url
+        self.url = _usable(url)
         self.request_headers = headers
         self.request_body = Kept(most_bytes)
         self.status = 0
@@ -48,9 +51,13 @@ class Tape:
         self._message_bytes = 0
         self._began = time.perf_counter()
 
+    def mark_time(self) -> None:
+        """Call it before each piece of the answer leaves. Any later, the client's next request may seem to overlap."""
+        self.duration_ms = (time.perf_counter() - self._began) * 1000
+
     def finish(self) -> None:
         if self.duration_ms is None:
-            self.duration_ms = (time.perf_counter() - self._began) * 1000
+            self.mark_time()
 
     def add_message(self, data: bytes) -> None:
         if self._message_bytes + len(data) > self.response_body.most:
@@ -79,6 +86,14 @@ class Tape:
             kind="websocket" if self.status == 101 else KINDS.get(destination, destination),
             messages=self.messages,
         )
+
+
+def _usable(url: str) -> str:
+    """A client may send a Host that no URL can hold. That must not cost the reports that its request is part of."""
+    try:
+        return checked(Request(method="GET", url=url)).url
+    except Broken:
+        return f"http://unknown.invalid/{url.partition('://')[2].partition('/')[2]}"
 
 
 def _headers(pairs: Pairs) -> Headers:

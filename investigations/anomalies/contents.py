@@ -40,7 +40,7 @@ class Coverage(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def gaps(self) -> list[str]:
         known = self.requests + self.dropped_requests
         found = (
-            (self.dropped_requests, f"Requests not captured: {self.dropped_requests:,} of {known:,}."),
+            (self.dropped_requests, f"Requests not captured: at least {self.dropped_requests:,} of {known:,}."),
             (self.incomplete_bodies, f"Request bodies cut short or left out: {self.incomplete_bodies:,}."),
             (self.dropped_reports, f"Other reports that the sender had to drop: {self.dropped_reports:,}."),
         )

@@ -54,10 +54,9 @@ def coverage_verdict(coverage: Coverage, *, has_recipe: bool = False, recording_
     if not coverage.requests or recording_state != "live":
         why = f"Its recording is {recording_state}" if coverage.requests else "It holds no recorded requests"
         return Verdict("contextual evidence", "unknown", [f"{why}, so no pre-state can be rebuilt.", *coverage.gaps])
-    captured = f"{coverage.requests:,} of {coverage.requests + coverage.dropped_requests:,} requests captured."
     if coverage.gaps:
-        return Verdict("capture incomplete", "warn", [captured, *coverage.gaps])
-    return Verdict("recording", "plain", [captured])
+        return Verdict("capture incomplete", "warn", [f"Requests captured: {coverage.requests:,}.", *coverage.gaps])
+    return Verdict("recording", "plain", [f"{coverage.requests:,} of {coverage.requests:,} requests captured."])
 
 
 def expected_and_observed(details: Details) -> tuple[str, str]:

@@ -30,7 +30,7 @@ def test_a_recording_becomes_an_anomaly_with_its_sanitized_requests(api):
     assert made["warnings"][0].startswith("Entry 4 was left out")
     [anomaly] = made["anomalies"]
     shown = client.get(f"anomalies/{anomaly['id']}")
-    assert (anomaly["count"], shown.json()["coverage"]["gaps"]) == (2, ["Requests not captured: 1 of 4."])
+    assert (anomaly["count"], shown.json()["coverage"]["gaps"]) == (2, ["Requests not captured: at least 1 of 4."])
     recording = client.get(f"occurrences/{shown.json()['occurrences']['oldest']}/recording")
     assert len(recording.json()["recording"]["exchanges"]) == 3
     for answer in (shown, recording, client.get(f"anomalies/{anomaly['id']}/occurrences"), client.get("imports")):

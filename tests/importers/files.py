@@ -46,7 +46,7 @@ def otlp(*spans):
 
 
 def junit(cases):
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites>\n<testsuite name="cart">\n{cases}\n</testsuite>\n</testsuites>\n'
+    return f'<?xml version="1.0"?>\n<testsuites>\n<testsuite name="cart">\n{cases}\n</testsuite>\n</testsuites>\n'
 
 
 def event(value="boom", function="charge", **more):
