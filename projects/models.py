@@ -141,7 +141,7 @@ class ProjectRow(models.Model):
     created_at = models.DateTimeField(default=seam.now, editable=False)
     updated_at: "models.DateTimeField[datetime, datetime]" = models.DateTimeField(default=seam.now, editable=False)
 
-    objects: ClassVar[ProjectQuerySet[Self]] = ProjectQuerySet.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[ProjectQuerySet[Self]] = ProjectQuerySet.as_manager()
 
     class Meta:
         abstract = True

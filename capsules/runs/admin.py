@@ -19,4 +19,5 @@ class CapsuleAdmin(ProjectAdmin):
 
 @admin.register(RegisteredTarget)
 class TargetAdmin(ProjectAdmin):
-    list_display = fields = ["name", "project", "version", "builds", "registered_by", "created_at"]
+    list_display = ["name", "project", "version", "created_at"]
+    fields = ["name", "project", "version", "builds", "registered_by", "created_at"]

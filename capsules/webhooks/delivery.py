@@ -68,5 +68,5 @@ def _headers(message_id: str, body: bytes, secret: str) -> dict[str, str]:
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """The operator registered one address, and its owner may not choose another."""
 
-    def redirect_request(self, *args: Any) -> None:  # type: ignore[override]
+    def redirect_request(self, *args: Any) -> None:
         return None

@@ -24,7 +24,7 @@ class Application(WSGIHandler):
         if "chunked" not in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
             return super().__call__(environ, start_response)
         # Django reads a body of no stated length as empty.
-        with tempfile.SpooledTemporaryFile(MIB, dir=settings.FAULTCAP_SCRATCH) as body:
+        with tempfile.SpooledTemporaryFile(MIB, dir=str(settings.FAULTCAP_SCRATCH)) as body:
             shutil.copyfileobj(LimitedStream(environ["wsgi.input"], limit("upload_bytes") + 1), body)
             environ |= {"CONTENT_LENGTH": str(body.tell()), "wsgi.input": body}
             body.seek(0)

@@ -1,8 +1,11 @@
-from django.conf import settings
 from django.db import models
 
 
 class SignInLink(models.Model):
+    """Kept out of snapshots, so that no restore makes a used link work again."""
+
+    in_key_store = True
+
     digest = models.SlugField(primary_key=True, max_length=64)
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    username = models.CharField(max_length=150, db_comment="An account's name.")
     expires_at = models.DateTimeField()

@@ -30,7 +30,7 @@ def user_named(name: str) -> User:
 def sign_in_link(user: User, next_path: str = "") -> str:
     SignInLink.objects.filter(expires_at__lte=seam.now()).delete()
     secret = new_secret()
-    SignInLink.objects.create(digest=digest(secret), user=user, expires_at=seam.now() + LINK_LASTS)
+    SignInLink.objects.create(digest=digest(secret), username=user.username, expires_at=seam.now() + LINK_LASTS)
     query = f"?{urlencode({'next': next_path}, safe='/')}" if next_path else ""
     return f"{settings.FAULTCAP_URL}{reverse('sign-in-link', args=[secret])}{query}"
 
@@ -46,6 +46,6 @@ def invitation(member: Actor) -> str | None:
 
 
 def use_link(secret: str) -> User | None:
-    usable = SignInLink.objects.filter(digest=digest(secret), expires_at__gt=seam.now(), user__is_active=True)
-    link = usable.select_related("user").first()
-    return link.user if link and usable.delete()[0] else None
+    usable = SignInLink.objects.filter(digest=digest(secret), expires_at__gt=seam.now())
+    link = usable.first()
+    return User.objects.filter(username=link.username, is_active=True).first() if link and usable.delete()[0] else None

@@ -133,7 +133,7 @@ def _fingerprint(request: Request) -> str:
         return digest.hexdigest()
     # A client picks a new boundary each time, so only the parts count.
     digest.update(repr(sorted(request.POST.lists())).encode())
-    for upload in request.FILES.values():
+    for upload in (upload for _, uploads in request.FILES.lists() for upload in uploads):
         for chunk in upload.chunks():
             digest.update(chunk)
         upload.seek(0)

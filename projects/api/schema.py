@@ -63,7 +63,7 @@ class AutoSchema(openapi.AutoSchema):
         below_project = self.path.removeprefix("/api/v1/").removeprefix("projects/{project}")
         return "_".join([self.method.lower(), *re.findall(r"[a-z0-9]+", below_project.replace("{", "by_"))])
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         role = getattr(self.view, "role" if self.method == "GET" else "write_role", None)
         return f"{super().get_description()}\n\n{f'Needs the {role} role.' if role else ''}".strip()
 

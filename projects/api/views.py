@@ -81,7 +81,7 @@ class ListView(mixins.ListModelMixin, ProjectView):
 
     def get(self, request: Request, **kwargs: Any) -> Response:
         rows = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
-        context = self.get_serializer_context() | self.page_context(rows)
+        context = {**self.get_serializer_context(), **self.page_context(rows)}
         return self.get_paginated_response(self.get_serializer(rows, many=True, context=context).data)
 
     def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:

@@ -33,6 +33,16 @@ def test_a_link_works_once_and_not_for_ever(command, store):
     assert (is_signed_in(ann), is_signed_in(late)) == (True, False)
 
 
+def test_a_restore_does_not_make_a_used_link_work_again(command, analyst, tmp_path):
+    link = local(sign_in_link(analyst.user))
+    assert command("snapshot", "--out", tmp_path / "snapshot").code == 0
+    assert Client().get(link).status_code == 302
+
+    assert command("restore", tmp_path / "snapshot", "--yes").code == 0
+
+    assert Client().get(link).status_code == 410
+
+
 @pytest.mark.parametrize("elsewhere", ["//elsewhere.test", "https://elsewhere.test", "/\\elsewhere.test", "runs"])
 def test_a_link_leads_nowhere_else(store, elsewhere):
     assert Client().get(local(sign_in_link(owner(), elsewhere)))["Location"] == "/"
