@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from faultcap.errors import Refusal
+from faultcap.judge.assertions import expectation
 from faultcap.search.editing import map_steps
 from faultcap.search.failure import Symptom, failed_assertions
 from faultcap.search.minimize import OnAttempt, Rules, minimize
@@ -161,10 +162,13 @@ class Explorer:
 
     def _discovery(self, fingerprint: str, outcome: Outcome, variants: int) -> Discovery:
         recipe, notes = self._minimized(outcome)
+        failed = failed_assertions(outcome.run)[0]
         return Discovery(
             kind=outcome.plan.kind,
             description=outcome.tried.description,
-            assertion=failed_assertions(outcome.run)[0].id,
+            assertion=failed.id,
+            expected=expectation(failed.expected),
+            observed=failed.observed,
             reason=outcome.tried.reason,
             fingerprint=fingerprint,
             recipe=recipe,

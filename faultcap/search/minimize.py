@@ -31,6 +31,8 @@ class Rules:
     passes: Sequence[Pass] = PASSES
     size_of: Callable[[Recipe], Size] = Size.of
     budget: Budget = field(default_factory=Budget)
+    on_confirmed: Callable[[list[Run]], None] = lambda runs: None
+    """Given the runs that measured the result's failure rate."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,9 @@ class Minimizer:
         while self._round(first=False):
             pass
         times = CONFIRMING_RUNS if self._repeats == 1 else max(flakiness.FLAKY_RUNS, self._repeats)
-        self._final_rate = self._rate(list(self._runs.repeat(self._oracle, self._best, times)))
+        confirming = list(self._runs.repeat(self._oracle, self._best, times))
+        self._final_rate = self._rate(confirming)
+        self._rules.on_confirmed(confirming)
         if self._repeats == 1 and self._final_rate.failed < times:
             # It is flaky after all, so a single clean run was too little to reject a candidate on.
             self._repeats = flakiness.repeats_for(self._final_rate)

@@ -1,6 +1,6 @@
 """The record of an exploration: what was possible, what was tried and what it found."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from faultcap.search.provenance import Size
 from faultcap.search.runs import Ending
@@ -37,6 +37,8 @@ class Discovery(Record, frozen=True, kw_only=True):
     kind: str
     description: str
     assertion: str
+    expected: str
+    observed: Any
     reason: str
     fingerprint: str
     """The same whenever this failure is found from this recipe."""

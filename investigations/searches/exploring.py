@@ -7,7 +7,7 @@ from faultcap.search.explore import explore
 from faultcap.search.report import Discovery, Tried
 from faultcap.search.runs import Run
 from faultcap.search.variants.outages import keeps_state_on_disk
-from investigations.searches import investigating
+from investigations.anomalies.reporting import report_found
 from investigations.searches.working import Work
 
 
@@ -38,8 +38,26 @@ def work_on_exploration(attempt: jobs.Attempt) -> None:
         work.store_report(
             replace(result, variants=[]), result.summary, ending=result.ending, failures=len(result.failures)
         )
-        investigating.explored(search, actor=attempt.actor)
 
 
 def _report(work: Work, failure: Discovery) -> str:
-    raise NotImplementedError
+    search = work.search
+    anomaly = report_found(
+        failure.recipe.title,
+        "explore",
+        fingerprint=[search.target.name, work.given.recipe.title, failure.fingerprint.removeprefix("sha256:")[:12]],
+        payload={
+            "assertion": failure.assertion,
+            "expected": failure.expected,
+            "observed": failure.observed,
+            "variant": failure.description,
+            "exploration": str(search.id),
+        },
+        recipe=failure.recipe,
+        target=search.target.name,
+        build=search.build,
+        scope=search.scope,
+        actor=work.attempt.actor,
+        refers_to=[search.content],
+    )
+    return str(anomaly.id)

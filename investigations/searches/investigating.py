@@ -1,9 +1,46 @@
 """Searches that belong to an investigation."""
 
+from contextlib import suppress
 
-def minimized(search, *, actor):
-    pass
+from capsules.runs.models import Run
+from faultcap.errors import Refusal
+from investigations.cases import progress, recipes
+from investigations.cases.models import Investigation
+from investigations.searches import services
+from investigations.searches.models import Search
+from investigations.searches.services import Options
+from projects.errors import Conflict
+from projects.models import Actor
 
 
-def explored(search, *, actor):
-    pass
+def run_to_minimize(investigation: Investigation) -> Run:
+    return progress.require_reproduction(investigation).run
+
+
+def run_to_explore(investigation: Investigation) -> Run:
+    """The latest finished run of the current recipe."""
+    progress.require_verified(investigation)
+    tried = progress.require_recipe(investigation).reproductions.select_related("run").order_by("number")
+    if latest := tried.filter(run__content__state="live").exclude(run__outcome="").last():
+        return latest.run
+    raise Conflict("The current recipe has not been run. Run it, and then explore from it.", code="not_reproduced")
+
+
+def minimize(investigation: Investigation, options: Options, *, actor: Actor) -> Search:
+    capsule = progress.require_reproduction(investigation).capsule
+    assert capsule is not None
+    return services.minimize_capsule(capsule, options, investigation=investigation, actor=actor)
+
+
+def explore(investigation: Investigation, options: Options, *, actor: Actor) -> Search:
+    return services.explore_run(run_to_explore(investigation), options, investigation=investigation, actor=actor)
+
+
+def adopt_result(search: Search, *, actor: Actor) -> None:
+    """The smallest recipe becomes the investigation's current one, unless someone has changed that meanwhile."""
+    investigation, run = search.investigation, search.minimized.run if search.minimized else search.run
+    # The investigation may have been closed to this actor, or erased. The search keeps its result all the same.
+    with suppress(Refusal):
+        if investigation and run and progress.require_recipe(investigation).written.recipe == search.given.recipe:
+            link = search.get_absolute_url()
+            recipes.adopt(investigation, run.recipe, actor=actor, origin="minimized", link=link, run=run)

@@ -9,9 +9,10 @@ from capsules import jobs, runs
 from capsules.runs.models import Capsule
 from capsules.vault.models import Sealed
 from faultcap.databases.subsets import ROWS_MARK
+from faultcap.search.flakiness import failing
 from faultcap.search.minimize import Rules, minimize
 from faultcap.search.passes.rows import passes_with
-from faultcap.search.provenance import Attempt, Minimization, Size
+from faultcap.search.provenance import Attempt, Size
 from faultcap.search.runs import Oracle, Run
 from faultcap.spec.recipe import Recipe
 from investigations.bases import services as bases
@@ -21,11 +22,15 @@ from investigations.searches.working import Work
 
 def work_on_minimization(attempt: jobs.Attempt) -> None:
     work = Work(attempt)
-    best: Run | None = None
+    best: list[Run] = []
+    """Every run of the smallest recipe so far. Its capsule keeps them all, so a gate knows how flaky it is."""
+
+    def on_confirmed(confirming: list[Run]) -> None:
+        best.extend(confirming if best else ())
 
     def on_attempt(tried: Attempt, run: Run) -> None:
-        nonlocal best
-        best = run if tried.verdict == "accepted" else best
+        if tried.verdict == "accepted":
+            best[:] = [run]
         work.store_attempt(tried, tried.verdict, run)
         attempt.progress(stage="runs_used", done=tried.runs_so_far, of=work.search.max_runs)
 
@@ -33,16 +38,17 @@ def work_on_minimization(attempt: jobs.Attempt) -> None:
     with ExitStack() as stack:
         oracle = stack.enter_context(work.oracle(work.search.build))
         passes_on = stack.enter_context(work.oracle(work.search.passes_on)) if work.search.passes_on else None
-        rules = _with_rows(work, Rules(passes_on=passes_on, budget=work.budget))
+        rules = _with_rows(work, Rules(passes_on=passes_on, budget=work.budget, on_confirmed=on_confirmed))
         result = minimize(work.given.recipe, oracle, rules, on_attempt)
-        if best and ROWS_MARK in (best.recipe.imported_base or "") and not attempt.cancel.is_set():
-            best = _on_its_own_base(work, oracle, best, result)
+        if best and ROWS_MARK in (result.recipe.imported_base or ""):
+            best = _on_its_own_base(work, oracle, best)
     with attempt.finish():
         if best:
             work.search.minimized = _next_version(work, best)
-        report = replace(result, recipe=best.recipe if best else result.recipe, attempts=[])
+        report = replace(result, recipe=best[0].recipe if best else result.recipe, attempts=[])
         work.store_report(report, result.before.change_to(result.after), ending=result.ending, runs=result.runs)
-        investigating.minimized(work.search, actor=attempt.actor)
+        if best or result.ending == "complete":
+            investigating.adopt_result(work.search, actor=attempt.actor)
 
 
 def _with_rows(work: Work, rules: Rules) -> Rules:
@@ -56,15 +62,18 @@ def _with_rows(work: Work, rules: Rules) -> Rules:
     return with_fields(rules, passes=passes_with(rows), size_of=size_of)
 
 
-def _on_its_own_base(work: Work, oracle: Oracle, best: Run, result: Minimization) -> Run:
+def _on_its_own_base(work: Work, oracle: Oracle, best: list[Run]) -> list[Run]:
     """The same rows under a new id, run again so that the capsule needs nothing of the whole database."""
-    with work.attempt.commit():
-        base = bases.store_reduced(best.recipe.imported_base or "", scope=work.search.scope, actor=work.attempt.actor)
-    again = (oracle(replace(best.recipe, imported_base=str(base.id))) for _ in range(result.repeats))
-    return next((run for run in again if run.result.outcome == "assertion_failed"), best)
+    recipe, attempt = best[0].recipe, work.attempt
+    if attempt.cancel.is_set():
+        return best
+    with attempt.commit():
+        base = bases.store_reduced(recipe.imported_base or "", scope=work.search.scope, actor=attempt.actor)
+    again = [oracle(replace(recipe, imported_base=str(base.id))) for _ in best]
+    return again if failing(again) and not attempt.cancel.is_set() else best
 
 
-def _next_version(work: Work, best: Run) -> Capsule:
+def _next_version(work: Work, best: list[Run]) -> Capsule:
     """It only refers to the original, so it survives the erasure of a person whom it no longer holds."""
     original = work.search.original
     assert original is not None

@@ -1,6 +1,6 @@
 """What the two jobs share: runs on a worker, and storing each attempt with its run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import connections
@@ -10,6 +10,7 @@ from capsules.jobs import Attempt
 from capsules.runs.contents import Headline
 from capsules.runs.models import Run
 from capsules.vault.lineage import Lineage
+from faultcap.judge import repeats
 from faultcap.search import runs as engine
 from faultcap.spec.common import Scalar
 from faultcap.spec.journal import Journal
@@ -53,23 +54,26 @@ class Work:
                 search=search,
                 number=self.stored,
                 verdict=verdict,
-                run=self.store_run(run, {"part_of": search.content}),
+                run=self.store_run([run], {"part_of": search.content}),
                 content=vault.seal(search.project, "search_attempt", attempt, part_of=search.content),
             )
 
-    def store_run(self, run: engine.Run, lineage: Lineage) -> Run:
-        search, build = self.search, run.result.build
+    def store_run(self, repeated: Sequence[engine.Run], lineage: Lineage) -> Run:
+        search, results = self.search, [run.result for run in repeated]
+        build = results[0].build
         plan = runs.Plan(
             search.target,
             build,
-            run.recipe,
+            repeated[0].recipe,
+            repeat=len(repeated),
             variables=self._variables(build),
             scope=search.scope,
             lineage=lineage,
             trace_refs=self.given.trace_refs,
             privacy_policy=self.given.privacy_policy,
         )
-        return runs.store_run(plan, Trial(run.result, [run.journal], 0), actor=self.attempt.actor)
+        trial = Trial(repeats.combine(results), [run.journal for run in repeated], repeats.deciding(results))
+        return runs.store_run(plan, trial, actor=self.attempt.actor)
 
     def store_report(self, report: object, summary: str, **facts: int | str) -> None:
         """Call it in the job's last transaction."""

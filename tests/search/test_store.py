@@ -11,6 +11,8 @@ from capsules import jobs, runs, vault
 from capsules.runs.models import Capsule
 from faultcap.spec.loading import load_recipe, recipe_from
 from investigations.bases.models import ImportedBase
+from investigations.cases.models import Investigation
+from investigations.cases.progress import require_reproduction
 from investigations.searches import working
 from investigations.searches.models import Search
 from investigations.searches.versions import original_and_minimized
@@ -97,6 +99,32 @@ def test_cancelling_keeps_the_best_so_far(retry_capsule, analyst, monkeypatch):
     assert (search.job.state, search.minimization.ending) == ("cancelled", "cancelled")
     assert "history" not in ids(search.minimized.contents.recipe)
     assert original_and_minimized(retry_capsule) == (retry_capsule, search.minimized, False)
+
+
+def test_exploring_reports_a_failure_as_an_anomaly_that_can_be_investigated_and_minimized(chat_target, api):
+    client = api(Role.ANALYST)
+    body = {"target": "chat", "build": "faulty", "recipe": msgspec.to_builtins(ONE_MESSAGE), "max_runs": 2}
+
+    started = client.post("explorations", body).json()
+    drain()
+
+    found = client.get(f"explorations/{started['id']}").json()
+    assert (found["report"]["tried"], found["report"]["possible"]) == (2, 10)
+    assert len(client.get(f"explorations/{found['id']}/variants?verdict=failed").json()["results"]) == 2
+    [anomaly] = found["anomalies"]
+    case = f"investigations/{client.post(f'anomalies/{anomaly}/admit', {}).json()['id']}"
+    assert client.post(f"{case}/minimize", {}).status_code == 409
+    client.post(f"{case}/verify", {})
+    client.post(f"{case}/reproduce", {"repeat": 1})
+    drain()
+    assert client.post(f"{case}/explore", {}).json()["error"] == "does_not_pass"
+    assert client.post(f"{case}/minimize", {"max_runs": 1}).status_code == 202
+    drain()
+
+    investigation = Investigation.objects.get()
+    assert (investigation.stage, investigation.current.origin) == ("minimized", "minimized")
+    assert investigation.current.written.recipe.faults == []
+    assert require_reproduction(investigation).capsule.version == 2
 
 
 def test_a_search_is_refused_for_an_unknown_build_a_failing_run_and_an_outsider(api, analyst):
