@@ -1,12 +1,15 @@
 """Changes to a recipe that leave it a valid one."""
 
 from collections.abc import Callable, Iterator, Set
+from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from faultcap.search.flow import all_steps, captures_in
+from faultcap.spec import paths
 from faultcap.spec.expressions import read_places
-from faultcap.spec.recipe import Expect, Fault, Recipe, Step, flatten
+from faultcap.spec.recipe import Expect, Fault, Recipe, Request, Step, flatten
 
 
 def map_steps(recipe: Recipe, change: Callable[[Step], Step]) -> Recipe:
@@ -34,6 +37,23 @@ def read_instead(recipe: Recipe, step_id: str, stand_in: str) -> Recipe:
 
     assertions = [replace(each, observe=rewritten(each.observe)) for each in recipe.assertions]
     return replace(map_steps(recipe, change), assertions=assertions)
+
+
+def fields_key(request: Request) -> str:
+    """The part of a request that the paths in `domains` start from."""
+    if request.json is not UNSET:
+        return "json"
+    return "query" if request.form is None else "form"
+
+
+def values_at(step: Step, path: str) -> list[Any]:
+    return paths.find(path, getattr(step.request, fields_key(step.request))) if step.request else []
+
+
+def with_request(step: Step, request: Request) -> Step:
+    """A field that is gone takes its domain with it."""
+    step = replace(step, request=request)
+    return replace(step, domains={path: values for path, values in step.domains.items() if values_at(step, path)})
 
 
 def calmed(recipe: Recipe) -> Recipe:

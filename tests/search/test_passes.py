@@ -59,3 +59,11 @@ def test_one_line_loses_words_but_never_an_idempotency_key():
 @pytest.mark.parametrize("body", ["<a><b></a>", "<a><b/>", "</a>", "a <b/>", "<" * 50_000, '<a b="' * 20_000])
 def test_markup_that_does_not_close_is_not_taken_for_xml(body):
     assert list(texts.xml_elements(lambda: recipe([post("call", body=body)]))) == []
+
+
+def test_a_field_that_goes_takes_its_domain_with_it():
+    original = recipe([post("call", json={"a": 1, "b": 2}, domains={"$.a": [0], "$.b": [0]})])
+
+    result = minimize(original, Simulated(lambda step, app: app.rows.extend([{}] * ("b" in step.request.json))))
+
+    assert result.recipe.steps[0].domains == {"$.b": [0]}

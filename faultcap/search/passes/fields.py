@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from faultcap.search.counts import STRING
-from faultcap.search.editing import map_steps
+from faultcap.search.editing import map_steps, with_request
 from faultcap.search.flow import all_steps
 from faultcap.search.passes.parts import Best, Cut, Parts
 from faultcap.search.writes import field_names, is_key_name
@@ -83,7 +83,7 @@ def in_requests(
             by_step.setdefault(step_id, []).append(place)
 
         def change(step: Step) -> Step:
-            return replace(step, request=remove(step.request, by_step[step.id])) if step.id in by_step else step
+            return with_request(step, remove(step.request, by_step[step.id])) if step.id in by_step else step
 
         return Cut(map_steps(recipe, change), [f"{step_id}: {label}" for step_id, _, label in gone])
 

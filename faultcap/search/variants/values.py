@@ -8,15 +8,14 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from faultcap.errors import Refusal
 from faultcap.judge.assertions import shown
-from faultcap.search.editing import map_steps
+from faultcap.search.editing import fields_key, map_steps, values_at
 from faultcap.search.variants.variant import Baseline, Variant
 from faultcap.spec import paths
-from faultcap.spec.recipe import Recipe, Request, Step, flatten
+from faultcap.spec.recipe import Recipe, Step, flatten
 
 MOST_COMBINATIONS = 1000
 SHOWN_CHARACTERS = 40
@@ -44,7 +43,7 @@ def _combinations(domains: list[list[Any]], random: Random) -> Iterator[tuple[An
 def _other_values(step: Step) -> dict[str, list[Any]]:
     others = {}
     for path, domain in step.domains.items():
-        present = paths.find(path, getattr(step.request, _fields_key(step.request))) if step.request else []
+        present = values_at(step, path)
         if not present or path == "$":
             raise Refusal(
                 f"The domain {path} of step {step.id} names no field of its request. A domain's path starts at the "
@@ -65,7 +64,7 @@ def _with_values(recipe: Recipe, step_id: str, values: dict[str, Any]) -> Recipe
     def change(step: Step) -> Step:
         if step.id != step_id or step.request is None:
             return step
-        key = _fields_key(step.request)
+        key = fields_key(step.request)
         fields = copy.deepcopy(getattr(step.request, key))
         for path, value in values.items():
             for node in paths.compiled(path).find(fields):
@@ -73,9 +72,3 @@ def _with_values(recipe: Recipe, step_id: str, values: dict[str, Any]) -> Recipe
         return replace(step, request=replace(step.request, **{key: fields}))
 
     return map_steps(recipe, change)
-
-
-def _fields_key(request: Request) -> str:
-    if request.json is not UNSET:
-        return "json"
-    return "query" if request.form is None else "form"

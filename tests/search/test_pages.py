@@ -1,0 +1,29 @@
+"""The search pages, in a real browser."""
+
+import pytest
+
+from capsules import runs
+from projects.pages.views import page_url
+from tests.search.test_store import ONE_MESSAGE
+from tests.support.store import drain
+
+pytestmark = pytest.mark.browser
+
+
+def test_an_analyst_explores_from_a_passing_run_and_follows_the_failure_to_its_anomaly(browse, chat_target, analyst):
+    run = runs.start_run(runs.Plan(chat_target, "faulty", ONE_MESSAGE), actor=analyst)
+    drain()
+    page = browse(analyst)
+
+    page.goto(run.get_absolute_url())
+    page.get_by_role("link", name="Explore").click()
+    page.get_by_label("Most runs").fill("4")
+    page.get_by_role("button", name="Explore").click()
+    page.get_by_text("Waiting for a worker").wait_for()
+    drain()
+
+    page.get_by_text("Tried 4 of 10 variants: 1 passed, 3 failed, 0 untested. 1 distinct failure.").wait_for()
+    page.get_by_role("link", name="Open the anomaly").click()
+    assert "the answer to send is lost" in page.get_by_role("heading", level=1).inner_text()
+    page.goto(page_url("searches", analyst.project))
+    assert "1 distinct failure" in page.get_by_role("table").inner_text()
