@@ -4,14 +4,15 @@ import pytest
 
 from capsules import runs
 from projects.pages.views import page_url
-from tests.search.test_store import ONE_MESSAGE
+from faultcap.spec.loading import load_recipe
+from tests.support.runs import CHAT
 from tests.support.store import drain
 
 pytestmark = pytest.mark.browser
 
 
 def test_an_analyst_explores_from_a_passing_run_and_follows_the_failure_to_its_anomaly(browse, chat_target, analyst):
-    run = runs.start_run(runs.Plan(chat_target, "faulty", ONE_MESSAGE), actor=analyst)
+    run = runs.start_run(runs.Plan(chat_target, "faulty", load_recipe(CHAT / "one-message.yaml")), actor=analyst)
     drain()
     page = browse(analyst)
 

@@ -19,6 +19,7 @@ from investigations.searches.versions import original_and_minimized
 from projects.access.members import restrict_to
 from projects.models import Role
 from projects.pages.views import page_url
+from tests.lifecycle.support import erase
 from tests.search.databases import query
 from tests.search.simulated import ids, post
 from tests.support.runs import CHAT, stored_capsule, stored_run
@@ -32,11 +33,6 @@ def capsule_of(recipe, target, actor):
     run = runs.start_run(runs.Plan(target, "faulty", recipe), actor=actor)
     drain()
     return Capsule.objects.get(run=run)
-
-
-def erase(api, subject):
-    assert api(Role.ADMIN).post("erasures", {"subjects": [subject]}).status_code == 202
-    drain()
 
 
 @pytest.fixture
@@ -71,7 +67,7 @@ def test_a_minimized_capsule_is_a_new_version_with_its_lineage_and_outlives_an_e
     for words in ("steps 3 to 2", "budget spent", "lose_ack at send was not needed", "<svg", "Twice &lt;script&gt;"):
         assert words in page
 
-    erase(api, "noor@clients.io")
+    erase(analyst.project, "noor@clients.io")
 
     assert client.get(f"capsules/{retry_capsule.id}").status_code == 410
     assert client.get(f"minimizations/{found['id']}/attempts").status_code == 410
@@ -171,7 +167,7 @@ def test_an_imported_base_shrinks_to_the_rows_that_matter_and_erasure_spares_the
     small = ImportedBase.objects.get(id=search.minimized.contents.recipe.imported_base)
     assert query(vault.unseal(small.content, bytes), "select id, sender from message") == [(1, 1)]
 
-    erase(api, "noor@clients.io")
+    erase(analyst.project, "noor@clients.io")
 
     assert [client.get(f"imported-bases/{base.id}").status_code for base in (whole, small)] == [410, 200]
     vault.require_needs(search.minimized.content)
