@@ -15,8 +15,8 @@ VERDICT_LABELS: dict[AttemptVerdict, str] = {
     "passed": "passed",
     "failed_differently": "failed differently",
     "indeterminate": "indeterminate",
-    "spoiled": "did not pass where it should",
-    "superseded": "overtaken by a parallel attempt",
+    "spoiled": "no longer passes",
+    "superseded": "overtaken",
 }
 ENDING_LABELS: dict[Ending, str] = {
     "complete": "no pass can reduce further",

@@ -8,9 +8,9 @@ from investigations.searches.services import DEFAULT_RUNS, DEFAULT_SECONDS, MOST
 
 
 class BudgetForm(forms.Form):
-    max_runs = forms.IntegerField(label="Most runs", required=False, min_value=1, max_value=MOST_RUNS)
+    max_runs = forms.IntegerField(label="Run limit", required=False, min_value=1, max_value=MOST_RUNS)
     max_seconds = forms.IntegerField(
-        label="Most seconds",
+        label="Time limit, in seconds",
         required=False,
         initial=DEFAULT_SECONDS,
         min_value=1,

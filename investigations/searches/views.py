@@ -24,7 +24,7 @@ from projects.pages.views import go_to, project_page, refusal_shown_on
 from projects.paging import paginate
 
 # A candidate that passes is no good news, so it is not green.
-ATTEMPT_TONES = {"accepted": "busy", "passed": "plain", "failed_differently": "warn", "indeterminate": "unknown"}
+ATTEMPT_TONES = {"accepted": "good", "passed": "plain", "failed_differently": "warn", "indeterminate": "unknown"}
 VARIANT_TONES = {"failed": "bad", "untested": "unknown", "passed": "good"}
 
 

@@ -18,7 +18,7 @@ def test_an_analyst_explores_from_a_passing_run_and_follows_the_failure_to_its_a
 
     page.goto(run.get_absolute_url())
     page.get_by_role("link", name="Explore").click()
-    page.get_by_label("Most runs").fill("4")
+    page.get_by_label("Run limit").fill("4")
     page.get_by_role("button", name="Explore").click()
     page.get_by_text("Waiting for a worker").wait_for()
     drain()
