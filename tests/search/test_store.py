@@ -114,7 +114,7 @@ def test_exploring_reports_a_failure_as_an_anomaly_that_can_be_investigated_and_
     client.post(f"{case}/reproduce", {"repeat": 1})
     drain()
     assert client.post(f"{case}/explore", {}).json()["error"] == "does_not_pass"
-    assert client.post(f"{case}/minimize", {"max_runs": 1}).status_code == 202
+    assert client.post(f"{case}/minimize", {"max_runs": 3}).status_code == 202
     drain()
 
     investigation = Investigation.objects.get()
