@@ -6,7 +6,8 @@ file. The three take turns, and what each adds is its median less the minimal se
 both forward a GET to that server: the gateway as `live_readonly`, mitmdump as a reverse proxy.
 
 Matching: the median time of a call that hits, and of one that misses and is given its nearest fixtures, in a gateway
-that holds each number of fixtures.
+that holds each number of fixtures; then the same two look-ups among sealed fixtures in an embedded store, each as the
+first of its attempt, so that no cache answers.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import http.client
 import itertools
 import json
 import multiprocessing
+import os
 import socket
 import subprocess
 import sys
@@ -23,6 +25,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Thread
+
+import django
 
 from benchmarks.support import median_seconds, reference_venv, report
 from faultcap.runner.gateway import Answers, Gateway
@@ -36,6 +40,11 @@ ANSWER = b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 
 
 def question(number: int) -> dict[str, object]:
     return {"order": f"order-{number}", "clauses": ["ships_in_2_days", "refund_within_30_days"]}
+
+
+def fixture(number: int) -> Fixture:
+    args = Args(method="POST", body=question(number))
+    return Fixture(tool="tool", args=args, output=Respond(json={"refund_days": 30}), provenance="ai_fixture")
 
 
 def minimal_server(door: socket.socket) -> None:
@@ -55,14 +64,11 @@ def minimal_server(door: socket.socket) -> None:
 
 
 def gateway(door: socket.socket, dependency: Dependency, count: int) -> None:
-    output = Respond(json={"refund_days": 30})
-    fixtures = (
-        Fixture(tool="tool", args=Args(method="POST", body=question(n)), output=output, provenance="ai_fixture")
-        for n in range(count)
-    )
     target = Target(format=1, name="bench", builds={"only": Build()}, start=["true"], dependencies={"tool": dependency})
     doors = {"tool": door, "": socket.create_server(("127.0.0.1", 0))}
-    served = Gateway(target, Recorder(), doors.__getitem__, Path(), Answers(fixtures=FixtureIndex(fixtures)))
+    served = Gateway(
+        target, Recorder(), doors.__getitem__, Path(), Answers(fixtures=FixtureIndex(map(fixture, range(count))))
+    )
     served.start({}, lambda *_: b"")
     served.arm([])
     time.sleep(3600)
@@ -85,7 +91,8 @@ def mitmdump(upstream: int, folder: str, *options: str) -> Iterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     mode = f"reverse:http://127.0.0.1:{upstream}@127.0.0.1:{port}"
-    with subprocess.Popen([program, "-q", "--mode", mode, "--set", f"confdir={folder}", *options]) as process:
+    command = [program, "-q", "--mode", mode, "--set", f"confdir={folder}", *options]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             while not listening(port):
                 if process.poll() is not None:
@@ -151,11 +158,60 @@ def matching(few: int, many: int, rounds: int) -> bool:
         return report(f"A miss among {many:,} / among {few:,}", among_many / among_few, at_most=2) and met
 
 
+def stored_matching(few: int, many: int, rounds: int) -> bool:
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(FAULTCAP_HOME=home, DJANGO_SETTINGS_MODULE="faultcap_site.settings")
+        django.setup()
+        from projects.store import make_folders, migrate
+
+        make_folders()
+        migrate()
+        (small_hit, small_miss), (large_hit, large_miss) = (look_ups(count) for count in (few, many))
+        among_few, among_many = median_seconds(small_hit, large_hit, rounds=rounds)
+        report(f"In a store, a hit among {many:,} takes", among_many * 1000, unit=" ms")
+        met = report(f"In a store, a hit among {many:,} / among {few:,}", among_many / among_few, at_most=2)
+        among_few, among_many = median_seconds(small_miss, large_miss, rounds=rounds // 20)
+        return report(f"In a store, a miss among {many:,} / among {few:,}", among_many / among_few, at_most=2) and met
+
+
+def look_ups(count: int) -> tuple[Callable[[], None], Callable[[], None]]:
+    """A hit and a miss in a new project of `count` fixtures."""
+    from django.db import transaction
+
+    from capsules import vault
+    from capsules.vault.lineage import batches
+    from fixtures_app.fixtures.matching import StoredFixtures
+    from fixtures_app.fixtures.models import ToolFixture, call_key, path_key
+    from projects.access.members import ensure_project
+
+    project = ensure_project(f"bench-{count}")
+    shared = {"project": project, "tool": "tool", "reach": "project", "created_by": project.operator()}
+    shared |= {"provenance": "ai_fixture", "has_side_effects": False, "path_key": path_key(project, "tool", "/")}
+    for batch in batches(map(fixture, range(count)), 5000):
+        with transaction.atomic():
+            sealed = vault.seal_many(project, [vault.Draft("fixture", one) for one in batch])
+            ToolFixture.objects.bulk_create(
+                ToolFixture(call_key=call_key(project, "tool", one.stated_hash), content=content, **shared)
+                for one, content in zip(batch, sealed, strict=True)
+            )
+    numbers = itertools.cycle(range(0, count, 7))
+
+    def hit() -> None:
+        assert StoredFixtures(project, None, None).offers("tool", fixture(next(numbers)).stated_hash)
+
+    def miss() -> None:
+        source = StoredFixtures(project, None, None)
+        assert not source.offers("tool", fixture(count).stated_hash)
+        assert source.neighbours("tool", {"path": "/"})
+
+    return hit, miss
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     rounds, many = (200, 10_000) if parser.parse_args().quick else (3000, 100_000)
-    return 0 if all([latency(rounds), matching(1000, many, rounds)]) else 1
+    return 0 if all([latency(rounds), matching(1000, many, rounds), stored_matching(1000, many, rounds)]) else 1
 
 
 if __name__ == "__main__":

@@ -30,8 +30,8 @@ EVIDENCE: dict[Provenance, tuple[str, ...]] = {
 
 STRENGTH: dict[Provenance, str] = {
     "recorded": "Strongest: the dependency really gave this answer.",
-    "analyst_fixture": "As strong as its basis: a person wrote it.",
-    "ai_fixture": "For exploring, and weak for a final claim: a model wrote it.",
+    "analyst_fixture": "As strong as its basis.",
+    "ai_fixture": "For exploring, and weak for a final claim.",
     "simulator": "As strong as the simulator is faithful.",
     "live_readonly": "Real when it was fetched, and may have drifted since.",
     "live_explicit": "Real, and high risk: an approved call that may have changed something.",

@@ -11,8 +11,8 @@ from projects.pages.views import page_url
 
 @fills("run.notices", 10)
 def waiting_for_a_fixture(actor: Actor, run: Run) -> Fragment | None:
-    requirement = FixtureRequirement.objects.open().filter(pk=run.paused_requirement).first()
-    return requirement and Fragment("fixtures_app/requirements/notice.html", {"requirement": requirement})
+    requirement = FixtureRequirement.objects.open().filter(run=run).first()
+    return Fragment("fixtures_app/requirements/notice.html", {"requirement": requirement}) if requirement else None
 
 
 @fills("overview.tiles", 35)

@@ -43,7 +43,7 @@ class FixtureRequirement(ScopedRow):
         ToolFixture, models.PROTECT, null=True, related_name="+", help_text="None if its answer was a live call."
     )
 
-    objects = RequirementQuerySet.as_manager()  # type: ignore[assignment,misc]
+    objects = RequirementQuerySet.as_manager()  # type: ignore[misc]
 
     class Meta:
         verbose_name = "requirement"

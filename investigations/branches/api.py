@@ -14,7 +14,7 @@ from faultcap.spec import documents
 from faultcap.spec.common import Scalar
 from faultcap.spec.recipe import Recipe
 from fixtures_app.fixtures.models import ToolFixture
-from fixtures_app.fixtures.serializers import TypedFixtureSerializer
+from fixtures_app.fixtures.serializers import TypedFixtureSerializer, written
 from investigations.branches import findings, services
 from investigations.branches.changes import Change
 from investigations.branches.markdown import markdown_download
@@ -133,7 +133,7 @@ class Alternatives(StartsRun):
         """Run again with another answer. This run's finding then says whether its conclusion holds."""
         run, given = self.get_object(), self.valid(AlternativeChoiceSerializer)
         fixture = ToolFixture.objects.get_for(self.actor, given["fixture"])
-        plain = {name: value for name, value in request.data.items() if name not in given}
+        plain = written(request.data, besides=given)
         return self.queued(
             services.try_alternative(run, fixture, plain, actor=self.actor, repeat=given.get("repeat"))[1]
         )

@@ -89,11 +89,14 @@ def variables_of(run: Run) -> dict[str, Scalar]:
 
 def differences(earlier: Run, run: Run) -> Iterator[str]:
     """Each names what changed, and quotes no value."""
-    if (earlier.target_id, earlier.build) != (run.target_id, run.build):
-        yield f"the build, from {earlier.build} to {run.build}" if earlier.build != run.build else "the target"
-    else:
-        before, after = variables_of(earlier), variables_of(run)
-        yield from (f"the variable {name}" for name in after if before.get(name) != after[name])
+    if earlier.target_id != run.target_id:
+        yield "the target"
+    if earlier.build != run.build:
+        yield f"the build from {earlier.build} to {run.build}"
+    before, after = variables_of(earlier), variables_of(run)
+    for name in earlier.given.variables | run.given.variables:
+        if before.get(name) != after.get(name):
+            yield f"the variable {name}"
     old, new = ({step.id: step for step in flatten([*one.recipe.setup, *one.recipe.steps])} for one in (earlier, run))
     edited = [name for name in old | new if old.get(name) != new.get(name)]
     yield from (f"the step {name}" for name in edited[:5])

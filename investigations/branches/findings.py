@@ -11,13 +11,12 @@ from faultcap.judge.timeline import counted
 from faultcap.spec.journal import PhaseStarted
 from faultcap.spec.recipe import DependencyCall
 from faultcap.spec.result import Outcome, Repeats, Result
-from fixtures_app.fixtures.models import branch_of
 from fixtures_app.fixtures.reliance import Reliance, as_journalled, rests_on, used_by
 from investigations.anomalies.contents import Heading
 from investigations.anomalies.models import Anomaly
 from investigations.branches import changes, statement
 from investigations.branches.divergence import Divergence, divergence
-from investigations.branches.models import Branch
+from investigations.branches.models import branch_holding
 from projects.errors import Conflict
 
 Conclusion = Literal["holds", "changes", "unmeasured", "pending"]
@@ -143,8 +142,8 @@ def _untrusted(title: str, result: Result) -> Untrusted:
 
 
 def _against(run: Run) -> Against | None:
-    branch = Branch.objects.filter(pk=branch_of(run), earlier__content__state="live").first()
-    if branch is None or (earlier := branch.earlier) is None:
+    branch = branch_holding(run)
+    if branch is None or (earlier := branch.earlier) is None or not earlier.content.is_live:
         return None
     ours, theirs = rests_on(run), rests_on(earlier)
     before = {(one.tool, one.args_hash): one.fixture for one in theirs}

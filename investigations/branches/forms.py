@@ -32,7 +32,7 @@ class BranchForm(RepeatForm):
         super().__init__(*args, **options)
         self._target = earlier.target.spec
         self.fields["build"].choices = [(name, name) for name in self._target.builds]  # type: ignore[attr-defined]
-        self.initial |= {"build": earlier.build, "recipe": documents.dump(earlier.recipe)}
+        self.initial.update(build=earlier.build, recipe=documents.dump(earlier.recipe))
         variables = {VARIABLE + name: value for name, value in variables_of(earlier).items()}
         for field, value in variables.items():
             label = f"Variable {field.removeprefix(VARIABLE)}"

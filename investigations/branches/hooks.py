@@ -4,8 +4,8 @@ from capsules import vault
 from capsules.runs import extensions
 from capsules.runs.models import Capsule, Run
 from fixtures_app.fixtures import extensions as fixtures
-from fixtures_app.fixtures.models import branch_of
 from investigations.branches import services
+from investigations.branches.models import branch_holding
 from investigations.cases.rules import sanitizer_for
 from projects.models import Actor
 from projects.pages.slots import Fragment, fills
@@ -24,8 +24,10 @@ def finding_of_capsule(actor: Actor, capsule: Capsule) -> Fragment:
 
 @fills("run.notices", 30)
 def on_a_branch(actor: Actor, run: Run) -> Fragment | None:
-    branch = services.BRANCHES.visible_to(actor).filter(pk=branch_of(run), content__state="live").first()
-    return branch and Fragment("investigations/branches/notice.html", {"run": run, "branch": branch})
+    branch = branch_holding(run)
+    if branch is None or not branch.content.is_live:
+        return None
+    return Fragment("investigations/branches/notice.html", {"run": run, "branch": branch})
 
 
 @fills("run.panels", 40)

@@ -6,7 +6,7 @@ from django.urls import reverse
 from capsules import vault
 from capsules.runs.models import Run
 from capsules.vault.models import DigestField, SealedField
-from fixtures_app.fixtures.models import ToolFixture
+from fixtures_app.fixtures.models import Replay, ToolFixture
 from projects.models import Actor, ProjectQuerySet, ScopedRow
 
 
@@ -40,3 +40,8 @@ class Branch(ScopedRow):
     @property
     def runs(self) -> ProjectQuerySet[Run]:
         return Run.objects.filter(replay__branch=self.id).select_related("job", "project").order_by("-created_at")
+
+
+def branch_holding(run: Run) -> Branch | None:
+    on = Replay.objects.filter(run=run).values("branch")
+    return Branch.objects.select_related("content", "earlier__content").filter(pk__in=on).first()

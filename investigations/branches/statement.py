@@ -64,13 +64,6 @@ def _against(finding: "Finding", earlier: "Against") -> Iterator[str]:
     )
     change = f"the branch changes {listed(earlier.changes)}" if earlier.changes else "the branch changes nothing"
     yield f"The earlier run {ended}, and {change}."
-    compared = earlier.divergence
-    if compared.first:
-        yield f"The first divergence: {compared.first.place}."
-    elif compared.verdict == "identical":
-        yield "The two runs are identical in all that was compared."
-    else:
-        yield f"Where they diverge is not known: {compared.measured}."
     if {earlier.outcome, finding.outcome} == {"passed", "assertion_failed"}:
         effect = "cause of the failure" if finding.outcome == "assertion_failed" else "reason that it passes now"
         if len(earlier.changes) == 1:
@@ -79,11 +72,18 @@ def _against(finding: "Finding", earlier: "Against") -> Iterator[str]:
             yield f"To tell which change is the {effect}, branch with one at a time."
         else:
             yield "So the outcome varies from run to run."
+    compared = earlier.divergence
+    if compared.first:
+        yield f"The first divergence: {compared.first.place}."
+    elif compared.verdict == "identical":
+        yield "The two runs are identical in all that was compared."
+    else:
+        yield f"Where they diverge is not known: {compared.measured}."
 
 
 def _rests_on(finding: "Finding") -> Iterator[str]:
     if finding.fixtures:
-        yield f"It rests on {_named(finding.fixtures)}."
+        yield f"This rests on {_named(finding.fixtures)}."
     if finding.earlier and finding.earlier.fixtures:
         yield f"The earlier run rests on {_named(finding.earlier.fixtures)}."
     tried = dict.fromkeys((one.tool, one.conclusion) for one in reversed(finding.alternatives))

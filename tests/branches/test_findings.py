@@ -25,7 +25,7 @@ def test_a_branch_shows_its_first_divergence_and_its_finding_says_what_it_rests_
     assert found["statement"].startswith(
         "On build fixed of refunds, refund_granted and one_refund_stored failed in 2 of 2 runs. "
         "The earlier run passed, and the branch changes the variable clause_limit. "
-        "The first divergence: call 1 to lookup_policy differs. That change is the likely cause of the failure."
+        "That change is the likely cause of the failure. The first divergence: call 1 to lookup_policy differs."
     )
     first = found["earlier"]["divergence"]["first"]
     assert [field["path"] for field in first["fields"]] == ["$.json.clauses[2]"]
@@ -141,7 +141,7 @@ def test_a_visitor_fills_in_the_form_resumes_the_run_and_reads_the_finding(brows
     assert page.locator("[name=scope]:checked").input_value() == "replay"
 
     page.get_by_label("Body", exact=True).fill('{\n  "refund_days": 0,\n}')
-    page.get_by_label("Analyst (analyst_fixture)").check()
+    page.get_by_label("analyst_fixture").check()
     page.get_by_label("Basis", exact=True).fill("Terms with no refund clause allow no refund")
     page.get_by_role("button", name="Save and resume").click()
     page.get_by_text("Line 3, column 1").wait_for()

@@ -85,3 +85,14 @@ def test_no_write_goes_live_after_a_missing_answer(rig, explicit, upstream, appr
     started = rig(explicit, policy={"effect": "read", "mode": "pause_for_fixture"}, answers=approved)
     assert [started.call("/", {}, tool=tool).status for tool in ("policy", "tool")] == [503, 503]
     assert upstream.seen == []
+
+
+def test_a_read_outlasts_a_kept_connection_that_the_dependency_closed(rig, readonly):
+    started = rig(readonly)
+    assert [started.call(path).json["n"] for path in ("/a", "/last", "/b")] == [1, 2, 3]
+
+
+def test_a_live_answer_past_the_limit_is_a_gap(rig, readonly, monkeypatch):
+    monkeypatch.setenv("FAULTCAP_LIMIT_BODY_BYTES", "3")
+    started = rig(readonly)
+    assert (started.call().status, started.events(GapFound)[0].outcome) == (503, "capture_incomplete")

@@ -131,6 +131,17 @@ def test_the_certificate_passes_strict_verification_and_no_key_is_left_on_disk(r
     assert [file.name for file in tmp_path.iterdir()] == ["ca.pem"]
 
 
+def test_a_client_that_knows_no_proxy_is_routed_by_its_host_header(rig):
+    started = rig(PAYMENTS)
+    context = ssl.create_default_context(cafile=started.gateway.values["ca_file"])
+    with closing(http.client.HTTPConnection("api.payments.test")) as connection:
+        connection.sock = context.wrap_socket(
+            socket.create_connection(started.address(None)), server_hostname=connection.host
+        )
+        connection.request("GET", "/")
+        assert connection.getresponse().status == 202
+
+
 @pytest.mark.servers
 def test_node_trusts_the_authority(rig):
     started = rig(PAYMENTS)

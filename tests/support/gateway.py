@@ -96,10 +96,14 @@ def upstream():
     """A dependency that numbers its answers. `.seen` has each request; `.on_request` may return False to hang up."""
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
         def answer(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             server.seen.append((self.command, self.path, body))
+            self.close_connection = self.path.endswith("/last")
             if server.on_request() is False:
+                self.close_connection = True
                 return
             content = json.dumps({"n": len(server.seen)}).encode()
             self.send_response(302 if self.path.endswith("/moved") else 200)

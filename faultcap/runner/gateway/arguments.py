@@ -77,6 +77,7 @@ class Bindings:
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
         self._spellings: dict[str, tuple[str, Any]] = {}
+        self._encoded: dict[str, bytes] = {}
 
     def learn(self, events: Iterable[AnyEvent]) -> None:
         for event in events:
@@ -99,6 +100,7 @@ class Bindings:
         if isinstance(value, str | int) and len(text := str(value)) >= SHORTEST_REPLACED:
             for spelling in (text, quote(text), quote(text, safe=""), quote_plus(text)):
                 self._spellings.setdefault(spelling, (name, value))
+                self._encoded[spelling] = msgspec.json.encode(spelling)[1:-1]
 
     def abstract_args(self, args: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         # As a list, so that a captured word such as `method` leaves the four keys alone.
@@ -110,8 +112,8 @@ class Bindings:
 
         With `escape`, expanding the result gives `value` back even where that holds a literal `${`.
         """
-        whole = msgspec.json.encode(value).decode()
-        present = [text for text in self._spellings.copy() if msgspec.json.encode(text).decode()[1:-1] in whole]
+        whole = msgspec.json.encode(value)
+        present = [text for text, encoded in self._encoded.copy().items() if encoded in whole]
         if not present and not escape:
             return value, {}
         present.sort(key=len, reverse=True)

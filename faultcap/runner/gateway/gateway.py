@@ -69,8 +69,8 @@ class Gateway:
         if not any(isinstance(event, FixtureCreated) for event in self._recorder.events):
             for created in self._answers.created:
                 self._recorder.add(copy.copy(created))
-        modes = Modes(self._target, self._recorder, self._answers, values, run_command)
-        self._delivery = Delivery(self._target, self._recorder, modes)
+        self._modes = Modes(self._target, self._recorder, self._answers, values, run_command)
+        self._delivery = Delivery(self._target, self._recorder, self._modes)
         self._visits = Visits(self._target, self._recorder, self._delivery, self._ports, tls)
         self._started = True
         self._doors.open()
@@ -92,6 +92,7 @@ class Gateway:
         if not self._doors.close(CLOSE_WITHIN):
             reason = "A call to a dependency was still unanswered when the run ended."
             self._recorder.add(GapFound(outcome="measurement_failed", reason=reason))
+        self._modes.close()
         if unstable := unstable_call(self._answers.answered, self._recorder.events):
             self._recorder.add(GapFound(outcome="capture_incomplete", reason=unstable))
         self._visits.report_distrust()

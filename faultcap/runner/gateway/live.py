@@ -1,30 +1,27 @@
 """Calls that really leave the workspace, to a dependency's declared `url` and nowhere else."""
 
-import http.client
 import re
 import threading
-from contextlib import closing
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import msgspec
 
 from faultcap import seam
-from faultcap.limits import limit, setting
 from faultcap.runner.gateway.answers import Intent, Intents
-from faultcap.runner.gateway.calls import Answer, Blocked, Call, Unanswered, end_to_end
+from faultcap.runner.gateway.calls import Answer, Blocked, Call, Unanswered
 from faultcap.runner.gateway.matching import Question, differences
-from faultcap.spec.common import Headers
+from faultcap.runner.gateway.upstream import Upstream
 from faultcap.spec.target import Dependency
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 METHOD_OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
-TIMEOUT = 60
 
 
 class Live:
     """One attempt's live calls. A write is sent once for all the attempts and repetitions of a run."""
 
     def __init__(self, intents: Intents) -> None:
+        self.upstream = Upstream()
         self._intents = intents
         self._reached: set[str] = set()
         self._lock = threading.Lock()
@@ -49,7 +46,7 @@ class Live:
         if approver:
             evidence["approved_by"] = approver
         if dependency.mode == "live_readonly" or (dependency.effect != "write" and _is_safe(call)):
-            return _send(call, dependency), evidence
+            return self.upstream.send(call, dependency, is_read=True), evidence
 
         intent = Intent(
             tool=question.tool,
@@ -61,7 +58,7 @@ class Live:
         )
         earlier = self._claim(call, intent, astray=astray)
         if earlier is None:
-            answer = _send(call, dependency)
+            answer = self.upstream.send(call, dependency, is_read=False)
             self._intents.finish(msgspec.structs.replace(intent, answer=answer))
             return answer, evidence
         if earlier.answer is None:
@@ -94,30 +91,3 @@ class Live:
 def _is_safe(call: Call) -> bool:
     claimed = [value for name in METHOD_OVERRIDES for value in call.headers.get(name, [])]
     return all(method.upper() in SAFE_METHODS for method in (call.method, *claimed, *call.query.get("_method", [])))
-
-
-def _send(call: Call, dependency: Dependency) -> Answer:
-    url = urlsplit(dependency.url or "")
-    path = url.path if call.path == "/" and url.path else url.path.rstrip("/") + call.path
-    query = "&".join(filter(None, (url.query, call.query_string)))
-    sent = {name: ", ".join(values).encode() for name, values in end_to_end(call.headers).items()}
-    sent["accept-encoding"] = b"identity"
-    kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-    most = limit("body_bytes")
-    try:
-        with closing(kind(url.hostname or "", url.port, timeout=TIMEOUT)) as connection:
-            connection.request(
-                call.method, f"{path}?{query}" if query else path, call.as_sent or call.body or None, sent
-            )
-            response = connection.getresponse()
-            body = response.read(most + 1)
-            if len(body) > most:
-                raise Unanswered(f"The live answer to {call} is over {most} bytes. Raise {setting('body_bytes')}.")
-            if response.length:
-                raise http.client.IncompleteRead(body)
-    except (OSError, http.client.HTTPException) as error:
-        raise Unanswered(f"The live call {call} failed ({type(error).__name__}). Check its `url`.") from error
-    headers: Headers = {}
-    for name, value in response.getheaders():
-        headers.setdefault(name.lower(), []).append(" ".join(value.split()))
-    return Answer(status=response.status, source=dependency.mode, headers=end_to_end(headers), body=body)

@@ -1,10 +1,8 @@
 """Where a call's answer comes from: a route, a fixture, a simulator or the dependency itself."""
 
 import threading
-import time
-from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -12,7 +10,8 @@ from msgspec.structs import replace
 
 from faultcap.runner.gateway import matching
 from faultcap.runner.gateway.answers import Answers, Offer
-from faultcap.runner.gateway.arguments import Bindings, literal_args, without_volatile
+from faultcap.runner.gateway.arguments import literal_args
+from faultcap.runner.gateway.asking import Asker
 from faultcap.runner.gateway.calls import Answer, Call, Unanswered
 from faultcap.runner.gateway.matching import Question
 from faultcap.runner.gateway.patterns import match_path
@@ -20,10 +19,10 @@ from faultcap.runner.recorder import Recorder
 from faultcap.runner.stage import StageError
 from faultcap.spec import placeholders
 from faultcap.spec.common import seconds
-from faultcap.spec.fixtures import args_hash, check_output
+from faultcap.spec.fixtures import check_output
 from faultcap.spec.journal import Effect, FixtureRequired, FixtureUsed, GapFound
 from faultcap.spec.result import Provenance
-from faultcap.spec.target import Command, Dependency, Respond, Simulator, Target
+from faultcap.spec.target import Command, Respond, Simulator, Target
 
 if TYPE_CHECKING:
     from faultcap.runner.gateway.live import Live
@@ -32,8 +31,6 @@ RunCommand = Callable[[Command, bytes, float], bytes]
 """Runs one of the target's commands with this input and time limit, and returns its output. Raises StageError."""
 Reply = Callable[[Effect], Answer]
 """Gives the answer, once the call has been journalled as an effect. Raises Unanswered."""
-
-CAPTURE_GRACE = 0.05
 
 
 class Modes:
@@ -45,17 +42,17 @@ class Modes:
         self._answers = answers
         self._values = dict(values)
         self._run_command = run_command
+        self._asker = Asker(recorder, answers.fixtures)
+        self._live: Live | None = None
         self._lock = threading.Lock()
-        self._bindings = Bindings()
-        self._events_read = 0
-        self._asked: Counter[tuple[str, str]] = Counter()
-        self._in_setup = True
         self._astray = False
 
     def leave_setup(self) -> None:
-        with self._lock:
-            self._asked.clear()
-            self._in_setup = False
+        self._asker.leave_setup()
+
+    def close(self) -> None:
+        if self._live:
+            self._live.upstream.close()
 
     def reply_to(self, call: Call) -> Reply:
         """Raises Blocked, before the call has become an effect."""
@@ -67,42 +64,23 @@ class Modes:
         if dependency.mode == "sandbox" and dependency.respond:
             return partial(self._filled, dependency.respond, "sandbox", self._values)
 
-        literal = without_volatile(literal_args(call), dependency.volatile)
-        args, used = self._abstract(literal)
-        digest = args_hash(args)
-        offers = self._answers.fixtures.offers(call.dependency, digest)
-        if not offers and dependency.mode in ("sandbox", "recorded_only", "pause_for_fixture"):
-            # A worker can use an id in the instant between the answer that gave it and the capture that names it.
-            time.sleep(CAPTURE_GRACE)
-            args, used = self._abstract(literal)
-            digest = args_hash(args)
-            offers = self._answers.fixtures.offers(call.dependency, digest)
-        if used:
-            # A recording knows no captures, so it holds the value where this run has a placeholder.
-            offers = [*offers, *self._answers.fixtures.offers(call.dependency, args_hash(literal))]
-        question = self._question(call.dependency, dependency, args, digest)
+        question, offers, values = self._asker.ask(call, dependency)
         try:
             offer = matching.choose(offers, question)
         except Unanswered as tie:
             return partial(_fail, tie)
         if offer:
-            return partial(self._from_fixture, offer, question, self._bindings.values | used)
+            return partial(self._from_fixture, offer, question, values)
         if dependency.mode == "simulator" and dependency.simulator:
             return partial(self._from_simulator, dependency.simulator, call, question)
         if live := self._live_for(call, question):
             return live
-        return partial(self._missing, question, [*offers])
+        return partial(self._missing, question, offers)
 
     def unanswered(self, reason: Unanswered, effect: Effect) -> Answer:
         self._astray = True
         self._recorder.add(GapFound(outcome="capture_incomplete", reason=str(reason), cause=effect.seq))
         return Answer.refusal(503, "no_answer", str(reason))
-
-    @cached_property
-    def _live(self) -> "Live":
-        from faultcap.runner.gateway.live import Live
-
-        return Live(self._answers.intents)
 
     def _live_for(self, call: Call, question: Question) -> Reply | None:
         approver = self._answers.approved_calls.get((question.tool, question.args_hash, question.occurrence))
@@ -112,28 +90,12 @@ class Modes:
             return None
         approver = approver or self._answers.approvals.get(question.tool)
         with self._lock:
-            self._live.require_allowed(call, question.dependency, approver)
-        return partial(self._from_live, call, question, approver)
+            if self._live is None:
+                from faultcap.runner.gateway.live import Live
 
-    def _abstract(self, literal: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        with self._lock:
-            unread = self._recorder.events[self._events_read :]
-            self._events_read += len(unread)
-            self._bindings.learn(unread)
-        return self._bindings.abstract_args(literal)
-
-    def _question(self, tool: str, dependency: Dependency, args: dict[str, Any], digest: str) -> Question:
-        with self._lock:
-            self._asked[tool, digest] += 1
-            occurrence = self._asked[tool, digest]
-        return Question(
-            tool=tool,
-            dependency=dependency,
-            args=args,
-            args_hash=digest,
-            occurrence=occurrence,
-            in_setup=self._in_setup,
-        )
+                self._live = Live(self._answers.intents)
+        self._live.require_allowed(call, question.dependency, approver)
+        return partial(self._from_live, self._live, call, question, approver)
 
     def _filled(self, respond: Respond, source: str, values: Mapping[str, Any], effect: Effect) -> Answer:
         try:
@@ -163,8 +125,8 @@ class Modes:
         self._note_use(question, "simulator", evidence, effect)
         return Answer.of(respond, "simulator")
 
-    def _from_live(self, call: Call, question: Question, approver: str | None, effect: Effect) -> Answer:
-        answer, evidence = self._live.answer(call, question, approver, astray=self._astray)
+    def _from_live(self, live: "Live", call: Call, question: Question, approver: str | None, effect: Effect) -> Answer:
+        answer, evidence = live.answer(call, question, approver, astray=self._astray)
         explicit = question.dependency.mode == "live_explicit"
         self._note_use(question, "live_explicit" if explicit else "live_readonly", evidence, effect)
         return answer

@@ -75,10 +75,10 @@ class Wire:
 
     def send(self, answer: Answer) -> bool:
         """Whether the connection can carry another request."""
-        headers = [(name, value.strip().encode()) for name, values in answer.headers.items() for value in values]
+        headers = [(name.encode(), one.strip().encode()) for name, values in answer.headers.items() for one in values]
         has_body = answer.status not in (204, 304)
         if has_body:
-            headers.append(("content-length", b"%d" % len(answer.body)))
+            headers.append((b"content-length", b"%d" % len(answer.body)))
         reason = REASONS.get(answer.status, "")
         data = self._http.send(h11.Response(status_code=answer.status, headers=headers, reason=reason))
         if has_body and self._method != b"HEAD":
