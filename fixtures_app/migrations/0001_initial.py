@@ -37,8 +37,8 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
                 ('updated_at', models.DateTimeField(default=faultcap.seam.now, editable=False)),
                 ('tool', models.TextField(db_comment='A name from a target file, which only an operator writes.')),
-                ('call_key', capsules.vault.models.DigestField(db_index=True, max_length=64, null=True)),
-                ('path_key', capsules.vault.models.DigestField(db_index=True, max_length=64, null=True)),
+                ('call_key', capsules.vault.models.DigestField(max_length=64, null=True)),
+                ('path_key', capsules.vault.models.DigestField(max_length=64, null=True)),
                 ('provenance', models.CharField(choices=[('recorded', 'recorded'), ('analyst_fixture', 'analyst_fixture'), ('ai_fixture', 'ai_fixture'), ('simulator', 'simulator'), ('live_readonly', 'live_readonly'), ('live_explicit', 'live_explicit')], max_length=20)),
                 ('has_side_effects', models.BooleanField()),
                 ('reach', models.CharField(choices=[('replay', 'this replay only'), ('branch', 'every run on this branch'), ('project', 'the whole project')], max_length=10, verbose_name='scope')),
@@ -115,6 +115,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='toolfixture',
             index=models.Index(fields=['project', 'tool', 'created_at'], name='fixtures_ap_project_3201fc_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='toolfixture',
+            index=models.Index(fields=['project', 'tool', 'path_key', 'created_at'], name='fixtures_ap_project_b7ae85_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='toolfixture',
+            index=models.Index(fields=['project', 'call_key', 'created_at'], name='fixtures_ap_project_f8388b_idx'),
         ),
         migrations.AddConstraint(
             model_name='fixtureuse',

@@ -100,6 +100,13 @@ def test_a_bad_fixtures_file_is_refused_with_its_fix(tmp_path, content, message)
         answers_from(tmp_path, content)
 
 
+@pytest.mark.parametrize("saved", ["\ufeff{}", "# A comment\r{}", "---\r\n{}"])
+def test_a_fixtures_file_is_known_however_it_was_saved(rig, tmp_path, saved):
+    assert (
+        rig(RATES | {"mode": "sandbox"}, answers=answers_from(tmp_path, saved.format(TYPED + ANALYST))).call().json == 1
+    )
+
+
 def test_only_a_live_explicit_dependency_can_be_approved(tmp_path):
     with pytest.raises(Refusal, match="live_explicit"):
         answers_from(tmp_path, TYPED + ANALYST, approve=["tool"])

@@ -17,6 +17,7 @@ from faultcap.spec.target import Target
 
 Scope = Literal["project", "earlier_run", "branch", "replay"]
 """From the widest to the narrowest."""
+UNDECLARED_HOST = "went to no dependency's `hosts` or `url`"
 NEIGHBOURS = 200
 """How many fixtures are compared with a call that missed, so that a miss costs the same among any number."""
 
@@ -36,10 +37,11 @@ class Taken(msgspec.Struct):
     skipped: Counter[str] = msgspec.field(default_factory=Counter)
     """How many calls gave no fixture, by reason."""
 
-    @property
-    def nothing_taken(self) -> str:
-        reasons = (f"{count} {reason}." for reason, count in self.skipped.items())
-        return " ".join(["No call in it gives a dependency's answer.", *reasons])
+    def nothing_taken(self, how_to_name_the_tool: str) -> str:
+        reasons = [f"{count} {reason}." for reason, count in self.skipped.items()]
+        if UNDECLARED_HOST in self.skipped:
+            reasons.append(f"To say which dependency was recorded, {how_to_name_the_tool}.")
+        return " ".join(["It holds no HTTP call that gives a dependency's answer.", *reasons])
 
 
 class FixtureSource(Protocol):

@@ -18,6 +18,7 @@ from faultcap.spec.recipe_rules import check_known
 from faultcap.spec.target import Target
 
 HEAD_BYTES = 65536
+OWN_KEY = re.compile(rb'(\A\W*|[\r\n])(fixtures|format)"?\s*:')
 JOURNAL = re.compile(rb'\W*format"\s*:\s*1\s*,\s*"started_at"')
 
 
@@ -71,8 +72,7 @@ def read_fixtures(given: str, target: Target) -> Taken:
         taken = recorded.from_recording(recording.exchanges if recording else [], path.name, target, chosen)
     taken.fixtures = [fixture for fixture in taken.fixtures if chosen in (None, fixture.tool)]
     if not taken.fixtures:
-        advice = f"To say which dependency a recording is of, write DEPENDENCY={path}."
-        raise InvalidFile(str(path), f"{taken.nothing_taken} {advice}")
+        raise InvalidFile(str(path), taken.nothing_taken(f"write DEPENDENCY={path}"))
     return taken
 
 
@@ -86,8 +86,8 @@ def load_fixtures(path: Path, target: Target) -> list[Fixture]:
 
 
 def _is_recording(head: bytes) -> bool:
-    own_key = re.search(rb'^(\xef\xbb\xbf)?(fixtures|format)\s*:|\A\W*(fixtures|format)"?\s*:', head, re.MULTILINE)
-    return own_key is None and bool(head.strip())
+    """Anything with neither of a fixtures file's two keys at its top level."""
+    return bool(head.strip()) and not OWN_KEY.search(head)
 
 
 def _read_journal(path: Path) -> Journal:

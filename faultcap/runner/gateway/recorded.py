@@ -11,7 +11,7 @@ import msgspec
 from faultcap.importers.types import Exchange
 from faultcap.privacy.cases import sanitize_case
 from faultcap.privacy.sanitizer import Sanitizer
-from faultcap.runner.gateway.answers import Taken
+from faultcap.runner.gateway.answers import UNDECLARED_HOST, Taken
 from faultcap.runner.gateway.arguments import Bindings, literal_args, parsed, without_volatile
 from faultcap.runner.gateway.calls import Call, end_to_end
 from faultcap.runner.gateway.patterns import dependency_at
@@ -31,7 +31,7 @@ def from_recording(exchanges: Iterable[Exchange], source: str, target: Target, t
     for number, exchange in enumerate(exchanges, 1):
         call = _call_of(exchange, target, tool)
         if call is None:
-            taken.skipped["went to no dependency's `hosts` or `url`"] += 1
+            taken.skipped[UNDECLARED_HOST] += 1
             continue
         if exchange.response is None or exchange.request.body.missing:
             taken.skipped["had no answer, or a request body that was not kept"] += 1
