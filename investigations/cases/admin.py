@@ -2,6 +2,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from investigations.anomalies.admin import AnomalyAdmin
 from investigations.cases.admission import admit
 from investigations.cases.models import Investigation, PrivacyRules
 from investigations.cases.promoting import promote
@@ -11,6 +12,9 @@ from projects.admin_base import ProjectAdmin
 @admin.action(description="Admit to investigation", permissions=["view"])
 def admit_selected(model_admin: ProjectAdmin, request: HttpRequest, anomalies: QuerySet) -> None:
     model_admin.for_each(request, anomalies, lambda anomaly, actor: admit(anomaly.id, actor=actor), "Admitted")
+
+
+AnomalyAdmin.actions = [*(AnomalyAdmin.actions or ()), admit_selected]
 
 
 @admin.register(Investigation)

@@ -19,10 +19,10 @@ def test_the_kinto_recording_becomes_a_case_that_gates(browse, project, analyst,
         page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name, exact=True)).first.click()
         page.wait_for_load_state()
 
-    page.goto(f"/p/{project.slug}/inbox")
+    page.goto(f"/p/{project.slug}/imports")
     page.set_input_files("input[type=file]", KINTO / "recording.har")
     press("Import")
-    page.get_by_role("link", name="/v1/permissions").first.click()
+    press("Open the anomaly")
     press("Admit to investigation")
     page.get_by_label("Add a member").select_option(str(approver.id))
     page.get_by_role("button", name="Add", exact=True).click()
