@@ -19,6 +19,7 @@ if os.environ.get("FAULTCAP_TEST_DATABASE") == "postgres":  # Each test fills in
 from django.conf import settings  # noqa: E402
 
 settings.SECRET_KEY = "for tests only"
+settings.WHITENOISE_AUTOREFRESH = True  # Otherwise every new test client lists all the static files.
 settings.CELERY_BROKER_URL = "memory://localhost"
 settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 django.setup()
