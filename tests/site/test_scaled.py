@@ -96,7 +96,10 @@ def test_an_embedded_store_moves_in_and_the_whole_loop_runs(store, analyst, api,
 
         promote_a_reported_failure(call)
         gate = ("gate", "--target", CHAT, "--server", web.url, "--build")
-        assert [cluster.faultcap(*gate, build, FAULTCAP_TOKEN=token).returncode for build in ("faulty", "fixed")] == [1, 0]
+        assert [cluster.faultcap(*gate, build, FAULTCAP_TOKEN=token).returncode for build in ("faulty", "fixed")] == [
+            1,
+            0,
+        ]
 
         broker.close()
         about_ann = json.loads(json.dumps(chat_recipe()).replace("At noon", f"Ask {ANN}"))
