@@ -30,7 +30,8 @@ def register(kind: Kind) -> None:
 
 
 def kind_named(name: str) -> Kind:
-    return KINDS.get(name) or Kind(name, name.replace("_", " ").capitalize())
+    """A part that needs nothing special need not be registered."""
+    return KINDS.get(name) or Kind(name, name.replace("_", " ").capitalize().removesuffix("s") + "s")
 
 
 def labelled(counts: Mapping[str, int]) -> list[tuple[str, int]]:

@@ -137,7 +137,7 @@ def _remains(receipt: Receipt) -> list[str]:
         remains.append("Keyed hashes of the identifiers remain, with their lengths, to turn later reports away.")
     remains.append(
         f"Copies of the key store made before now (key backups in the catalog: {len(receipt.key_backups)}; also file "
-        "copies and PostgreSQL's WAL) still hold the destroyed keys. `faultcap keys rotate` makes them useless."
+        "copies and PostgreSQL's WAL) still hold the destroyed keys. Rotating the root key makes them useless."
     )
     remains.append(
         f"Whatever left the store earlier is out of reach (exports in the ledger: {len(receipt.exports)}), "

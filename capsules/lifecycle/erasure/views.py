@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from capsules.lifecycle.erasure import services
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.lifecycle.holders import pages_of
+from capsules.vault.keys import public_key
 from capsules.vault.kinds import labelled
 from projects.errors import NotFound
 from projects.models import Actor, Role
@@ -50,8 +51,7 @@ def erasures(request: HttpRequest, actor: Actor) -> HttpResponseBase:
 def erasure(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     shown = Erasure.objects.get_for(actor, id)
     if not shown.dry_run:
-        counts = labelled((shown.receipt or {}).get("counts", {}))
-        return render(request, "capsules/lifecycle/receipt.html", {"erasure": shown, "counts": counts})
+        return _result(request, shown)
     form = ConfirmForm(request.POST or None)
     form.fields["typed"].label = f"To confirm, type {services.what_to_type(shown)}"
     if form.is_valid():
@@ -67,6 +67,15 @@ def erasure(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         "form": form,
     }
     return render(request, "capsules/lifecycle/preview.html", context)
+
+
+def _result(request: HttpRequest, shown: Erasure) -> HttpResponse:
+    context = {
+        "erasure": shown,
+        "counts": labelled((shown.receipt or {}).get("counts", {})),
+        "check_command": f"faultcap receipt erasure-{shown.id}.json --key {public_key()}",
+    }
+    return render(request, "capsules/lifecycle/receipt.html", context)
 
 
 def _confirmed(request: HttpRequest, previewed: Erasure, typed: str, actor: Actor) -> Erasure:

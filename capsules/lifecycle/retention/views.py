@@ -28,7 +28,7 @@ class PolicyForm(forms.Form):
 
     def __init__(self, data: Any, policy: RetentionPolicy) -> None:
         initial = policies.periods(policy) | {"based_on": policy.version, "longest_pin_days": policy.longest_pin_days}
-        super().__init__(data, initial=initial)
+        super().__init__(data, initial=initial, label_suffix="")
         for kind in policies.expiring_kinds():
             self.fields[kind.name] = forms.IntegerField(
                 label=kind.label, min_value=0, max_value=policies.MOST_DAYS, required=False
