@@ -16,7 +16,7 @@ from capsules.vault import log
 from capsules.vault.models import Sealed
 from faultcap.trial import Trial
 from projects.errors import as_refusal
-from tests.lifecycle.support import assert_intact, only_on_sqlite
+from tests.lifecycle.support import assert_intact
 from tests.support.runs import stored_run
 from tests.support.store import drain
 
@@ -90,10 +90,10 @@ def test_a_changed_erasure_log_is_named(project, notes):
     assert "Entry 1 of the erasure log was changed" in verifying.verify(project).problem
 
 
+@pytest.mark.sqlite_only
 def test_a_database_file_put_back_by_hand_reads_as_truncated_until_it_is_owned_up_to(
     project, notes, store, command, tmp_path
 ):
-    only_on_sqlite()
     connections.close_all()
     shutil.copy(store / "store.sqlite3", tmp_path / "copy")
     ledger.record(project, None, "note.added")
@@ -151,8 +151,8 @@ def test_a_deep_check_fails_on_a_result_that_its_journal_does_not_give(admin, co
 
 
 @pytest.mark.parametrize("size", [20_000, 3_000_000], ids=["in the row", "in a blob"])
+@pytest.mark.sqlite_only
 def test_a_full_disk_refuses_the_write_and_loses_nothing(project, notes, store, size):
-    only_on_sqlite()
     stored, refusal = [], None
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from unittest import mock
 
-import pytest
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
@@ -75,11 +74,6 @@ def files_holding(home, *needles):
 def assert_intact(project):
     report = verify(project)
     assert (report.verdict, report.problem) == ("intact", None)
-
-
-def only_on_sqlite():
-    if connections["default"].vendor != "sqlite":
-        pytest.skip("This is about SQLite's files.")
 
 
 def next_start():

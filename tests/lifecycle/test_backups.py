@@ -25,7 +25,6 @@ from tests.lifecycle.support import (
     has_key,
     kinds_holding,
     next_start,
-    only_on_sqlite,
     restore,
     snapshot,
     state_of,
@@ -176,8 +175,8 @@ def test_restoring_an_old_key_backup_revives_lost_keys_but_not_destroyed_ones(pr
         vault.seal(project, "note", ANN)
 
 
+@pytest.mark.sqlite_only
 def test_old_copies_of_both_database_files_show_nothing_erased(project, store, command, tmp_path):
-    only_on_sqlite()
     hers, his = (vault.seal(project, "note", name) for name in (ANN, "bob"))
     wrapped = bytes(DataKey.objects.get(id=hers.id).wrapped)
     for name in ("store.sqlite3", "keys.sqlite3"):
@@ -194,8 +193,8 @@ def test_old_copies_of_both_database_files_show_nothing_erased(project, store, c
     assert command("verify").code == 0
 
 
+@pytest.mark.sqlite_only
 def test_an_erasure_on_a_store_rolled_back_whole_is_repeated_on_what_is_restored_later(project, store, tmp_path):
-    only_on_sqlite()
     vault.seal(project, "note", "bob")
     for name in ("store.sqlite3", "keys.sqlite3"):
         copy_database(store, name, to=tmp_path / name)
@@ -213,10 +212,10 @@ def test_an_erasure_on_a_store_rolled_back_whole_is_repeated_on_what_is_restored
     assert (kinds_holding(ANN), kinds_holding("bob")) == (set(), {"note"})
 
 
+@pytest.mark.sqlite_only
 def test_a_new_machine_needs_the_snapshot_the_key_backup_and_the_root_key(
     project, admin, command, tmp_path, settings, monkeypatch
 ):
-    only_on_sqlite()
     capsule = stored_capsule(admin, answer={"to": "bob"})
     vault.seal(project, "note", ANN)
     taken = snapshot(tmp_path)

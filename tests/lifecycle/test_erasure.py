@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 from django.db import connections
 
-from capsules import ledger, vault
+from capsules import ledger, runs, vault
 from capsules.lifecycle.backups import keybackups
 from capsules.lifecycle.erasure import finding, services
 from capsules.lifecycle.erasure.models import Erasure
@@ -22,7 +22,6 @@ from tests.lifecycle.support import (
     files_holding,
     has_key,
     kinds_holding,
-    only_on_sqlite,
     snapshot,
     state_of,
 )
@@ -95,8 +94,8 @@ def test_later_reports_are_turned_away_until_the_suppression_is_lifted(project):
     assert all(vault.seal_many(project, drafts))
 
 
+@pytest.mark.sqlite_only
 def test_neither_the_keys_nor_the_identifier_are_in_any_file(project, store):
-    only_on_sqlite()
     # Churn leaves copies of rows in pages that have split, which `secure_delete` alone does not clear.
     drafts = [vault.Draft("note", ANN if number % 3 else "bob", words=f"n{number}") for number in range(900)]
     hers = [sealed.id for number, sealed in enumerate(vault.seal_many(project, drafts)) if number % 3]
@@ -191,8 +190,6 @@ def test_the_receipt_lists_what_is_out_of_reach_and_can_be_checked_offline(proje
 
 
 def test_erasing_a_capsule_takes_its_run_unless_another_capsule_stands_on_it(project, admin, api):
-    from capsules import runs
-
     first = stored_capsule(admin)
     second = runs.seal_capsule(first.run, actor=admin, title="Again")
     client = api("admin")
@@ -291,7 +288,7 @@ def test_the_command_takes_identifiers_as_people_paste_them(project, command, mo
 
 
 @pytest.mark.parametrize("words", ["erase --project a --subject abc --yes", "retention", "snapshot", "verify"])
+@pytest.mark.sqlite_only
 def test_with_no_store_a_command_exits_2_and_makes_none(command, no_store, words):
-    only_on_sqlite()
     assert command(*words.split()).code == 2
     assert not no_store.exists()

@@ -10,7 +10,7 @@ from capsules import vault
 from capsules.lifecycle.access import services
 from capsules.lifecycle.retention import expiring, holds
 from faultcap import seam
-from tests.lifecycle.support import assert_intact, erase, only_on_sqlite, restore, snapshot, state_of
+from tests.lifecycle.support import assert_intact, erase, restore, snapshot, state_of
 from tests.support.runs import stored_capsule, stored_run
 from tests.support.store import drain
 
@@ -119,8 +119,8 @@ def test_overlapping_runs_expire_each_thing_once(project):
     assert (len(counts), sum(counts)) == (2, 600)
 
 
+@pytest.mark.sqlite_only
 def test_disk_space_comes_back(project, store):
-    only_on_sqlite()
 
     def size():
         return sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
