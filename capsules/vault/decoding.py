@@ -52,7 +52,6 @@ DAMAGE = (
     zstandard.ZstdError,
 )
 BASE64 = re.compile(r"[A-Za-z0-9+/_-]{12,}")
-HEX = re.compile(r"[0-9a-f-]+")
 BACKSLASHED = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([nrtbf])|([\\\"'/]))")
 FORM_SPACE = re.compile(r"\+(?=[\w.-]{1,64}%40)")
 CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
@@ -104,7 +103,8 @@ class _Reader:
             return
         texts, binaries = [], []
         for run in encoded:
-            if HEX.fullmatch(run):
+            # Ids and names are made of the same signs, but base64 of this length has both capitals and small letters.
+            if run.islower() or run.isupper() or run.isdecimal():
                 continue
             data = base64.urlsafe_b64decode(run[: len(run) - (len(run) % 4 == 1)] + "==")
             if data.startswith(PACKED) or data[257:262] == b"ustar":

@@ -9,10 +9,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 
 from capsules.vault.errors import Overtaken
-from capsules.vault.models import ProjectMark
+from capsules.vault.models import KEYS
 from projects.models import Project
 
 REST = 2
@@ -58,7 +58,9 @@ def in_turn(name: str) -> Iterator[None]:
 
 
 def erasure_counter(project: Project) -> int:
-    return ProjectMark.objects.filter(pk=project.pk).values_list("erasure_counter", flat=True).first() or 0
+    with connections[KEYS].cursor() as cursor:
+        cursor.execute("SELECT erasure_counter FROM capsules_projectmark WHERE project_id = %s", [project.pk.hex])
+        return (cursor.fetchone() or [0])[0]
 
 
 def require_no_erasure_since(project: Project, seen: int) -> None:

@@ -8,6 +8,8 @@ from datetime import datetime
 from typing import TypedDict, TypeVar, Unpack
 from uuid import UUID
 
+from django.db.models.expressions import RawSQL
+
 from capsules.vault import gate
 from capsules.vault.errors import Gone
 from capsules.vault.models import KEYED, Edge, Relation, Sealed, State
@@ -39,6 +41,11 @@ def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
         yield batch
 
 
+def among(ids: Iterable[UUID]) -> RawSQL:
+    """For `__in`. Django prepares each member of a list again for every query, which costs more than the query."""
+    return RawSQL(", ".join(f"'{each.hex}'" for each in ids) or "NULL", [])
+
+
 def edges_of(child: Sealed, lineage: Lineage) -> list[Edge]:
     owner = lineage.get("part_of")
     parents: dict[Relation, Iterable[Sealed]] = {
@@ -68,7 +75,7 @@ def require_parents(edges: Sequence[Edge]) -> None:
 def _standing(ids: Iterable[UUID]) -> dict[UUID, tuple[str, datetime | None]]:
     rows = Sealed.objects.values_list("id", "state", "changed_at")
     ids = list(ids)
-    found = {row[0]: row[1:] for batch in batches(ids) for row in rows.filter(id__in=batch)}
+    found = {row[0]: row[1:] for batch in batches(ids) for row in rows.filter(id__in=among(batch))}
     return {sealed_id: found.get(sealed_id, (State.DELETED, None)) for sealed_id in ids}
 
 
@@ -115,7 +122,7 @@ def unmet_needs(sealeds: Iterable[Sealed]) -> dict[UUID, Gone]:
     needs: dict[UUID, list[Edge]] = defaultdict(list)
 
     def needed_by(batch: list[UUID]) -> Iterator[UUID]:
-        for edge in Edge.objects.filter(child__in=batch, relation=Relation.NEEDS).order_by("id"):
+        for edge in Edge.objects.filter(child__in=among(batch), relation=Relation.NEEDS).order_by("id"):
             needs[edge.child_id].append(edge)
             kinds[edge.parent_id] = edge.parent_kind
             yield edge.parent_id
@@ -147,7 +154,9 @@ def reach(
     """These objects, and those in `states` that are reached through children (`down`) and parents (`up`)."""
     children = Edge.objects.filter(relation__in=down, child__state__in=states).values_list("child", flat=True)
     parents = Edge.objects.filter(relation__in=up, parent__state__in=states).values_list("parent", flat=True)
-    return closure(start, lambda batch: [*children.filter(parent__in=batch), *parents.filter(child__in=batch)])
+    return closure(
+        start, lambda batch: [*children.filter(parent__in=among(batch)), *parents.filter(child__in=among(batch))]
+    )
 
 
 def closure(start: Iterable[UUID], neighbours: Callable[[list[UUID]], Iterable[UUID]]) -> set[UUID]:

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 
 from capsules.vault import cipher, replay
 from capsules.vault.errors import Corrupt, Gone
-from capsules.vault.lineage import batches
+from capsules.vault.lineage import among, batches
 from capsules.vault.models import DESTROYED, DataKey, Sealed, State
 from capsules.vault.rootkey import Keyring
 
@@ -63,7 +63,7 @@ def _decoded(data: bytes, as_type: Any) -> Any:
 
 def keys_of(ids: Iterable[UUID]) -> dict[UUID, bytes]:
     rows = DataKey.objects.values_list("id", "wrapped")
-    wrapped = [row for batch in batches(ids, KEYS_AT_ONCE) for row in rows.filter(id__in=batch)]
+    wrapped = [row for batch in batches(ids, KEYS_AT_ONCE) for row in rows.filter(id__in=among(batch))]
     if not wrapped:
         return {}
     keyring = Keyring()

@@ -13,10 +13,11 @@ from uuid import UUID
 
 from django.core.files.storage import default_storage
 from django.db import transaction
+from django.db.models import SET_NULL
 
 from capsules.vault import gate, keys, log
 from capsules.vault.kinds import kind_named
-from capsules.vault.lineage import batches
+from capsules.vault.lineage import among, batches
 from capsules.vault.models import (
     DESTROYED,
     KEYS,
@@ -84,7 +85,7 @@ def caught_up_head() -> KeyStoreHead:
 def _apply_to_keys(head: KeyStoreHead, entry: log.Entry) -> None:
     if entry.action in DESTROYED:
         for ids in batches(entry.ids):
-            doomed = DataKey.objects.filter(id__in=ids)
+            doomed = DataKey.objects.filter(id__in=among(ids))
             Term.objects.filter(serial__in=doomed.values("serial")).delete()
             doomed.delete()
     elif entry.action.startswith("erasure_"):
@@ -129,7 +130,7 @@ def _apply_to_main(entry: log.Entry) -> None:
 
 
 def _bury(destroyed: list[UUID], entry: log.Entry) -> None:
-    doomed = Sealed.objects.keyed().filter(id__in=destroyed)
+    doomed = Sealed.objects.keyed().filter(id__in=among(destroyed))
     by_kind = defaultdict(list)
     for sealed_id, kind_name in doomed.values_list("id", "kind"):
         by_kind[kind_name].append(sealed_id)
@@ -143,11 +144,24 @@ def _bury(destroyed: list[UUID], entry: log.Entry) -> None:
         if kind.keep_rows:
             _clear_digests(ids)
         else:
-            Sealed._base_manager.filter(id__in=ids).only("id").delete()
+            _delete_rows(ids)
+
+
+def _delete_rows(ids: list[UUID]) -> None:
+    """What Django's cascade does, without sending every table a list of its own."""
+    listed = among(ids)
+    for content in sealed_fields():
+        rows = content.model._base_manager.filter(**{f"{content.name}__in": listed})
+        if content.remote_field.on_delete is SET_NULL:
+            rows.update(**{content.name: None})
+        elif rows.exists():
+            rows.delete()
+    Edge.objects.filter(child__in=listed).delete()
+    Sealed.objects.filter(id__in=listed)._raw_delete("default")
 
 
 def _clear_digests(ids: list[UUID]) -> None:
     for content in sealed_fields():
         fields = content.model._meta.fields
         if digests := {field.name: None for field in fields if isinstance(field, DigestField) and field.null}:
-            content.model._base_manager.filter(**{f"{content.name}__in": ids}).update(**digests)
+            content.model._base_manager.filter(**{f"{content.name}__in": among(ids)}).update(**digests)

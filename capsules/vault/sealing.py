@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import datetime
 from typing import IO, Any, Unpack
 from uuid import UUID
 
@@ -59,11 +60,10 @@ class _Door:
         self.project = project
         self.secret = keys.store_secret()
         self.hasher = Hasher(self.secret, project.pk)
-        mark = next(iter(ProjectMark.objects.filter(pk=project.pk)), None)
-        if mark and mark.erased_at:
-            raise Gone("project", State.ERASED, mark.erased_at)
-        self.counter = mark.erasure_counter if mark else 0
-        self.suppressed = _suppressed(self.secret, project.pk, self.counter) if mark else None
+        self.counter = gate.erasure_counter(project)
+        erased_at, self.suppressed = _turned_away(self.secret, project.pk, self.counter)
+        if erased_at:
+            raise Gone("project", State.ERASED, erased_at)
 
     def admit(self, draft: Draft, plain: IO[bytes]) -> _Pending | None:
         subjects = {n.digest for subject in draft.subjects for n in self.hasher.needles(Identifier.parse(subject))[:1]}
@@ -84,10 +84,11 @@ class _Door:
 
 
 @functools.lru_cache(maxsize=64)
-def _suppressed(secret: bytes, project_id: UUID, counter: int) -> Matcher | None:
-    """`counter` is here for the cache: it moves whenever the project's suppressions change."""
+def _turned_away(secret: bytes, project_id: UUID, counter: int) -> tuple[datetime | None, Matcher | None]:
+    """When the project was erased, and who was erased from it. `counter` moves whenever either changes."""
+    erased_at = ProjectMark.objects.filter(pk=project_id).values_list("erased_at", flat=True).first()
     needles = [Needle(*row) for row in Suppression.objects.filter(project_id=project_id).values_list("shape", "digest")]
-    return Matcher(Hasher(secret, project_id), needles) if needles else None
+    return erased_at, Matcher(Hasher(secret, project_id), needles) if needles else None
 
 
 def seal(
@@ -164,14 +165,16 @@ def _encoded(value: Any) -> bytes:
 
 
 def _store_keys(pending: list[_Pending]) -> None:
-    keyring = Keyring()
+    """Plain SQL: a model instance for each key and each word would cost more than all the rest of sealing."""
+    keyring, terms = Keyring(), []
     with transaction.atomic(using=KEYS), connections[KEYS].cursor() as cursor:
-        rows = DataKey.objects.bulk_create(
-            DataKey(id=item.sealed.id, project_id=item.sealed.project_id, wrapped=keyring.wrap(item.key))
-            for item in pending
-        )
-        # A model instance for each word would cost more than all the rest of sealing.
-        terms = [(term, row.serial) for item, row in zip(pending, rows, strict=True) for term in item.terms]
+        for item in pending:
+            cursor.execute(
+                "INSERT INTO capsules_datakey (id, project_id, wrapped) VALUES (%s, %s, %s) RETURNING serial",
+                [item.sealed.id.hex, item.sealed.project_id.hex, keyring.wrap(item.key)],
+            )
+            (serial,) = cursor.fetchone()
+            terms += [(term, serial) for term in item.terms]
         if terms:
             cursor.executemany("INSERT INTO capsules_term (digest, serial) VALUES (%s, %s)", terms)
 

@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from capsules.vault import gate, removal, replay
-from capsules.vault.lineage import BATCH, batches
+from capsules.vault.lineage import BATCH, among, batches
 from capsules.vault.models import KEYED, DataKey, Edge, KeyStoreHead, Relation, Sealed
 from capsules.vault.storage import UNFINISHED, blobs_under
 from faultcap import seam
@@ -28,7 +28,7 @@ def keys_without_rows(keys: QuerySet[DataKey]) -> Iterator[tuple[UUID, UUID]]:
 
 
 def without_rows(ids: list[UUID]) -> list[UUID]:
-    present = set(Sealed.objects.filter(id__in=ids).values_list("id", flat=True))
+    present = set(Sealed.objects.filter(id__in=among(ids)).values_list("id", flat=True))
     return [key_id for key_id in ids if key_id not in present]
 
 

@@ -5,7 +5,7 @@ from django.contrib import admin
 from django.db import models
 from django.test.utils import isolate_apps
 
-from capsules.vault.models import DigestField, Sealed, SealedField
+from capsules.vault.models import DigestField, Sealed, SealedField, sealed_fields
 from projects.admin_base import ProjectAdmin
 
 OUR_APPS = ("projects", "capsules", "fixtures_app", "investigations")
@@ -67,6 +67,11 @@ def test_no_cascade_deletes_a_sealed_object_or_the_row_that_holds_one():
         if field.is_relation and field.remote_field.on_delete is models.CASCADE and not can_go_only_by_the_door(field)
     ]
     assert from_outside == []
+
+
+def test_every_reference_to_a_sealed_object_has_an_index():
+    """Destroying one looks for the rows that hold it, in every table."""
+    assert [str(field) for field in sealed_fields() if not (field.db_index or field.unique)] == []
 
 
 def can_go_only_by_the_door(field):

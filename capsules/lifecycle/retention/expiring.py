@@ -84,7 +84,7 @@ def _apply_once(project: Project, progress: Callable[..., object]) -> Counter[st
             newly_pinned = holds.active_pins(project).filter(updated_at__gte=began - timedelta(minutes=5))
             held = holds.with_what_they_need([*newly_needed, *newly_pinned.values_list("content", flat=True)])
             held |= _in_use({sealed_id: planned.due[sealed_id] for sealed_id in batch})
-            going = set(Sealed.objects.keyed().filter(id__in=batch).values_list("id", flat=True)) - held
+            going = set(Sealed.objects.keyed().filter(id__in=lineage.among(batch)).values_list("id", flat=True)) - held
             if going:
                 replay.append(project.pk, "expired", list(lineage.with_parts(going)))
         expired.update(planned.due[sealed_id] for sealed_id in going)
