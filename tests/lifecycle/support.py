@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import signal
 import traceback
 from contextlib import ExitStack, suppress
@@ -45,13 +46,13 @@ def has_key(sealed):
 
 def kinds_holding(*values):
     """Decrypts every row that still has a key, whatever its state says, and looks for the plain bytes."""
+    # Joann is the tests' lookalike for Ann, and does not count.
+    pattern = re.compile(b"|".join(b"(?<!jo)" + re.escape(value.encode()) for value in values), re.IGNORECASE)
     return {
         sealed.kind
         for batch in reading.with_keys(Sealed.objects.all())
         for sealed, key in batch
-        if key
-        for plain in [b"".join(reading.plaintext(sealed, key)).lower()]
-        if any(value.lower().encode() in plain for value in values)
+        if key and pattern.search(b"".join(reading.plaintext(sealed, key)))
     }
 
 
