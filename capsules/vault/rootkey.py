@@ -17,7 +17,12 @@ SHORTEST = 32
 
 
 def path() -> Path:
-    return Path(settings.FAULTCAP_HOME) / "root.key"
+    return _path_in(settings.FAULTCAP_HOME)
+
+
+@functools.lru_cache(maxsize=1)
+def _path_in(home: Path) -> Path:
+    return home / "root.key"
 
 
 def generate() -> str:
@@ -25,11 +30,22 @@ def generate() -> str:
 
 
 def texts() -> list[str]:
-    # Read each time: a rotation in another process must take effect at once.
+    return (settings.FAULTCAP_ROOT_KEY or _file_text()).replace(",", " ").split()
+
+
+def _file_text() -> str:
+    # Looked at each time: a rotation in another process must take effect at once.
+    file = path()
     try:
-        return (settings.FAULTCAP_ROOT_KEY or path().read_text("utf-8-sig")).replace(",", " ").split()
+        status = file.stat()
+        return _read(file, (status.st_ino, status.st_mtime_ns, status.st_size))
     except FileNotFoundError:
-        return []
+        return ""
+
+
+@functools.lru_cache(maxsize=1)
+def _read(file: Path, version: tuple[int, int, int]) -> str:
+    return file.read_text("utf-8-sig")
 
 
 def write(keys: list[str]) -> None:

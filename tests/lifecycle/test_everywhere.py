@@ -102,12 +102,13 @@ def test_an_erased_person_can_be_read_from_no_kind_of_thing_and_no_snapshot(
     everywhere.as_odds_and_ends(client, ANN, tmp_path)
     late, copy = snapshot(tmp_path), PlainCopy(databases, tmp_path / "copy")
 
-    # A kind that is new fails here until this story puts her into it. A preview is what the erasure itself makes.
+    # A new kind fails here until this story puts her into it. The erasure itself makes the previews,
+    # and a regression case has her under a throwaway pseudonym, which only its lineage leads to.
     holding = kinds_holding(*forms)
-    assert KINDS.keys() - holding == {"erasure_preview"}
-    assert {"journal", "requirement", "evidence", "search_attempt", "case_form"} <= holding
+    assert KINDS.keys() - holding == {"erasure_preview", "regression_case"}
+    assert {"journal", "requirement", "evidence", "search_attempt"} <= holding
     restore(early)
-    assert {"raw_artifact", "occurrence", "base", "capsule", "note", "regression_case"} <= kinds_holding(*forms)
+    assert {"raw_artifact", "occurrence", "base", "capsule", "note"} <= kinds_holding(*forms)
     copy.put_back()
     assert command("restore", "--in-place").code == 0
     assert kinds_holding(*forms) == holding
@@ -123,7 +124,10 @@ def test_an_erased_person_can_be_read_from_no_kind_of_thing_and_no_snapshot(
     erasure = ok(client.post("erasures", {"subjects": [ANN.upper()]}), 202)["id"]
     drain()
 
-    assert ok(client.get(f"erasures/{erasure}"))["receipt"]["counts"].keys() >= holding
+    assert ok(client.get(f"erasures/{erasure}"))["receipt"]["counts"].keys() >= holding | {
+        "regression_case",
+        "case_form",
+    }
     assert naming({url: text_of(browser.get(url)) for url in pages}, forms) == []
     assert naming({path: text_of(client.get(path)) for path in resources}, forms) == []
     destroyed = [wrapped for key_id, wrapped in keys.items() if not DataKey.objects.filter(id=key_id).exists()]
