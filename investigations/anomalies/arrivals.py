@@ -83,7 +83,7 @@ def with_recording(arrival: Arrival, sealed: Sealed, coverage: Coverage) -> Arri
 
 
 def _sanitized(sanitizer: Sanitizer, payload: Any, texts: list[Any]) -> tuple[Any, list[Any]]:
-    # The payload goes alone, so that a project's JSONPath rules start at its root; what the texts reveal comes first.
+    # The payload goes alone, so that a project's JSONPath rules start at its root. Each informs the other.
     sanitizer.json(texts)
     return sanitizer.json(payload), sanitizer.json(texts)
 

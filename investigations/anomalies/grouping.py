@@ -1,14 +1,15 @@
 """Storing occurrences, each under the anomaly that has its fingerprint. Grouping counts; it never discards."""
 
+import hmac
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from django.db import IntegrityError
-from django.db.models import F
+import msgspec
+from django.db import IntegrityError, connection
 
 from capsules import vault, webhooks
 from capsules.vault import gate
@@ -30,8 +31,6 @@ NOT_SEARCHABLE = {"breadcrumbs", "contexts", "exception", "modules", "sdk", "thr
 class Receipt:
     anomaly: UUID
     occurrence: UUID
-    repeated: bool = False
-    """The sender had delivered this very event before, so nothing was added."""
 
 
 @dataclass
@@ -45,27 +44,27 @@ class Batch:
 
     def store(self, arrivals: Sequence[Arrival]) -> list[Receipt | None]:
         """None stands for a report about someone who was erased, which is turned away."""
-        groups = {group: self._digest("fingerprint", group) for group in {arrival.group for arrival in arrivals}}
+        # A restricted report never joins an anomaly that others can see.
+        key = vault.keyed_digest(self.sender.project, "grouping", str(self.scope.pk if self.scope else "")).encode()
         keys = [
-            (groups[arrival.group], self._digest("event", arrival.event_id.encode()) if arrival.event_id else None)
-            for arrival in arrivals
+            (_digest(key, each.group), _digest(key, each.event_id.encode()) if each.event_id else None)
+            for each in arrivals
         ]
+        drafts = [_draft(arrival) for arrival in arrivals]
         try:
-            return self._store(arrivals, keys)
+            return self._store(arrivals, drafts, keys)
         except IntegrityError:
             # The same event came twice at once. The other delivery has now committed.
-            return self._store(arrivals, keys)
+            return self._store(arrivals, drafts, keys)
 
-    def _digest(self, purpose: str, content: bytes) -> str:
-        # A restricted report never joins an anomaly that others can see.
-        return vault.keyed_digest(self.sender.project, f"{purpose}/{self.scope.pk if self.scope else ''}", content)
-
-    def _store(self, arrivals: Sequence[Arrival], keys: list[tuple[str, str | None]]) -> list[Receipt | None]:
+    def _store(
+        self, arrivals: Sequence[Arrival], drafts: list[vault.Draft], keys: list[tuple[str, str | None]]
+    ) -> list[Receipt | None]:
         with gate.shared():
             known = _receipts_for({event for _, event in keys if event})
             firsts = {event: index for index, (_, event) in reversed(list(enumerate(keys)))}
             fresh = [i for i, (_, event) in enumerate(keys) if not event or (event not in known and firsts[event] == i)]
-            contents = vault.seal_many(self.sender.project, [_draft(arrivals[index]) for index in fresh])
+            contents = vault.seal_many(self.sender.project, [drafts[index] for index in fresh])
             admitted = {index: content for index, content in zip(fresh, contents, strict=True) if content}
             anomalies = self._anomalies([(keys[i][0], arrivals[i].details, content) for i, content in admitted.items()])
             rows = {
@@ -74,7 +73,7 @@ class Batch:
             }
             Occurrence.objects.bulk_create(rows.values())
         receipts = {index: Receipt(row.anomaly_id, row.id) for index, row in rows.items()}
-        known |= {row.event: Receipt(row.anomaly_id, row.id, repeated=True) for row in rows.values() if row.event}
+        known |= {row.event: Receipt(row.anomaly_id, row.id) for row in rows.values() if row.event}
         return [receipts.get(index) or known.get(event or "") for index, (_, event) in enumerate(keys)]
 
     def _occurrence(self, arrival: Arrival, content: Sealed, anomaly: UUID, event: str | None) -> Occurrence:
@@ -99,8 +98,8 @@ class Batch:
             with gate.in_turn(f"anomalies/{self.sender.project_id}"):
                 found = _standing(counts)
         # In one order, or two batches could each wait for a row that the other holds.
-        for digest, (anomaly_id, status) in sorted(found.items()):
-            _seen_again(anomaly_id, status, counts[digest])
+        for digest, (_, status) in sorted(found.items()):
+            _seen_again(digest, status, counts[digest])
         firsts = {digest: (details, content) for digest, details, content in reversed(admitted) if digest not in found}
         made = self._open(firsts, counts) if firsts else []
         return {digest: row[0] for digest, row in found.items()} | {row.fingerprint: row.id for row in made}
@@ -125,34 +124,44 @@ class Batch:
         return made
 
 
+def _digest(key: bytes, content: bytes) -> str:
+    return hmac.digest(key, content, "sha256").hex()
+
+
 def _receipts_for(events: set[str]) -> dict[str, Receipt]:
-    return {
-        str(event): Receipt(anomaly, occurrence, repeated=True)
-        for batch in batches(events)
-        for event, anomaly, occurrence in Occurrence.objects.filter(event__in=batch).values_list(
-            "event", "anomaly", "id"
-        )
-    }
+    rows = _select("SELECT event, anomaly_id, id FROM investigations_occurrence WHERE event", events)
+    return {event: Receipt(UUID(str(anomaly)), UUID(str(id))) for event, anomaly, id in rows}
 
 
-def _standing(digests: Counter[str]) -> dict[str, tuple[UUID, str]]:
+def _standing(digests: Iterable[str]) -> dict[str, tuple[UUID, str]]:
     """Digests are keyed by project, so they alone pick its rows."""
-    return {
-        digest: (anomaly_id, status)
-        for batch in batches(digests)
-        for digest, anomaly_id, status in Anomaly.objects.filter(fingerprint__in=batch).values_list(
-            "fingerprint", "id", "status"
+    rows = _select("SELECT fingerprint, id, status FROM investigations_anomaly WHERE fingerprint", digests)
+    return {digest: (UUID(str(id)), status) for digest, id, status in rows}
+
+
+def _select(start: str, among: Iterable[str]) -> Iterator[tuple[Any, ...]]:
+    # Plain SQL here and in `_seen_again`: every report runs these while it holds SQLite's one write lock,
+    # and building such a query takes ten times as long as running it.
+    with connection.cursor() as cursor:
+        for batch in batches(among):
+            cursor.execute(f"{start} IN ({', '.join(['%s'] * len(batch))})", batch)
+            yield from cursor.fetchall()
+
+
+def _seen_again(digest: str, status: str, times: int) -> None:
+    now = seam.now()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE investigations_anomaly SET count = count + %s, last_seen = %s, updated_at = %s "
+            "WHERE fingerprint = %s",
+            [times, *[connection.ops.adapt_datetimefield_value(now)] * 2, digest],
         )
-    }
-
-
-def _seen_again(anomaly_id: UUID, status: str, times: int) -> None:
-    row, now = Anomaly.objects.filter(pk=anomaly_id), seam.now()
-    row.update(count=F("count") + times, last_seen=now)
-    if status == Status.RESOLVED and row.filter(status=status).update(
-        status=Status.REGRESSED, rank=Rank.WAITING, status_changed_at=now, status_changed_by=None
-    ):
-        webhooks.emit("anomaly.regressed", row.get())
+    if status == Status.RESOLVED:
+        row = Anomaly.objects.filter(fingerprint=digest)
+        if row.filter(status=status).update(
+            status=Status.REGRESSED, rank=Rank.WAITING, status_changed_at=now, status_changed_by=None
+        ):
+            webhooks.emit("anomaly.regressed", row.get())
 
 
 def completeness(details: Details) -> int:
@@ -168,7 +177,9 @@ def _draft(arrival: Arrival) -> vault.Draft:
     details = arrival.details
     values = islice(_short_values(details.payload), MOST_SEARCHABLE_VALUES)
     words = " ".join([details.title, *details.trace_refs, *values])
-    return vault.Draft("occurrence", details, words=words, subjects=arrival.subjects, **arrival.lineage)
+    return vault.Draft(
+        "occurrence", msgspec.json.encode(details), words=words, subjects=arrival.subjects, **arrival.lineage
+    )
 
 
 def _short_values(payload: Any) -> Iterator[str]:

@@ -8,7 +8,7 @@ from django.db.models import F
 
 from capsules import vault
 from capsules.vault import gate
-from capsules.vault.models import Sealed
+from capsules.vault.models import KEYED, Sealed
 from investigations.anomalies.contents import Heading
 from investigations.anomalies.models import Anomaly, Occurrence
 from projects.models import Project
@@ -50,7 +50,7 @@ def on_occurrences_destroyed(sealed_ids: list[UUID]) -> None:
     going = Occurrence.objects.filter(content__in=sealed_ids)
     lost = Counter(going.values_list("anomaly", flat=True))
     for anomaly_id, count in lost.items():
-        staying = Occurrence.objects.filter(anomaly=anomaly_id).exclude(content__in=sealed_ids)
+        staying = Occurrence.objects.filter(anomaly=anomaly_id, content__state__in=KEYED)
         times = staying.values_list("created_at", flat=True)
         row = Anomaly.objects.filter(pk=anomaly_id)
         if first := times.order_by("created_at").first():

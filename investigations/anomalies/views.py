@@ -82,8 +82,7 @@ def _anomaly_page(request: HttpRequest, actor: Actor, anomaly: Anomaly, form: Di
 
 
 def _investigation(anomaly: Anomaly, actor: Actor) -> Investigation | None:
-    found = getattr(anomaly, "investigation", None)
-    return found and Investigation.objects.visible_to(actor).filter(pk=found.pk).first()
+    return Investigation.objects.visible_to(actor).filter(anomaly=anomaly, content__state="live").first()
 
 
 def _tab(name: Any, request: HttpRequest, anomaly: Anomaly, occurrence: Occurrence, details: Details) -> dict[str, Any]:
