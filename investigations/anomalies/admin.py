@@ -4,7 +4,6 @@ from django.http import HttpRequest
 
 from investigations.anomalies import triage
 from investigations.anomalies.models import Anomaly, Import
-from investigations.cases.admin import admit_selected
 from projects.admin_base import ProjectAdmin
 
 
@@ -13,7 +12,7 @@ class AnomalyAdmin(ProjectAdmin):
     list_display = ["__str__", "project", "status", "count", "first_seen", "last_seen"]
     list_filter = ["status"]
     fields = ["project", "status", "status_changed_by", "count", "first_seen", "last_seen"]
-    actions = [admit_selected, "resolve_selected"]
+    actions = ["resolve_selected"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         return super().get_queryset(request).filter(count__gt=0)
