@@ -1,0 +1,40 @@
+"""The demo, from the checkout and from an installation that has nothing of the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.engine import ROOT
+
+STORY = ["faulty", "fixed", "imported", "reproduced", "minimized", "compared", "promoted", "paused", "erased"]
+
+
+def run(*command, **options):
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.thirdparty
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_works_when_installed_outside_the_checkout(tmp_path, source):
+    pip = [tmp_path / "venv/bin/python", "-m", "pip"]
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    if source == "wheel":
+        run(*pip, "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT)
+        [requirement] = tmp_path.glob("faultcap-*.whl")
+    else:
+        requirement = f"git+{ROOT.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
+    run(*pip, "install", "-q", "-c", ROOT / "requirements.txt", requirement)
+    env = {**os.environ, "FAULTCAP_HOME": str(tmp_path / "home")}
+    told = json.loads(run(tmp_path / "venv/bin/faultcap", "demo", "--no-serve", "--json", cwd=tmp_path, env=env))
+    assert told["outcomes"] == {"faulty": "assertion_failed", "fixed": "passed"}
+    assert [scene["name"] for scene in told["scenes"]] == STORY
+    check = "from django.template.loader import get_template as t; print(t('base.html').origin)"
+    assert str(tmp_path) in run(
+        tmp_path / "venv/bin/python", "-m", "django", "shell", "-c", check, cwd=tmp_path, env=env
+    )
