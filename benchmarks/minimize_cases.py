@@ -10,6 +10,7 @@ Installing the releases, which happens once, is not timed.
 
 import argparse
 import json
+import re
 import subprocess
 import tempfile
 import time
@@ -50,6 +51,13 @@ def stored_once(recipe: Recipe) -> Assertion:
     return Assertion(id="stored_once", observe=f"size(steps.{timeline}.json.chunk.{copies})", equals=1)
 
 
+def filters(recipe: Recipe) -> int:
+    """The most that one request has."""
+    return max(
+        len(re.findall(r"<(?:\w+:)?prop-filter", step.request.body or "")) for step in recipe.steps if step.request
+    )
+
+
 def removable_steps(recipe: Recipe, buggy: Oracle) -> list[str]:
     flow, failure = Flow(recipe), Failure([buggy(recipe), buggy(recipe)])
     without = {step: flow.survivors({step}) for step in flow.steps}
@@ -69,7 +77,7 @@ def measure_minimize(case: str, recipe: Recipe, buggy: Oracle, fixed: Oracle, sh
     report("  fails on buggy and passes on fixed", outcomes == ["assertion_failed", "passed"], at_least=1)
     report("  steps that could still go", len(removable_steps(result.recipe, buggy)), at_most=0)
     if case == "radicale":
-        report("  filters", dump(result.recipe).count("<C:prop-filter"), at_most=1)
+        report(f"  filters, from {filters(recipe)}", filters(result.recipe), at_most=1, at_least=1)
     if show:
         print(dump(result.recipe))
 
