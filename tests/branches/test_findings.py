@@ -5,6 +5,7 @@ from capsules.runs.models import Run
 from faultcap.errors import Refusal
 from fixtures_app.fixtures.reliance import require_promotable
 from investigations.branches.example import leave_refunds_paused
+from investigations.corpus.services import add_case
 from tests.support.refunds import ASKS, answered, calling, days, ok, outcome, refunds, started, status
 from tests.support.runs import stored_run
 from tests.support.store import drain, signed_in
@@ -119,6 +120,23 @@ def test_verify_deep_replays_a_run_with_the_fixture_that_was_since_superseded(ap
     verified = command("verify", "--deep", "--json")
     assert verified.code == 0, verified.out + verified.err
     assert finding(client, run)["fixtures"][0]["standing"] == "superseded"
+
+
+def test_a_promoted_case_has_the_answers_that_the_faulty_and_the_fixed_build_each_need(api, project):
+    client = api("approver")
+    answered(client, started(client, refunds(project)), days(30, scope="project"))
+    run, fixture = answered(client, started(client, refunds(project, "faulty")), days(0))
+    add_case(client.actor, capsule=Run.objects.get(pk=run["id"]).capsule)
+    drain()
+
+    def gate(build):
+        queued = ok(client.post("corpus-runs", {"target": "refunds", "build": build}))
+        drain()
+        return ok(client.get(f"corpus-runs/{queued['id']}"))["runs"][0]["outcome"]
+
+    assert [gate("faulty"), gate("fixed")] == ["assertion_failed", "passed"]
+    ok(client.post(f"fixtures/{fixture['id']}/revoke"))
+    assert gate("fixed") == "capture_incomplete"
 
 
 def test_the_admin_answers_a_requirement(api, project, analyst):
