@@ -3,8 +3,8 @@
 import pytest
 
 from capsules import runs
-from projects.pages.views import page_url
 from faultcap.spec.loading import load_recipe
+from projects.pages.views import page_url
 from tests.support.runs import CHAT
 from tests.support.store import drain
 
