@@ -29,7 +29,7 @@ class RequirementQuerySet(ProjectQuerySet["FixtureRequirement"]):
         return self.filter(answered_at=None, run__job__state="paused", content__state="live")
 
     def for_reading(self) -> Self:
-        return self.select_related("content", "run__job", "answered_by", "project")
+        return self.select_related("content", "run__job", "run__project", "answered_by", "project")
 
 
 class FixtureRequirement(ScopedRow):
