@@ -26,15 +26,20 @@ def try_recipe(
     """Runs it as often as its flakiness asks, and stops at the first run that does not pass."""
     for problem in check_recipe(recipe, target):
         return Gap(outcome="measurement_failed", reason=f"its recipe does not fit the target {target.name}: {problem}")
-    needed = facts.reproduced.runs_needed
     answers = Answers(fixtures=FixtureIndex(fixtures, target))
-    results: list[Result] = []
-    for _ in range(min(needed, limit("repeats"))):
-        trial = run_trial(runner, recipe, answers=answers, **options)
-        results.append(trial.result)
-        if not trial.passed:
+    trials = []
+    for _ in range(min(facts.reproduced.runs_needed, limit("repeats"))):
+        trials.append(run_trial(runner, recipe, answers=answers, **options))
+        if not trials[-1].passed:
             break
-    return replace(trial, result=earned(repeats.combine(results), facts.assertions, needed))
+    results = [trial.result for trial in trials]
+    return Trial(repeats.combine(results), [trial.journal for trial in trials], repeats.deciding(results))
+
+
+def result_of(tried: Trial | Gap, facts: Facts, build: str) -> Result:
+    if isinstance(tried, Gap):
+        return not_run(tried, build)
+    return earned(tried.result, facts.assertions, facts.reproduced.runs_needed)
 
 
 def for_minimized(facts: Facts, minimized: Recipe) -> Facts:
@@ -51,8 +56,9 @@ def run_case(case: Case, runner: Runner, target: Target, build: str) -> CaseResu
     plans = [(contents.recipe, contents.facts)]
     if contents.minimized:
         plans.append((contents.minimized, for_minimized(contents.facts, contents.minimized)))
-    tried = [try_recipe(runner, target, recipe, contents.fixtures, facts) for recipe, facts in plans]
-    results = [not_run(trial, build) if isinstance(trial, Gap) else trial.result for trial in tried]
+    results = [
+        result_of(try_recipe(runner, target, recipe, contents.fixtures, facts), facts, build) for recipe, facts in plans
+    ]
     result = case_result(case.name, contents.facts, results, today)
     if case.expires and (case.expires - today).days <= EXPIRY_WARNING_DAYS:
         return replace(result, warning=f"it expires on {case.expires}, and will then block until it is retired")

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from capsules import jobs, runs, vault, webhooks
 from capsules.jobs import Attempt
 from capsules.jobs.attempts import Interrupted
-from faultcap.gate.cases import Contents, Facts, Reproduced
-from faultcap.gate.running import for_minimized, try_recipe
+from faultcap.gate.cases import Facts, Reproduced
+from faultcap.gate.running import for_minimized, result_of, try_recipe
 from faultcap.runner.runner import Runner
 from faultcap.search.runs import Run
 from faultcap.search.variants.repeats import simultaneous_sends
 from faultcap.search.variants.variant import Baseline
 from faultcap.spec.recipe import Recipe
-from faultcap.spec.result import Gap
+from faultcap.spec.result import Gap, Result
 from faultcap.trial import Trial
 from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
 from investigations.corpus.services import in_force
@@ -32,9 +32,10 @@ MOST_VARIANTS = 5
 @dataclass(frozen=True)
 class Tried:
     part: CaseRun.Part
-    result: Trial | Gap
+    ending: Result | Gap
+    """As the gate's rules see it. The trial is stored as it was judged, so that `verify --deep` agrees with it."""
+    trial: Trial | None = None
     recipe: Recipe | None = None
-    note: str = ""
 
 
 @transaction.atomic
@@ -77,40 +78,45 @@ def _try(attempt: Attempt, runner: Runner, corpus_run: CorpusRun, case: Regressi
     if gap := gap_of(case):
         yield Tried(CaseRun.Part.ORIGINAL, gap)
         return
-    contents: Contents = contents_of(case)
+    contents = contents_of(case)
 
-    def run(recipe: Recipe, facts: Facts) -> Trial | Gap:
-        return try_recipe(runner, corpus_run.target.spec, recipe, contents.fixtures, facts, cancel=attempt.cancel)
+    def run(part: CaseRun.Part, recipe: Recipe, facts: Facts) -> Tried:
+        tried = try_recipe(runner, corpus_run.target.spec, recipe, contents.fixtures, facts, cancel=attempt.cancel)
+        ending = result_of(tried, facts, corpus_run.build)
+        return Tried(part, ending, tried if isinstance(tried, Trial) else None, recipe)
 
-    original = run(contents.recipe, contents.facts)
-    yield Tried(CaseRun.Part.ORIGINAL, original, contents.recipe)
+    original = run(CaseRun.Part.ORIGINAL, contents.recipe, contents.facts)
+    yield original
     if smaller := contents.minimized:
-        yield Tried(CaseRun.Part.MINIMIZED, run(smaller, for_minimized(contents.facts, smaller)), smaller)
-    if not (corpus_run.variants and isinstance(original, Trial) and original.passed):
+        yield run(CaseRun.Part.MINIMIZED, smaller, for_minimized(contents.facts, smaller))
+    if not corpus_run.variants or original.trial is None or not original.trial.passed:
         return
-    baseline = Baseline(Run(contents.recipe, original.journal, original.result), seed=0, state_on_disk=False)
+    baseline = Baseline(
+        Run(contents.recipe, original.trial.journal, original.trial.result), seed=0, state_on_disk=False
+    )
     for variant in islice(simultaneous_sends(baseline), MOST_VARIANTS):
         recipe = replace(variant.apply(contents.recipe), title=f"{contents.recipe.title}: {variant.description}")
-        trial = run(recipe, replace(contents.facts, reproduced=Reproduced()))
-        if isinstance(trial, Trial) and (doubt := variant.doubt(Run(recipe, trial.journal, trial.result))):
-            trial = replace(trial, result=replace(trial.result, outcome="measurement_failed", reason=doubt))
-        yield Tried(CaseRun.Part.VARIANT, trial, recipe, f"{variant.description}: ")
+        each = run(CaseRun.Part.VARIANT, recipe, replace(contents.facts, reproduced=Reproduced()))
+        doubt = each.trial is not None and variant.doubt(Run(recipe, each.trial.journal, each.trial.result))
+        outcome = "measurement_failed" if doubt else each.ending.outcome
+        ending = Gap(outcome=outcome, reason=f"{variant.description}: {doubt or each.ending.reason}")
+        yield Tried(each.part, ending, each.trial, recipe)
 
 
 def _store(attempt: Attempt, corpus_run: CorpusRun, case: RegressionCase, tried: list[Tried]) -> None:
     failed = False
     for each in tried:
-        ending = each.result if isinstance(each.result, Gap) else each.result.result
+        ending = each.ending
         if each.part == CaseRun.Part.MINIMIZED and ending.outcome == "passed":
             case.minimized_gates = True
         row = CaseRun(project=case.project, corpus_run=corpus_run, case=case, part=each.part, outcome=ending.outcome)
         row.gates = each.part == CaseRun.Part.ORIGINAL or (each.part == CaseRun.Part.MINIMIZED and case.minimized_gates)
         if case.content.is_live:
-            row.reason = vault.seal(case.project, "case_result", each.note + ending.reason, part_of=case.content)
-        if isinstance(each.result, Trial) and each.recipe:
+            row.reason = vault.seal(case.project, "case_result", ending.reason, part_of=case.content)
+        if each.trial is not None and each.recipe:
             plan = runs.Plan(corpus_run.target, corpus_run.build, each.recipe, lineage={"derived_from": [case.content]})
-            row.run = runs.store_run(plan, each.result, actor=attempt.actor)
-            row.build_version = each.result.result.versions.build or ""
+            row.run = runs.store_run(plan, each.trial, actor=attempt.actor)
+            row.build_version = each.trial.result.versions.build or ""
         row.save()
         failed |= row.gates and row.outcome == "assertion_failed"
     case.save(update_fields=["minimized_gates", "updated_at"])

@@ -14,7 +14,7 @@ from capsules.vault.models import Sealed
 from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.gate.cases import name_from
-from fixtures_app.fixtures.reliance import require_promotable
+from fixtures_app.fixtures.reliance import in_its_file, require_promotable
 from investigations.corpus.export import UnsafeExport, case_form, reproduction_of
 from investigations.corpus.models import RegressionCase
 from projects.errors import Conflict
@@ -46,14 +46,15 @@ def add_case(
     form = case_form(capsule)
     if form.unclassified:
         raise UnsafeExport(form.unclassified)
-    require_promotable(reproduction_of(form.original), actor=actor)
+    reproduction = reproduction_of(form.original)
+    require_promotable(reproduction, actor=actor)
     Capsule.objects.select_for_update(no_key=True).get(pk=form.original.pk)
     if twin := in_force(actor).filter(capsule=form.original, content__state="live").first():
         raise Conflict(f"This capsule is in the corpus already, as {twin.id}.", code="already_promoted")
     _check_open(open_until)
     project, title, case_id = actor.project, form.contents.facts.title, seam.new_id()
     label = Label(f"{name_from(name or title)}-{case_id.hex[:8]}", title)
-    sources = [form.original.content]
+    sources = [form.original.content, *(row.content for row in in_its_file(reproduction))]
     content = vault.seal(project, "regression_case", label, derived_from=sources, needs=sources, refers_to=parents)
     case = RegressionCase.objects.create(
         id=case_id,

@@ -94,7 +94,7 @@ def test_the_corpus_keeps_the_builds_on_either_side_of_a_failure(reproduce, appr
     assert passed == [False, True]
 
 
-def test_concurrency_variants_have_their_own_results_and_do_not_gate(project, approver, analyst, api, chat_target):
+def test_concurrency_variants_have_their_own_results_and_do_not_gate(approver, analyst, api, chat_target, command):
     plain = chat_recipe()
     plain["faults"], plain["assertions"] = [], plain["assertions"][:1]
     client = api("analyst")
@@ -107,6 +107,7 @@ def test_concurrency_variants_have_their_own_results_and_do_not_gate(project, ap
         ("original", True, "passed"),
         ("variant", False, "passed"),
     ]
+    assert command("verify", "--deep").code == 0
     assert "Concurrency variant 1" in signed_in(analyst).get("/p/shop/corpus").text
 
 
