@@ -13,7 +13,7 @@ from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.privacy.values import origin_of
 from faultcap.spec.fixtures import Fixture
 from faultcap.spec.journal import Body, Journal, WorkspaceOpened
-from faultcap.spec.recipe import Recipe
+from faultcap.spec.recipe import Recipe, flatten
 from faultcap.spec.target import Target
 
 STRING_LITERAL = re.compile(r"""(["'])((?:(?!\1)[^\\]|\\.)*)\1""")
@@ -41,7 +41,7 @@ def sanitize_case(
             sanitizer.spared.update(map(origin_of, [opened.url, *opened.dependencies.values()]))
             for value in opened.fresh.values():
                 sanitizer.remove(value)
-    parts = _Parts(sanitizer)
+    parts = _Parts(sanitizer, {step.id for step in flatten([*recipe.setup, *recipe.steps])})
 
     def once() -> tuple[Recipe, list[Fixture], list[Journal]]:
         sanitizer.restart_report()
@@ -59,8 +59,9 @@ def _written_in(value: Any) -> set[str]:
 
 
 class _Parts:
-    def __init__(self, sanitizer: Sanitizer) -> None:
+    def __init__(self, sanitizer: Sanitizer, step_ids: set[str]) -> None:
         self._sanitizer = sanitizer
+        self._step_ids = step_ids
         self._by_key: dict[str, Callable[[Any], Any]] = {
             **dict.fromkeys(DATA, sanitizer.json),
             **dict.fromkeys(PROSE, sanitizer.text),
@@ -153,6 +154,8 @@ class _Parts:
         return STRING_LITERAL.sub(lambda match: match[1] + self._literal(match[2]) + match[1], expression)
 
     def _literal(self, literal: str) -> str:
+        if literal in self._step_ids:
+            return literal
         # One with a backslash or a bracket may be a pattern, whose `token=(\\w+)` holds no token.
         return self._sanitizer.known_in(literal) if re.search(r"[\\(\[]", literal) else self._sanitizer.text(literal)
 

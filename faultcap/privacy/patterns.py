@@ -78,7 +78,7 @@ CARD = re.compile(r"[2-6](?<![\w.-].)[0-9]{3}([ -]?)[0-9]{4}(?:\1[0-9]{4}\1|[0-9
 NAME_BACKWARDS = re.compile(r"[=:] ?(?:[\"']\\?)?([\w\]][\w.%\[\]-]{1,60})")
 QUOTED = re.compile(r""" ?(?:\\"((?:[^\\\0\n]|\\[^"])*)\\"|"((?:[^"\\\0\n]|\\.)*)"|'([^'\0\n]*)')""")
 IN_URL = re.compile(r"""[^&#\s\0"'<>\\]+""")
-BARE = re.compile(r""" ?((?:(?:Bearer|Basic|Token) )?[^&;,\s\0"'<>()\[\]{}\\]++)(?![(\[])""")
+BARE = re.compile(r""" ?((?:(?:Bearer|Basic|Token) )?[^&;,\s\0"'<>()\[\]{}\\]+)""")
 REST_OF_LINE = re.compile(r""" ?([^\r\n\0'\\]+)""")
 ELEMENT = re.compile(r"<(?:[\w.-]+:)?([\w.-]+)(?:\s[^<>\0]*)?(?<!/)>\s*+(?:<!\[CDATA\[)?([^<\0]+?)(?:\]\]>)?</")
 NAMED_TAG = re.compile(r"<(?:input|meta|param|property|entry|add)\s[^<>\0]*>", re.I)
@@ -157,36 +157,33 @@ def _assignments(text: str, classifier: Classifier) -> Iterator[Found]:
     classes = {name: classifier.of("", unquote(name[::-1])) for name in set(NAME_BACKWARDS.findall(backwards))}
     if not any(classes.values()):
         return
-    for match in NAME_BACKWARDS.finditer(backwards):
-        if found := classes[match[1]]:
-            before = backwards[match.end() : match.end() + 1]
-            if value := _assigned(text, len(text) - match.start(), found, before):
-                yield Found(*value[:2], found, value[2], unquote(match[1][::-1]))
+    # A value is read once, however many names of its class it holds: `token=token=…` would take quadratic time.
+    read_to: dict[Class, int] = {}
+    for match in reversed([match for match in NAME_BACKWARDS.finditer(backwards) if classes[match[1]]]):
+        found, at = classes[match[1]], len(text) - match.start()
+        if found and at >= read_to.get(found, 0):
+            start, read_to[found], escaping = _assigned(text, at, found, backwards[match.end() : match.end() + 1])
+            if escaping:
+                yield Found(start, read_to[found], found, escaping, unquote(match[1][::-1]))
 
 
-def _assigned(text: str, at: int, found: Class, before: str) -> tuple[int, int, Escaping] | None:
+def _assigned(text: str, at: int, found: Class, before: str) -> tuple[int, int, Escaping | None]:
+    """Where the value lies and how it is escaped; None if what stands there is no value."""
     if match := QUOTED.match(text, at):
         group = match.lastindex or 0
         return *match.span(group), JSON if "\\" in match[group] else RAW
     sign = text[at - 1]
     if sign == "=" and before in ("?", "&", "#", ";") and (match := IN_URL.match(text, at)):
         return *match.span(), FORM
-    if sign == ":" and found in (fields.AUTHORIZATION, fields.COOKIES, fields.SET_COOKIE):
-        match = REST_OF_LINE.match(text, at)
-        return (match.start(1), match.start(1) + len(match[1].rstrip('" ')), RAW) if match else None
-    match = BARE.match(text, at)
-    if not match:
-        return None
-    # Unquoted, it is as likely to be prose or source code: "token: expired", "name = form.name".
-    spaced = text[at] == " "
-    if (
-        found.treatment == "secret"
-        and not spaced
-        and sign == "="
-        and not re.fullmatch(r"[a-z_]+(\.[a-z_]+)+", match[1])
-    ):
-        return *match.span(1), RAW
-    return (*match.span(1), RAW) if re.search("[0-9]", match[1]) else None
+    is_header = sign == ":" and found in (fields.AUTHORIZATION, fields.COOKIES, fields.SET_COOKIE)
+    if is_header and (match := REST_OF_LINE.match(text, at)):
+        return match.start(1), match.start(1) + len(match[1].rstrip('" ')), RAW
+    if not (match := BARE.match(text, at)):
+        return at, at, None
+    # Unquoted, it is as likely to be prose or source code: "token: expired", "name = form.name", "key=make(2)".
+    is_code = text.startswith(("(", "["), match.end()) or re.fullmatch(r"[a-z_]+(\.[a-z_]+)+", match[1])
+    is_setting = found.treatment == "secret" and sign == "=" and text[at] != " "
+    return *match.span(1), RAW if not is_code and (is_setting or re.search("[0-9]", match[1])) else None
 
 
 def _elements(text: str, classifier: Classifier) -> Iterator[Found]:

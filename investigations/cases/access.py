@@ -28,7 +28,7 @@ def hold(investigation: Investigation, actor: Actor, role: Role = Role.ANALYST) 
 
 
 def add_part(model: type[P], investigation: Investigation, **values: Any) -> P:
-    last = model.objects.filter(investigation=investigation).aggregate(last=Max("number"))["last"] or 0  # type: ignore[misc]
+    last = model.objects.filter(investigation=investigation).aggregate(last=Max("number"))["last"] or 0
     scoped = {"project": investigation.project, "scope": investigation.scope, "investigation": investigation}
     return model.objects.create(**scoped, number=last + 1, **values)
 

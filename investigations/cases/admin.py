@@ -14,7 +14,7 @@ def admit_selected(model_admin: ProjectAdmin, request: HttpRequest, anomalies: Q
     model_admin.for_each(request, anomalies, lambda anomaly, actor: admit(anomaly.id, actor=actor), "Admitted")
 
 
-AnomalyAdmin.actions = [*(AnomalyAdmin.actions or ()), admit_selected]
+AnomalyAdmin.actions = [*(AnomalyAdmin.actions or ()), admit_selected]  # type: ignore[list-item]
 
 
 @admin.register(Investigation)

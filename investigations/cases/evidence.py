@@ -44,7 +44,7 @@ def attach_occurrence(investigation: Investigation, occurrence_id: UUID, *, acto
         investigation,
         occurrence,
         actor,
-        source=f"{details.source} through {occurrence.get_channel_display()}",
+        source=f"a report from {details.source} ({occurrence.get_channel_display()})",
         payload=details.payload,
         report=details.report,
         coverage=details.coverage,

@@ -89,5 +89,5 @@ def _text(policy: Policy) -> str:
     return documents.dump(replace(policy, version=0))
 
 
-def _diff(older: Policy, newer: Policy) -> list[tuple[str, str]]:
+def _diff(older: Any, newer: Any) -> list[tuple[str, str]]:
     return [line for line in policy_diff(replace(older, version=0), replace(newer, version=0)) if line[1] != "{}"]

@@ -40,6 +40,10 @@ def test_a_recording_becomes_a_case_in_order_and_each_refusal_names_what_is_miss
     assert team.refusal("/promote") == (403, "forbidden")
     case = RegressionCase.objects.get(pk=team.do("/promote", by=approver)["id"])
 
+    drain()
+    case.refresh_from_db()
+    assert case.proof == case.Proof.PROVEN  # Under new pseudonyms, it still fails.
+
     original = Occurrence.objects.get().content_id
     for holder in (case, case.capsule):
         assert original in [reference.target_id for reference in vault.references(holder.content)]

@@ -140,3 +140,20 @@ def test_stripped_cookies_are_warned_of():
     assert any("stripped" in line for line in drafted(call("GET /"), creator="WebInspector 537.36").warnings)
     kept = call("GET /", gives={"set-cookie": "a=b"})
     assert not any("stripped" in line for line in drafted(kept, creator="WebInspector 537.36").warnings)
+
+
+def test_no_name_in_a_recipe_holds_a_pseudonym():
+    recipe = drafted(
+        call(
+            "PUT /users/noor",
+            {"full_name": "Noor", "email": "noor@corp.io", "password": "pw-123456"},
+            answer={"token": "tok-111222"},
+        ),
+        call("GET /me", headers=bearer("tok-111222")),
+    ).recipe
+    assert (list(recipe.principals), recipe.steps[0].id, list(recipe.steps[0].capture)) == (
+        ["user"],
+        "put_users",
+        ["user_token"],
+    )
+    assert recipe.steps[0].request.json["password"].startswith("${fresh.password}")

@@ -17,7 +17,7 @@ principals:
   mara: {headers: {Authorization: "Bearer ${mara_token}"}}
   operator: {basic: {user: root, password: from-the-target}}
 steps:
-  - id: register
+  - id: add_mara
     request: {method: POST, path: /users, json: {first_name: Mara, email: mara@corp.io, password: "${fresh.mara}"}}
     capture: {mara_token: $.token, code: {regex: 'token=(\\w+)'}}
   - id: find
@@ -26,6 +26,7 @@ steps:
 assertions:
   - {id: found, observe: "steps.find.json.exists(mara, mara.first_name == 'Mara')", equals: true}
   - {id: address, observe: "steps.find.json[0].email", equals: mara@corp.io}
+  - {id: sent, observe: "responses.exists(r, r.step == 'add_mara')", equals: true}
 """)
 TARGET = parse_target("{format: 1, name: t, builds: {a: {}}, start: [x], files: {c.ini: 'password = from-the-target'}}")
 
@@ -45,6 +46,7 @@ def test_a_recipe_and_its_fixtures_still_agree():
     assert find.request.path == "/users?q=" + sent["first_name"].lower()
     assert recipe.assertions[0].observe == RECIPE.assertions[0].observe.replace("Mara", sent["first_name"])
     assert (sent["password"], register.capture) == ("${fresh.mara}", RECIPE.steps[0].capture)
+    assert recipe.assertions[2] == RECIPE.assertions[2]
     assert recipe.principals == RECIPE.principals
     assert "live-key-1234" not in repr(recipe)
     assert not list(fixture_rules.check_fixture(fixture))

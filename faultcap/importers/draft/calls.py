@@ -75,10 +75,14 @@ class Call:
     def sent_fields(self) -> dict[str, Any]:
         """The named values of its JSON or form body, at any depth."""
         text = self.exchange.request.body.text
-        fields, queue = {}, [json_in(text) or dict(parse_qsl(text))]
+        fields: dict[str, Any] = {}
+        queue = [json_in(text) or dict(parse_qsl(text))]
         for value in queue:
             for name, item in value.items() if isinstance(value, dict) else ():
-                queue.append(item) if isinstance(item, dict) else fields.setdefault(name, item)
+                if isinstance(item, dict):
+                    queue.append(item)
+                else:
+                    fields.setdefault(name, item)
         return fields
 
     @cached_property

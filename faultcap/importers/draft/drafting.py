@@ -1,6 +1,7 @@
 """Puts a draft together."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote, urlencode
 
@@ -14,9 +15,12 @@ from faultcap.importers.draft.notes import Notes
 from faultcap.importers.draft.principals import CSRF, Sender, credential_of, find_senders, login_of
 from faultcap.importers.draft.requests import RequestWriter
 from faultcap.importers.draft.supplies import Supplies
-from faultcap.importers.draft.words import Names, is_fixed_segment
+from faultcap.importers.draft.words import Names, is_fixed_segment, words_of
 from faultcap.importers.types import Recording
 from faultcap.judge.timeline import counted
+from faultcap.privacy.recordings import sanitize_exchange
+from faultcap.privacy.sanitizer import Sanitizer
+from faultcap.privacy.vocabulary import NEVER_A_NAME
 from faultcap.spec import documents
 from faultcap.spec.recipe import Basic, Fault, Listen, Principal, Recipe, Request, Step
 from faultcap.spec.target import Target
@@ -66,16 +70,26 @@ def lost_its_cookies(recording: Recording) -> bool:
     return bool(STRIPS_COOKIES.search(recording.creator)) or (in_browser and wanted)
 
 
+def _personal_words(calls: list[Call]) -> Callable[[str], bool]:
+    """A pseudonym stands where the original did, so sanitizing once more finds it."""
+    sanitizer = Sanitizer.throwaway()
+    for call in calls:
+        sanitize_exchange(sanitizer, call.exchange)
+    named = (value.partition("@")[0] for kind, value in sanitizer.subjects if kind in ("name", "email"))
+    words = {word for value in named for word in words_of(value)} - NEVER_A_NAME
+    return words.__contains__
+
+
 class _Drafter:
     def __init__(self, calls: list[Call], target: Target | None, seed: str | None, notes: Notes) -> None:
         self._calls = calls
         self._notes = notes
-        self._senders = {sender.name: sender for sender in find_senders(calls)}
-        values = Names("url")
+        values = Names(_personal_words(calls), "url")
+        self._senders = {sender.name: sender for sender in find_senders(calls, values.apart())}
         self._supplies = Supplies(target, seed, values, notes)
         self._links = Links(list(self._senders.values()), self._supplies, values, notes)
         self._seed_was_asked_for = seed is not None
-        self._ids = Names()
+        self._ids = values.apart()
         self._principals: dict[str, Principal] = {}
         self._own_headers: dict[str | None, str] = {}
         """The header that a principal's entry gives, so that its steps need not."""

@@ -27,7 +27,7 @@ EARLIEST, LATEST = 8, 32
 SIGNS_IN = re.compile(r"^(?:(?:access|refresh|id|auth|bearer)_token|session(?:_id|_token|_key)?|sid|api_key)$")
 MADE_BY_CLIENTS = frozenset(
     {"request", "trace", "span", "idempotency", "transaction", "txn", "client", "device", "correlation", "message"}
-    | {"event", "external", "mutation", "anonymous", "visitor", "app", "operation"}
+    | {"event", "external", "mutation", "anonymous", "visitor", "app", "operation", "view", "impression"}
 )
 CREATES_AT_ITS_PATH = frozenset({"PUT", "MKCOL", "MKCALENDAR"})
 PASSWORD_ENDING = "Aa1!"

@@ -134,7 +134,7 @@ def _own_address(call: Call, text: str) -> str | None:
 
 
 def _page(call: Call) -> Iterator[Offer]:
-    seen = set()
+    seen: set[tuple[str, ...]] = set()
     for tag in TAG.finditer(call.answer_text):
         attributes = {
             match[1].lower(): html.unescape(match[match.lastindex or 0]) for match in ATTRIBUTE.finditer(tag[0])

@@ -64,10 +64,9 @@ def cookies_of(call: Call) -> list[Cookie]:
     return cookies_in("; ".join(call.exchange.request.headers.get("cookie", ())))
 
 
-def find_senders(calls: list[Call]) -> list[Sender]:
+def find_senders(calls: list[Call], names: Names) -> list[Sender]:
     """Also sets each call's `principal`."""
     senders = _Tracker(calls).run()
-    names = Names()
     for sender in senders:
         sender.name = names.new(sender.name, "user")
         for call in sender.calls:

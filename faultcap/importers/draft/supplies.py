@@ -28,7 +28,7 @@ class Supplies:
         self._unused = [name for step in flatten(self._steps) for name in step.capture]
         self._dependencies = list(target.dependencies) if target else []
         self._names = names
-        self._fresh = Names(*fresh_names(target))
+        self._fresh = names.apart(*fresh_names(target))
         self._notes = notes
 
     def fresh(self, name: str, call: Call) -> str:
@@ -60,8 +60,8 @@ class Supplies:
 
     def short_id(self, name: str) -> str | None:
         """A small number may as well name a row that the target starts with, so only a seed's own word counts."""
-        captured = self.seeded and next((own for own in self._unused if things_in(own) & things_in(name)), None)
-        return f"${{{captured}}}" if captured else None
+        captured = next((own for own in self._unused if things_in(own) & things_in(name)), None)
+        return f"${{{captured}}}" if captured and self.seeded else None
 
     def need(self, name: str, reason: str) -> str:
         self.needs.append(Need(name=self._names.new(name, "value"), reason=reason))

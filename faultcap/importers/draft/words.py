@@ -1,6 +1,7 @@
 """What a value or a name looks like, and names for the things in a recipe."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 
 from faultcap.privacy import markers
@@ -82,12 +83,19 @@ def thing_at(path: str) -> str:
 class Names:
     """Hands out names that are valid in a recipe and differ from each other."""
 
-    def __init__(self, *reserved: str) -> None:
+    def __init__(self, is_personal: Callable[[str], bool], *reserved: str) -> None:
+        self._is_personal = is_personal
         self._taken = set(reserved)
         self._counts: dict[str, int] = {}
 
+    def apart(self, *reserved: str) -> "Names":
+        """Names for another kind of thing, which may repeat these."""
+        return Names(self._is_personal, *reserved)
+
     def new(self, wish: str, fallback: str) -> str:
-        stem = re.sub("^[0-9_]+", "", re.sub("_(?=[0-9])", "", "_".join(words_of(wish))))[:LONGEST_NAME].rstrip("_")
+        # A name is not sanitized again on export, so a pseudonym in it would leave the store.
+        words = "_".join(word for word in words_of(wish) if not self._is_personal(word))
+        stem = re.sub("^[0-9_]+", "", re.sub("_(?=[0-9])", "", words))[:LONGEST_NAME].rstrip("_")
         name = stem = stem or fallback
         while name in self._taken:
             self._counts[stem] = self._counts.get(stem, 1) + 1
