@@ -7,14 +7,16 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 from msgspec.structs import replace
 
+from capsules import vault
 from faultcap.privacy.messages import json_in
 from faultcap.privacy.policy import Policy
 from faultcap.spec import documents
 from investigations.cases import correcting, forms, rules
 from investigations.cases.access import numbered, open_investigation
+from investigations.cases.models import PrivacyRules
 from investigations.cases.views import sent, show
 from investigations.comparisons.presenting import policy_diff
-from projects.models import Actor
+from projects.models import Actor, Project
 from projects.pages.views import go_to, project_page, refusal_shown_on
 
 VERSIONS_SHOWN = 10
@@ -75,14 +77,16 @@ def policy_page(request: HttpRequest, actor: Actor) -> HttpResponseBase:
                 return go_to(request, request.path)
             context["result"], context["report"] = rules.preview(policy, json_in(sample) or sample)
             context["changes"] = _diff(current, policy)
-    versions = list(rules.versions_of(actor.project).select_related("changed_by")[: VERSIONS_SHOWN + 1])
-    older = [*(version.policy for version in versions[1:]), Policy()]
-    history = [
-        (version, _diff(before, version.policy))
-        for version, before in zip(versions[:VERSIONS_SHOWN], older, strict=False)
-    ]
-    context |= {"form": form, "policy": current, "versions": history}
+    context |= {"form": form, "policy": current, "versions": _history(actor.project)}
     return render(request, "investigations/cases/policy.html", context, status=400 if form.errors else 200)
+
+
+def _history(project: Project) -> list[tuple[PrivacyRules, list[tuple[str, str]]]]:
+    """The latest versions, each with what it changed."""
+    versions = list(rules.versions_of(project).select_related("changed_by")[: VERSIONS_SHOWN + 1])
+    opened = vault.unseal_many([version.content for version in versions], Policy)
+    policies = [*(opened.get(version.content_id, Policy()) for version in versions), Policy()]
+    return [(version, _diff(policies[at + 1], policies[at])) for at, version in enumerate(versions[:VERSIONS_SHOWN])]
 
 
 def _text(policy: Policy) -> str:
