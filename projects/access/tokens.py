@@ -1,5 +1,6 @@
 """Bearer tokens. Only a digest is stored, so a token is shown once."""
 
+import functools
 import hashlib
 import re
 import secrets
@@ -11,7 +12,7 @@ from django.db import transaction
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.access.members import remove
-from projects.models import Actor, ActorQuerySet, Role
+from projects.models import Actor, ActorQuerySet, Project, Role
 from projects.signals import access_changed
 
 TOKEN_PREFIX = "fcap_"
@@ -59,4 +60,14 @@ def revoke_token(token_id: UUID, *, actor: Actor) -> Actor:
 
 
 def actor_for_token(secret: str) -> Actor | None:
-    return Actor.objects.active().select_related("project").filter(token_digest=digest(secret)).first()
+    # Every request comes through here, and building this query in the ORM costs several times running it.
+    for token in Actor.objects.raw("SELECT * FROM projects_actor WHERE token_digest = %s", [digest(secret)]):
+        token.project = _project(token.project_id)
+        return token if token.is_active else None
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _project(project_id: UUID) -> Project:
+    """A project's row never changes."""
+    return Project.objects.get(pk=project_id)

@@ -44,6 +44,8 @@ class ProjectView(generics.GenericAPIView):
         if self.actor.project.slug != self.project_slug:
             raise NotFound("project")
         self.actor.require(self.role if request.method in SAFE_METHODS else self.write_role)
+        if request.method not in SAFE_METHODS and self.write_role == Role.REPORTER:
+            self.actor.require_reporting()
         key = request.headers.get("Idempotency-Key")
         if key and request.method == "POST" and hasattr(self, "post"):
             self.post: Any = partial(self._post_once, self.post, key)

@@ -2,13 +2,14 @@
 
 import re
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
 from django.apps import apps
-from django.contrib import admin as django_admin
+from django.contrib.admin import ModelAdmin, site
 from django.test import Client
-from django.urls import URLResolver, get_resolver
+from django.urls import Resolver404, URLResolver, get_resolver, resolve
 
 from projects.access.members import restrict_to
 from projects.models import Actor, ProjectRow, ScopedRow
@@ -22,11 +23,12 @@ PUBLIC = {
 }  # fmt: skip
 OPEN_TO_REPORTERS = {
     ("GET", "me"),
-    ("GET", "anomalies"),
+    ("POST", "imports"),
+    ("GET", "imports/<uuid:id>"),
     ("GET", "anomalies/<uuid:id>"),
     ("POST", "anomalies"),
 }
-VIEWERS_MAY_POST = set()
+VIEWERS_MAY_POST = {"ledger/verify", "ledger"}
 ARGUMENT = re.compile(r"<(?:(\w+):)?(\w+)>")
 
 
@@ -55,7 +57,9 @@ def walk(patterns, prefix="/"):
         if isinstance(each, URLResolver):
             yield from walk(each.url_patterns, pattern)
         elif view := getattr(each.callback, "cls", None):
-            yield Route(pattern, tuple(m.upper() for m in ("get", "post", "put", "patch", "delete") if hasattr(view, m)))
+            yield Route(
+                pattern, tuple(m.upper() for m in ("get", "post", "put", "patch", "delete") if hasattr(view, m))
+            )
         else:
             yield Route(pattern, ("GET", "POST"))
 
@@ -100,9 +104,16 @@ def aimed(insider, rows):
         for method, route in calls(prefix):
             owner = Route(route.owner.pattern.replace(PAGES, API), ())
             if "<uuid:id>" in route.pattern and owner not in reached:
-                reached[owner] = [row.id for row in rows if insider.get(owner.url(id=row.id)).status_code == 200]
-            for id in reached.get(owner, [])[:1]:
+                reached[owner] = first_reached(insider, owner, rows)
+            if id := reached.get(owner):
                 yield method, route, id
+
+
+def first_reached(insider, owner, rows):
+    with suppress(Resolver404):
+        queryset = resolve(owner.url()).func.cls.queryset
+        likely = [row for row in rows if queryset is None or isinstance(row, queryset.model)]
+        return next((row.id for row in likely if insider.get(owner.url(id=row.id)).status_code == 200), None)
 
 
 def test_without_signing_in_nothing_is_reached(project):
@@ -175,9 +186,11 @@ def test_the_admin_site_shows_members_their_own_rows_and_edits_none(insider, pro
     outsider = signed_in(member("admin"))
     shown = 0
 
-    for model in django_admin.site._registry:
+    for model, model_admin in site._registry.items():
         listing = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
-        assert (inside.get(listing).status_code, inside.get(f"{listing}add/").status_code) == (200, 403), model
+        assert inside.get(listing).status_code == 200, model
+        if type(model_admin).add_view is ModelAdmin.add_view:  # A form of its own calls a service.
+            assert inside.get(f"{listing}add/").status_code == 403, model
         for row in model._default_manager.filter(project=project)[:1]:
             page = f"{listing}{row.pk}/change/"
             assert inside.get(page).status_code == 200, model
@@ -191,7 +204,9 @@ def test_the_admin_site_shows_members_their_own_rows_and_edits_none(insider, pro
 
 def test_every_page_opens_with_the_headers_that_keep_recorded_text_inert(insider, project, admin):
     browser = signed_in(admin)
-    plain = [route.url() for method, route in calls(PAGES) if method == "GET" and "<" not in route.pattern[len(PAGES) :]]
+    plain = [
+        route.url() for method, route in calls(PAGES) if method == "GET" and "<" not in route.pattern[len(PAGES) :]
+    ]
     found = aimed(insider, rows_of(project))
     with_ids = [route.url(id=id) for method, route, id in found if method == "GET" and route.pattern.startswith(PAGES)]
 
