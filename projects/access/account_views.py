@@ -17,11 +17,15 @@ from projects.access.signing_in import use_link
 from projects.errors import Forbidden, Gone
 from projects.pages.views import memberships, page_url, refusal_shown_on
 
+CAME_BY_LINK = "came_by_link"
+"""Whoever did may have forgotten their password, so they can set one without it, once."""
+
 
 @require_GET
 def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
     if user := use_link(secret):
         auth.login(request, user)
+        request.session[CAME_BY_LINK] = True
     elif not request.user.is_authenticated:
         raise Gone("This link has been used or has expired. `faultcap user link NAME` prints a new one.")
     next_path = request.GET.get("next", "")
@@ -49,12 +53,14 @@ def projects(request: HttpRequest) -> HttpResponse:
 @login_required
 def account(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
-    shape = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
+    knows_password = user.has_usable_password() and CAME_BY_LINK not in request.session
+    shape = PasswordChangeForm if knows_password else SetPasswordForm
     form = shape(user, request.POST if request.method == "POST" else None)
     form.fields["new_password1"].help_text = "At least 12 characters."
     form.fields["new_password2"].help_text = ""
     if form.is_valid():
         auth.update_session_auth_hash(request, form.save())
+        request.session.pop(CAME_BY_LINK, None)
         messages.success(request, "Your password is set.")
         return redirect("account")
     return render(request, "projects/access/account.html", {"form": form})

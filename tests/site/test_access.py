@@ -63,6 +63,19 @@ def test_nobody_has_a_password_until_they_set_one_and_guessing_is_throttled(anal
     assert not attempt(PASSWORD)
 
 
+def test_a_link_lets_a_forgotten_password_be_replaced_once(analyst):
+    analyst.user.set_password("long since forgotten")
+    analyst.user.save()
+    browser = Client()
+    browser.get(local(sign_in_link(analyst.user)))
+
+    for password in (PASSWORD, "chosen by a passer-by"):
+        browser.post("/account", {"new_password1": password, "new_password2": password})
+
+    analyst.user.refresh_from_db()
+    assert analyst.user.check_password(PASSWORD)
+
+
 def test_the_owner_is_an_admin_of_projects_made_later(store, command):
     browser = Client()
     browser.get(local(sign_in_link(owner())))
