@@ -5,4 +5,4 @@ ignore:
   - {scope: streams, path: "$..sent_at", reason: wall clock}
 identities:
   - {scope: responses, path: $.json.token}
-  - {scope: responses, path: $.json.id}
+  - {scope: responses, path: "$[?@.topic].id"}  # Of a conversation.

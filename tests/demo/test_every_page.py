@@ -66,13 +66,13 @@ def test_every_page_that_the_demo_fills(store, browse):
     demo = Demo()
     list(demo.scenes())
     seen, flaws = walk(browse(demo.actor), demo.project)
-    assert flaws == []
+    assert not flaws, "\n".join(flaws)
     assert {"inbox", "anomaly", "investigation", "run", "capsule", "comparison", "regression-case", "erasure"} <= seen
 
 
 def test_every_page_of_an_empty_project(admin, browse):
     seen, flaws = walk(browse(admin), admin.project)
-    assert flaws == []
+    assert not flaws, "\n".join(flaws)
     assert {"inbox", "investigations", "corpus", "runs", "capsules", "ledger"} <= seen
 
 
@@ -85,5 +85,5 @@ def test_pages_with_very_long_values(other_project, member, browse):
     showing = {"overview", "inbox", "anomaly", "investigations", "investigation", "runs", "run", "capsules", "capsule"}
     showing |= {"corpus", "regression-case"}
     seen, flaws = walk(browse(actor), other_project, only=showing)
-    assert flaws == []
+    assert not flaws, "\n".join(flaws)
     assert showing <= seen

@@ -48,7 +48,13 @@ def open_event(journal: j.Journal, seq: int) -> OpenEvent:
     sent = next((each for each in caused if isinstance(each, Sent)), None)
     blocks = [_input(sent), _output(sent, caused)] if sent else [_content(event)]
     fixtures = [Provenance(each, STRENGTH[each.provenance]) for each in caused if isinstance(each, j.FixtureUsed)]
-    return OpenEvent(event, describe(event)[0].partition(" {")[0], blocks, _states_around(journal, seq), fixtures)
+    return OpenEvent(
+        event,
+        describe(event)[0].partition(" {")[0].removesuffix(" for"),
+        blocks,
+        _states_around(journal, seq),
+        fixtures,
+    )
 
 
 def _caused_by(journal: j.Journal, start: j.AnyEvent) -> list[j.AnyEvent]:
