@@ -123,6 +123,7 @@ class Demo:
         search = investigating.minimize(investigation, Options(passes_on="fixed"), actor=self.actor)
         self._work()
         search.refresh_from_db()
+        assert search.minimization
         before, after = search.minimization.before, search.minimization.after
         what = f"steps {before.steps} to {after.steps}, faults {before.faults} to {after.faults}"
         yield Scene("minimized", what, search.get_absolute_url())

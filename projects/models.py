@@ -141,12 +141,12 @@ class ProjectRow(models.Model):
     created_at = models.DateTimeField(default=seam.now, editable=False)
     updated_at: "models.DateTimeField[datetime, datetime]" = models.DateTimeField(default=seam.now, editable=False)
 
-    objects: ClassVar[ProjectQuerySet[Self]] = ProjectQuerySet.as_manager()
+    objects: ClassVar[ProjectQuerySet[Self]] = ProjectQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         abstract = True
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         self.updated_at = seam.now()
         if options.get("update_fields"):
             options["update_fields"] = {"updated_at", *options["update_fields"]}

@@ -98,7 +98,7 @@ def relock(root: Path) -> list[str]:
 
 
 def require_free(root: Path, name: str) -> None:
-    documents.convert(name, CaseName, "the case's name")  # type: ignore[arg-type]
+    documents.convert(name, CaseName, "the case's name")
     if (root / name).exists() or name in _listings(root):
         raise Refusal(f"{root / name} exists already. Give another --name.", code="case_exists")
 

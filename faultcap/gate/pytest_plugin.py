@@ -1,6 +1,6 @@
 """Collects a folder of regression cases as pytest tests, under the gate's rules.
 
-pytest loads this in every project that has Faultcap installed, so it imports the engine only once it meets a cases.lock.
+pytest loads this in every project that has Faultcap installed, so it imports the engine only for a cases.lock.
 """
 
 from collections.abc import Iterator

@@ -74,8 +74,11 @@ def serve() -> None:
     if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    while sys.stdin.buffer.peek(1):
-        seconds, job, arguments = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            seconds, job, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         # Processor time, so that a busy machine does not change a verdict.
         signal.setitimer(signal.ITIMER_PROF, seconds)
         try:

@@ -40,7 +40,7 @@ def answer_row(event: events.ResponseReceived) -> Row:
 
 
 def effect_row(effect: events.Effect) -> Row:
-    row = {"method": effect.method, "path": effect.path, "query": effect.query, "headers": effect.headers}
+    row: Row = {"method": effect.method, "path": effect.path, "query": effect.query, "headers": effect.headers}
     row |= content(effect.body)
     if "text" in row:
         is_form = "x-www-form-urlencoded" in "".join(effect.headers.get("content-type", ()))

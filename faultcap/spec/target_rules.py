@@ -40,9 +40,9 @@ def check_target(target: Target) -> Problems:
             "`settle` (a time to wait). Without one, a run could end before its background work and pass.",
         )
     yield from check_cel(target.idle, ("idle",))
-    for root, name in expressions.reads(target.idle or ""):
+    for root, probe_name in expressions.reads(target.idle or ""):
         if root == "state":
-            yield from check_known(name, target.probes, "probe", ("idle",))
+            yield from check_known(probe_name, target.probes, "probe", ("idle",))
     for name, probe in target.probes.items():
         yield from _probe(probe, ("probes", name))
     for name, dependency in target.dependencies.items():

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any, cast, get_args
 
 import django_filters
@@ -8,7 +7,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from capsules import vault
 from capsules.jobs.api import JobBacked
 from faultcap.gate.cases import Contents
 from faultcap.gate.rules import Status, summary
@@ -67,7 +65,7 @@ class WholeRegressionCaseSerializer(RegressionCaseSerializer):
         return None if standing.is_gone else contents_of(standing.case)
 
     def get_retirement(self, standing: Any) -> str | None:
-        return next(iter(vault.unseal_many([standing.case.retirement], str).values()), None)
+        return services.retirement_of(standing.case)
 
 
 class RetirementSerializer(serializers.Serializer):
@@ -109,7 +107,7 @@ class Cases(ListView):
     serializer_class = RegressionCaseSerializer
     filterset_class = CaseFilter
 
-    def paginate_queryset(self, queryset: Any) -> Sequence[Any]:
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
         return standings(super().paginate_queryset(queryset) or [])
 
 

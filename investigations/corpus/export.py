@@ -29,8 +29,8 @@ class UnsafeExport(Conflict):
 
     def __init__(self, unclassified: list[str]) -> None:
         super().__init__(
-            f"This holds content that cannot be classified, so it may not leave the store: {'; '.join(unclassified[:5])}. "
-            "Add a rule under Sanitizing that keeps or omits it, then try again."
+            "This holds content that cannot be classified, so it may not leave the store: "
+            f"{'; '.join(unclassified[:5])}. Add a rule under Sanitizing that keeps or omits it, then try again."
         )
 
 

@@ -106,6 +106,10 @@ def retire(case: RegressionCase, reason: str, *, actor: Actor) -> RegressionCase
     return case
 
 
+def retirement_of(case: RegressionCase) -> str | None:
+    return next(iter(vault.unseal_many([case.retirement], str).values()), None)
+
+
 def _locked_in_force(case: RegressionCase) -> RegressionCase:
     case = RegressionCase.objects.select_for_update(no_key=True).get(pk=case.pk)
     if case.retired_at:

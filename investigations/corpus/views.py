@@ -13,9 +13,9 @@ from faultcap.gate.cases import EXPIRY_WARNING_DAYS
 from faultcap.gate.rules import summary
 from faultcap.spec import documents
 from investigations.corpus import running, services
-from investigations.corpus.models import CorpusRun, RegressionCase
+from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
 from investigations.corpus.serving import contents_of
-from investigations.corpus.standing import CASES, Standing, by_urgency, outcome_of, standings
+from investigations.corpus.standing import CASES, Entry, Standing, by_urgency, outcome_of, standings
 from projects.models import Actor, Role
 from projects.pages.views import go_to, project_page, refusal_shown_on
 
@@ -92,13 +92,17 @@ def case_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     context = {
         "case": case,
         "standing": standing,
-        "history": [(entry, [(row, reasons.get(row.reason_id)) for row in entry.rows]) for entry in standing.history],
+        "history": [(entry, _explained(entry, reasons)) for entry in standing.history],
         "capsule": Capsule.objects.visible_to(actor).filter(pk=case.capsule_id).first(),
-        "retirement": vault.unseal_many([case.retirement], str).get(case.retirement_id),
+        "retirement": services.retirement_of(case),
         "open_form": open_form,
         "retire_form": retire_form,
     }
     return render(request, "investigations/corpus/case.html", context | ({} if standing.is_gone else _contents(case)))
+
+
+def _explained(entry: Entry, reasons: dict[UUID, str]) -> list[tuple[CaseRun, str | None]]:
+    return [(row, reasons.get(row.reason_id) if row.reason_id else None) for row in entry.rows]
 
 
 def _contents(case: RegressionCase) -> dict[str, Any]:
@@ -119,7 +123,7 @@ def corpus_run_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpRespons
     outcome = outcome_of(corpus_run)
     reasons = vault.unseal_many([row.reason for row in corpus_run.case_runs.all()], str)
     cases = [
-        (standing, entry, [(row, reasons.get(row.reason_id)) for row in entry.rows] if entry else [])
+        (standing, entry, _explained(entry, reasons) if entry else [])
         for standing, entry in zip(standings(list(outcome.entries)), outcome.entries.values(), strict=True)
     ]
     context = {"corpus_run": corpus_run, "passed": outcome.passed, "summary": summary(outcome.statuses), "cases": cases}

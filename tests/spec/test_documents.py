@@ -111,7 +111,8 @@ def test_a_bad_target_is_refused_with_its_line_and_the_fix(old, new, line, advic
 
 def test_scalars_follow_yaml_1_2_and_keep_their_spelling_where_they_are_text():
     recipe = parse_recipe(
-        "format: 1\ntitle: 500\nsteps:\n  - id: a\n    request:\n      path: /\n      query: {zip: 01234, v: 1.10, n: 5}\n"
+        "format: 1\ntitle: 500\nsteps:\n  - id: a\n    request:\n      path: /\n"
+        "      query: {zip: 01234, v: 1.10, n: 5}\n"
         "      json: {a: no, on: 2026-01-02, c: 1e3, d: 0o17, e: 12:30, f: ~, 7: true}\n"
     )
     assert recipe.title == "500"

@@ -2,10 +2,7 @@
 
 import hashlib
 import shutil
-import tempfile
-from pathlib import Path
 
-import django
 import pytest
 from django.conf import settings
 from django.db import connections

@@ -43,13 +43,14 @@ def main(args: argparse.Namespace) -> int:
         cases = _cases(args, target_file.target.name)
         results = run_cases(cases, runner, target_file.target, args.build, lambda case: _show(case, args.json))
     gate = gate_result(results, args.build)
+    code = 0 if gate.passed else 1
     if junit_file:
         junit_file.write_bytes(_junit(gate))
     if args.json:
         print_json(gate)
     else:
-        announce("passed" if gate.passed else "blocked", f"on {gate.build}: {gate.summary}")
-    return 0 if gate.passed else 1
+        announce("green" if gate.passed else "red", code, f" on {gate.build}: {gate.summary}")
+    return code
 
 
 def _cases(args: argparse.Namespace, target: str) -> "list[Case]":
