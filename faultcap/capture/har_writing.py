@@ -28,7 +28,7 @@ def har_of(recording: Recording) -> bytes:
 
 def _entry(exchange: Exchange) -> dict[str, Any]:
     took = round(exchange.duration_ms or 0, 3)
-    entry = {
+    entry: dict[str, Any] = {
         "startedDateTime": exchange.started_at,
         "time": took,
         "request": _request(exchange.request),

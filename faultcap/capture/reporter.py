@@ -93,7 +93,9 @@ class Reporter:
             if error is not None or tape.status >= 500:
                 tape.status = tape.status or 500
                 # Not the exception itself, which would keep every frame's variables alive.
-                raised = error and traceback.TracebackException.from_exception(error, lookup_lines=False)
+                raised = (
+                    None if error is None else traceback.TracebackException.from_exception(error, lookup_lines=False)
+                )
                 failed = raised, (route_of(Request(method=tape.method, url=tape.url)), tape.status)
             with self._changed:
                 if failed:

@@ -26,7 +26,12 @@ class Capture:
         def noting(status: str, headers: list[tuple[str, str]], *error: Any) -> Callable[[bytes], object]:
             write = start_response(status, headers, *error)
             tape.status, tape.response_headers = int(status[:3]) if status[:3].isdecimal() else 0, list(headers)
-            return lambda data: (tape.response_body.add(data), write(data))[1]
+
+            def noting_write(data: bytes) -> object:
+                tape.response_body.add(data)
+                return write(data)
+
+            return noting_write
 
         try:
             answer = self.app(environ, noting)

@@ -5,7 +5,7 @@ from typing import Any
 
 from yaml import CBaseLoader, YAMLError, events, parse
 
-from faultcap.errors import LimitExceeded
+from faultcap.errors import InvalidFile, LimitExceeded
 from faultcap.importers.compression import within_limit
 from faultcap.importers.exchanges import from_base64
 from faultcap.importers.source import Source
@@ -50,7 +50,7 @@ class Builder:
     def node(self, event: Any, depth: int) -> Any:
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self.anchors:
-                raise self.source.invalid("An alias refers to no earlier anchor.", event.start_mark.line + 1)
+                raise self.refusal(event, "An alias refers to no earlier anchor.")
             value, nodes, characters = self.anchors[event.anchor]
             self.count(nodes, characters)
             return value
@@ -64,7 +64,7 @@ class Builder:
         tag = str(event.tag or "").replace(STANDARD, "!!")
         if tag and tag not in HARMLESS:
             problem = f"The YAML tag {tag[:80]} would build an object, so it is refused. Record plain data instead."
-            raise self.source.invalid(problem, event.start_mark.line + 1)
+            raise self.refusal(event, problem)
         if isinstance(event, events.ScalarEvent):
             self.count(1, len(event.value))
             if tag in BINARY:
@@ -80,6 +80,9 @@ class Builder:
         if isinstance(event, events.SequenceStartEvent):
             return members
         return {key_of(key): value for key, value in zip(members[::2], members[1::2], strict=True)}
+
+    def refusal(self, event: Any, problem: str) -> InvalidFile:
+        return self.source.invalid(problem, event.start_mark.line + 1)
 
     def count(self, nodes: int, characters: int) -> None:
         self.nodes += nodes

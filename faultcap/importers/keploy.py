@@ -61,7 +61,7 @@ def read(source: Source) -> Imported:
 
 def read_one(document: Document) -> Exchange | str:
     """The exchange, or the name of a kind that has none."""
-    if document.kind != "Http":
+    if document.kind.lower() != "http":
         return document.kind if document.kind in KNOWN_KINDS else "other"
     spec = shaped(document.spec, Http)
     mock = document.name.startswith("mock") or (spec.metadata or {}).get("type") == "HTTP_CLIENT"

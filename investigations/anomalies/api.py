@@ -25,12 +25,12 @@ class SealedList(ListView):
     """A list whose rows are shown with their content. A row whose content has just gone is left out."""
 
     content_name: str
-    content_type: type
+    content_type: Any
 
     def get_serializer(self, *args: Any, **options: Any) -> Any:
         if not args:
             return super().get_serializer(**options)
-        opened = vault.unseal_many([row.content for row in args[0]], self.content_type)
+        opened: dict[Any, Any] = vault.unseal_many([row.content for row in args[0]], self.content_type)
         rows = [{"row": row, self.content_name: opened[row.content_id]} for row in args[0] if row.content_id in opened]
         return super().get_serializer(rows, **options)
 

@@ -1,6 +1,7 @@
 """The routes that other tools' clients already speak: Sentry's envelopes and OTLP's traces."""
 
 import re
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -107,7 +108,7 @@ def _body(request: HttpRequest) -> bytes:
     if request.method != "POST":
         raise NotPost
     # Django reads nothing of a chunked body, which has no Content-Length; the server says when it ends one itself.
-    stream = request.META["wsgi.input"] if request.META.get("wsgi.input_terminated") else request
+    stream: Any = request.META["wsgi.input"] if request.META.get("wsgi.input_terminated") else request
     data = within_limit(read_at_most(stream, limit("report_bytes") + 1), "report_bytes", "The request")
     try:
         return decompress(data, request.headers.get("Content-Encoding", ""), "report_bytes", "The request")

@@ -31,7 +31,7 @@ class Texts(serializers.ListField):
 
 class NewAnomalySerializer(serializers.Serializer):
     title = serializers.CharField(max_length=10_000)
-    source = serializers.CharField(max_length=200, help_text="What saw it, such as `checkout-ci`.")
+    source = serializers.CharField(max_length=200, help_text="What saw it, such as `checkout-ci`.")  # type: ignore[assignment]
     payload = StructField(
         Any,
         required=False,

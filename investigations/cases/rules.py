@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from msgspec.structs import replace
 
 from capsules import ledger, vault
+from capsules.vault.models import Sealed
 from faultcap.privacy.policy import Policy, Rule, check_policy, rule_problems
 from faultcap.privacy.report import Report
 from faultcap.privacy.sanitizer import Sanitizer
@@ -23,8 +24,14 @@ def versions_of(project: Project) -> QuerySet[PrivacyRules]:
 
 
 def policy_for(project: Project) -> Policy:
-    latest = versions_of(project).first()
-    return latest.policy if latest else Policy()
+    # The first of `versions_of`, in plain SQL: every report asks, and building the query costs more than running it.
+    newest = Sealed.objects.raw(
+        "SELECT sealed.* FROM investigations_privacyrules rules "
+        "JOIN capsules_sealed sealed ON sealed.id = rules.content_id "
+        "WHERE rules.project_id = %s AND sealed.state = 'live' ORDER BY rules.number DESC LIMIT 1",
+        [project.pk.hex],
+    )
+    return next((vault.unseal(content, Policy) for content in newest), Policy())
 
 
 def policy_labelled(project: Project, label: str) -> Policy:
