@@ -6,9 +6,11 @@ from django.test.utils import CaptureQueriesContext
 
 from capsules import vault, webhooks
 from faultcap.importers.types import Failure
+from faultcap.privacy.policy import Rule
 from faultcap.spec.recipe import Recipe
 from investigations.anomalies import evidence, finding, reporting
 from investigations.anomalies.models import Anomaly, Occurrence
+from investigations.cases.rules import add_rule
 from projects.access.members import restrict_to
 
 
@@ -218,3 +220,16 @@ def test_lists_make_a_fixed_number_of_queries(api):
         report(client, "failure")
 
     assert queries() == few
+
+
+def test_the_projects_newest_rules_apply_from_the_payloads_root(api, admin):
+    client = api()
+    add_rule(Rule(field="voucher", treat="secret"), actor=admin)
+    policy = add_rule(Rule(path="$.cart.note", treat="secret"), actor=admin)
+
+    made = report(client, payload={"voucher": "spring-sale", "cart": {"note": "ring twice", "size": "large"}})
+
+    answer = client.get(f"anomalies/{made}")
+    assert (answer.json()["privacy_policy"], answer.json()["payload"]["cart"]["size"]) == (policy.label, "large")
+    assert b"spring-sale" not in answer.content
+    assert b"ring twice" not in answer.content
