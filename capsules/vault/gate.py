@@ -4,11 +4,15 @@ Whoever seals holds the gate, shared, until their transaction ends. Whoever dest
 So once an erasure has passed through, every earlier write is visible to it, and every later one knows of it.
 """
 
+import fcntl
+import os
+import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from django.conf import settings
 from django.db import connection, connections, transaction
 
 from capsules.vault.errors import Overtaken
@@ -17,6 +21,7 @@ from projects.models import Project
 
 REST = 2
 GATE = int.from_bytes(b"fc-gate")
+_ONE_THREAD = threading.Lock()
 
 
 def _lock(function: str, number: int = GATE) -> None:
@@ -31,6 +36,37 @@ def shared() -> Iterator[None]:
     with transaction.atomic():
         _lock("pg_advisory_xact_lock_shared")
         yield
+
+
+@contextmanager
+def queued() -> Iterator[None]:
+    """`shared`, for writers that come in crowds.
+
+    SQLite's waiters sleep for up to 100 ms between tries, while its lock stands idle. A file lock wakes the next at
+    once. It only orders them: SQLite's own lock still keeps them apart.
+    """
+    with _file_lock() if _must_wait_for_sqlite() else nullcontext(), shared():
+        yield
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For computing that ends in a write: beside it, SQLite's writer would wait for the GIL at every statement."""
+    return _ONE_THREAD if _must_wait_for_sqlite() else nullcontext()
+
+
+def _must_wait_for_sqlite() -> bool:
+    # Whoever is in a transaction has the lock that the head of the queue waits for, so must never join the queue.
+    return connection.vendor == "sqlite" and not connection.in_atomic_block
+
+
+@contextmanager
+def _file_lock() -> Iterator[None]:
+    descriptor = os.open(settings.FAULTCAP_HOME / "intake.lock", os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The keys that derive from the store's secret: for signing, and per project for digests and pseudonyms."""
 
 import base64
+import functools
 import hmac
 import os
 from uuid import UUID
@@ -22,7 +23,13 @@ def store_secret() -> bytes:
         cursor.execute("SELECT secret FROM capsules_keystorehead")
         row = cursor.fetchone()
     wrapped = row[0] if row else _found_key_store().secret
-    return rootkey.Keyring().unwrap(wrapped)
+    return _unwrapped(bytes(wrapped), tuple(rootkey.texts()))
+
+
+@functools.lru_cache(maxsize=1)
+def _unwrapped(secret: bytes, root_keys: tuple[str, ...]) -> bytes:
+    """Remembered only while the root keys stay the same."""
+    return rootkey.Keyring().unwrap(secret)
 
 
 def _found_key_store() -> KeyStoreHead:

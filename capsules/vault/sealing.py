@@ -20,6 +20,7 @@ from django.db import connections, transaction
 from capsules.vault import cipher, gate, index, keys, lineage
 from capsules.vault.decoding import passages
 from capsules.vault.errors import Gone, Overtaken, Suppressed
+from capsules.vault.inserting import insert
 from capsules.vault.lineage import Lineage
 from capsules.vault.models import KEYS, DataKey, Edge, ProjectMark, Sealed, State, Suppression
 from capsules.vault.rootkey import Keyring
@@ -114,7 +115,8 @@ def seal_many(project: Project, drafts: Sequence[Draft]) -> list[Sealed | None]:
         door = _Door(project)
         admitted = [door.admit(draft, io.BytesIO(payload)) for draft, payload in zip(drafts, payloads, strict=True)]
         pending = [item for item in admitted if item]
-        lineage.require_parents([edge for item in pending for edge in item.edges])
+        if edges := [edge for item in pending for edge in item.edges]:
+            lineage.require_parents(edges)
         _store_keys(pending)
         for item, payload in zip(admitted, payloads, strict=True):
             if item:
@@ -194,6 +196,6 @@ def _place(sealed: Sealed, ciphertext: IO[bytes]) -> None:
 
 
 def _store_rows(pending: list[_Pending]) -> None:
-    Sealed.objects.bulk_create(item.sealed for item in pending)
+    insert([item.sealed for item in pending])
     if edges := [edge for item in pending for edge in item.edges]:
         Edge.objects.bulk_create(edges)

@@ -8,6 +8,7 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
@@ -154,7 +155,7 @@ def _contact_lines(text: str) -> Iterator[Found]:
 def _assignments(text: str, classifier: Classifier) -> Iterator[Found]:
     """`name=value` and `"name": "value"`, as in URLs, logs, scripts and JSON inside a string."""
     backwards = text[::-1]
-    classes = {name: classifier.of("", unquote(name[::-1])) for name in set(NAME_BACKWARDS.findall(backwards))}
+    classes = {name: _class_of(classifier, name) for name in set(NAME_BACKWARDS.findall(backwards))}
     if not any(classes.values()):
         return
     # A value is read once, however many names of its class it holds: `token=token=…` would take quadratic time.
@@ -165,6 +166,12 @@ def _assignments(text: str, classifier: Classifier) -> Iterator[Found]:
             start, read_to[found], escaping = _assigned(text, at, found, backwards[match.end() : match.end() + 1])
             if escaping:
                 yield Found(start, read_to[found], found, escaping, unquote(match[1][::-1]))
+
+
+@lru_cache(fields.REMEMBERED_NAMES)
+def _class_of(classifier: Classifier, backwards: str) -> Class | None:
+    """A stack trace's source lines assign to hundreds of names, and to the same ones in each report."""
+    return classifier.of("", unquote(backwards[::-1]))
 
 
 def _assigned(text: str, at: int, found: Class, before: str) -> tuple[int, int, Escaping | None]:

@@ -11,6 +11,7 @@ from typing import Any
 from django.conf import settings
 from django.core.handlers.wsgi import LimitedStream, WSGIHandler
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from faultcap.errors import Refusal
 from faultcap.limits import MIB, limit
@@ -31,6 +32,11 @@ class Application(WSGIHandler):
             return super().__call__(environ, start_response)
 
 
+class ErrorsOnly(Logger):
+    def access(self, *_: object) -> None:
+        """The middleware logs requests, without their paths. gunicorn would build a line for each and drop it."""
+
+
 class Web(BaseApplication):
     def __init__(self, listener: socket.socket, processes: int) -> None:
         self.options = {
@@ -43,6 +49,7 @@ class Web(BaseApplication):
             "preload_app": True,
             "control_socket_disable": True,
             "logconfig_dict": settings.LOGGING,
+            "logger_class": ErrorsOnly,
             "loglevel": "warning",
         }
         super().__init__()

@@ -13,6 +13,7 @@ from django.db import IntegrityError, connection
 
 from capsules import vault, webhooks
 from capsules.vault import gate
+from capsules.vault.inserting import insert
 from capsules.vault.lineage import batches
 from capsules.vault.models import Sealed
 from faultcap import seam
@@ -60,7 +61,7 @@ class Batch:
     def _store(
         self, arrivals: Sequence[Arrival], drafts: list[vault.Draft], keys: list[tuple[str, str | None]]
     ) -> list[Receipt | None]:
-        with gate.shared():
+        with gate.queued():
             known = _receipts_for({event for _, event in keys if event})
             firsts = {event: index for index, (_, event) in reversed(list(enumerate(keys)))}
             fresh = [i for i, (_, event) in enumerate(keys) if not event or (event not in known and firsts[event] == i)]
@@ -71,7 +72,7 @@ class Batch:
                 index: self._occurrence(arrivals[index], content, anomalies[keys[index][0]], keys[index][1])
                 for index, content in admitted.items()
             }
-            Occurrence.objects.bulk_create(rows.values())
+            insert(list(rows.values()))
         receipts = {index: Receipt(row.anomaly_id, row.id) for index, row in rows.items()}
         known |= {row.event: Receipt(row.anomaly_id, row.id) for row in rows.values() if row.event}
         return [receipts.get(index) or known.get(event or "") for index, (_, event) in enumerate(keys)]

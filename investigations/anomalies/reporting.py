@@ -34,7 +34,7 @@ def report(
     arrival = arrival_of(failure, source, sanitizer, captured)
     arrival.subjects = [*subjects, *subjects_of(sanitizer)]
     arrival.details = replace(arrival.details, coverage=Coverage.of(recording, dropped_reports))
-    with gate.shared():
+    with gate.queued():
         if captured:
             sealed = vault.seal(actor.project, "recording", captured, subjects=arrival.subjects)
             with_recording(arrival, sealed, arrival.details.coverage)
@@ -44,7 +44,9 @@ def report(
 def report_events(events: Sequence[Failure], *, actor: Actor) -> None:
     """Sentry events. Each is stored unless it names an erased person; if all do, the whole is refused."""
     actor.require_reporting()
-    if events:
+    if not events:
+        return
+    with gate.one_thread():
         sanitizers = Sanitizers(actor.project)
         arrivals = [arrival_of(event, "sentry", sanitizers.new()) for event in events]
         if not any(Batch(actor, Channel.SENTRY).store(arrivals)):
@@ -55,7 +57,7 @@ def report_traces(imported: Imported, *, actor: Actor) -> int:
     """Keep every trace, and report its errors. Gives the number of spans that were turned away."""
     actor.require_reporting()
     prepared = traces.prepare(imported, "otlp", Sanitizers(actor.project))
-    with gate.shared():
+    with gate.queued():
         kept = traces.store(actor.project, prepared)
         Batch(actor, Channel.OTLP).store([arrival for trace in kept for arrival in trace.arrivals])
     return sum(len(each.trace.spans) for each in prepared) - sum(len(each.trace.spans) for each in kept)

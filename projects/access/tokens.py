@@ -1,5 +1,6 @@
 """Bearer tokens. Only a digest is stored, so a token is shown once."""
 
+import copy
 import functools
 import hashlib
 import re
@@ -7,12 +8,12 @@ import secrets
 from datetime import timedelta
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.access.members import remove
-from projects.models import Actor, ActorQuerySet, Project, Role
+from projects.models import Actor, ActorQuerySet, Role
 from projects.signals import access_changed
 
 TOKEN_PREFIX = "fcap_"
@@ -61,13 +62,14 @@ def revoke_token(token_id: UUID, *, actor: Actor) -> Actor:
 
 def actor_for_token(secret: str) -> Actor | None:
     # Every request comes through here, and building this query in the ORM costs several times running it.
-    for token in Actor.objects.raw("SELECT * FROM projects_actor WHERE token_digest = %s", [digest(secret)]):
-        token.project = _project(token.project_id)
-        return token if token.is_active else None
-    return None
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT id, projects_actor.* FROM projects_actor WHERE token_digest = %s", [digest(secret)])
+        row = cursor.fetchone()
+    token = copy.copy(_token(*row)) if row else None
+    return token if token and token.is_active else None
 
 
 @functools.lru_cache(maxsize=1024)
-def _project(project_id: UUID) -> Project:
-    """A project's row never changes."""
-    return Project.objects.get(pk=project_id)
+def _token(token_id: UUID | str, *columns: object) -> Actor:
+    """Read again as soon as any of its columns changes. A project's row never does."""
+    return Actor.objects.select_related("project").get(pk=token_id)

@@ -1,15 +1,19 @@
 import io
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
+from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
 from capsules import vault
-from capsules.vault import cipher
+from capsules.vault import cipher, gate
 from capsules.vault.models import DataKey, Sealed, Term
+from tests.support.serving import eventually
 
 
 def fresh(sealed):
@@ -113,3 +117,17 @@ def test_a_sealed_row_cannot_be_deleted_around_the_door(project):
     for delete in (note.delete, Sealed.objects.all().delete):
         with pytest.raises(TypeError, match=r"vault\.destroy"):
             delete()
+
+
+def test_a_transaction_does_not_queue_behind_a_writer_that_waits_for_it(project):
+    def write():
+        with closing(connections["default"]), closing(connections["keys"]), gate.one_thread(), gate.queued():
+            return vault.seal(project, "note", "second")
+
+    with ThreadPoolExecutor(1) as pool:
+        with gate.shared():
+            second = pool.submit(write)
+            eventually(lambda: second.done() or (settings.FAULTCAP_HOME / "intake.lock").exists())
+            with gate.one_thread(), gate.queued():
+                first = vault.seal(project, "note", "first")
+        assert [vault.unseal(fresh(each)) for each in (first, second.result())] == ["first", "second"]
