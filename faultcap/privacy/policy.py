@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from faultcap.spec import paths
+from faultcap.spec import bounded, paths
 from faultcap.spec.common import Name, Spec
 from faultcap.spec.shapes import Problem
 
@@ -72,8 +72,18 @@ def rule_problems(rule: Rule) -> Iterator[str]:
         yield "A body can be treated as omit or plain. Use a field, a path or a pattern for the values inside it."
     if rule.path is not None and (problem := paths.problem_with(rule.path)):
         yield problem
+    if rule.pattern is not None:
+        yield from _pattern_problems(rule.pattern)
+
+
+def _pattern_problems(pattern: str) -> Iterator[str]:
+    # A pattern that backtracks without end usually shows it on a run of one character that it then fails to finish.
+    runs = [character * 64 + "\1" for character in {*pattern, *"aA0 "}]
     try:
-        if rule.pattern is not None and re.compile(rule.pattern).match(""):
+        re.compile(pattern)
+        if bounded.call("spans", pattern, ["", *runs])[0]:
             yield "The pattern matches empty text, and so would match everywhere."
-    except (re.error, OverflowError) as error:
+    except (re.error, OverflowError, RecursionError) as error:
         yield f"The pattern is not a regular expression: {error}."
+    except bounded.Failed as failure:
+        yield f"The pattern is too slow: {failure}. Avoid a repeat inside a repeat, as in (a+)+."

@@ -11,11 +11,11 @@ from faultcap.errors import LimitExceeded
 from faultcap.privacy import fields, markers, patterns
 from faultcap.privacy.fields import Class
 from faultcap.privacy.patterns import Found
-from faultcap.privacy.policy import Policy
+from faultcap.privacy.policy import Policy, Rule
 from faultcap.privacy.report import Report
 from faultcap.privacy.values import Values
 from faultcap.privacy.walk import Walk
-from faultcap.spec import paths
+from faultcap.spec import bounded, paths
 
 SEPARATOR = "\0"
 PLACEHOLDER = re.compile(r"\$\{[\w.-]+\}")
@@ -49,7 +49,7 @@ class Sanitizer:
         self._classifier = fields.classifier_for(policy)
         self._values = Values(key, self._is_spared)
         self._paths = [(paths.compiled(rule.path), rule) for rule in policy.rules if rule.path]
-        self._patterns = [(re.compile(rule.pattern), rule) for rule in reversed(policy.rules) if rule.pattern]
+        self._patterns = [rule for rule in reversed(policy.rules) if rule.pattern]
 
     @classmethod
     def throwaway(cls, policy: Policy = NO_RULES) -> Self:
@@ -188,20 +188,24 @@ class Sanitizer:
         return f"{scheme} {self.text(user)}:{password}"
 
     def _found_in(self, text: str) -> Iterator[Found]:
-        for pattern, rule in self._patterns:
-            for start, piece in _pieces(text):
-                for match in pattern.finditer(piece):
-                    left, right = match.span(1 if pattern.groups else 0)
-                    yield Found(start + left, start + right, Class(rule.treat, fields.RULE))
+        for rule in self._patterns:
+            yield from _matched_by(rule, text)
         yield from patterns.named_values_in(text, self._classifier)
         yield from patterns.secrets_in(text)
         if not self.secrets_only:
             yield from patterns.personal_data_in(text)
 
 
-def _pieces(text: str) -> Iterator[tuple[int, str]]:
+def _matched_by(rule: Rule, text: str) -> Iterator[Found]:
     """A project's pattern sees each text alone, so that `^` and `.*` mean what its author expects."""
-    start = 0
-    for piece in text.split(SEPARATOR):
-        yield start, piece
+    pieces, start = text.split(SEPARATOR), 0
+    try:
+        found = bounded.call("spans", rule.pattern, pieces)
+    except bounded.Failed as failure:
+        raise LimitExceeded(
+            f"A pattern in the project's sanitizing rules could not be applied to this: {failure}. "
+            "Nothing is stored unsanitized, so ask an approver to simplify that rule."
+        ) from None
+    for piece, spans in zip(pieces, found, strict=True):
+        yield from (Found(start + left, start + right, Class(rule.treat, fields.RULE)) for left, right in spans)
         start += len(piece) + 1

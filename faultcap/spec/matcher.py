@@ -1,4 +1,4 @@
-"""The process that evaluates a recipe's CEL and regular expressions. Run as a script by `bounded`.
+"""The process that evaluates untrusted CEL and regular expressions. Run as a script by `bounded`.
 
 Neither engine has a cost limit or can be interrupted, so the only way to bound one is to let its process die.
 """
@@ -66,10 +66,15 @@ def serve() -> None:
         match = re.search(pattern, text)
         return match[1] if match else None
 
+    def spans(pattern: str, texts: list[str]) -> list[list[tuple[int, int]]]:
+        compiled = re.compile(pattern)
+        return [[match.span(1 if compiled.groups else 0) for match in compiled.finditer(text)] for text in texts]
+
     jobs: dict[str, Callable[..., Any]] = {
         "compile": lambda expression: bool(compile_cel(expression)),
         "evaluate": evaluate,
         "search": search,
+        "spans": spans,
     }
     if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from faultcap.errors import LimitExceeded
 from faultcap.importers.types import Exchange, Recording, Request, Response
+from faultcap.limits import setting
 from faultcap.privacy import markers
 from faultcap.privacy.policy import Policy, Rule, rule_problems
 from faultcap.privacy.pseudonyms import Pseudonyms
@@ -159,6 +161,15 @@ def test_project_rules_outrank_the_built_in_ones():
 )
 def test_a_bad_rule_is_named(rule):
     assert list(rule_problems(rule))
+
+
+def test_a_pattern_that_never_ends_is_refused_when_it_is_saved_or_else_when_it_is_applied(monkeypatch):
+    monkeypatch.setenv(setting("expression_seconds"), "1")
+    assert "too slow" in next(rule_problems(Rule(pattern=r"(\w+)+@", treat="omit")))
+    hidden = Rule(pattern=r"key=(\w+)+@", treat="omit")
+    assert not list(rule_problems(hidden))
+    with pytest.raises(LimitExceeded, match="sanitizing rules"):
+        Sanitizer(KEY, Policy(rules=[hidden])).text("key=" + "a" * 64)
 
 
 def test_identifiers_are_collected_by_type_and_the_report_holds_no_original():
