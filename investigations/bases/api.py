@@ -57,6 +57,13 @@ class ImportedBases(ListView):
 class OneImportedBase(DetailView):
     queryset = services.BASES
     serializer_class = ImportedBaseSerializer
+    write_role = Role.ADMIN
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, **route: Any) -> Response:
+        """Destroy its key and those of its frozen copies, so that no snapshot can show it either."""
+        services.delete_base(self.get_object(), actor=self.actor)
+        return Response(status=204)
 
 
 class RevokeImportedBase(ProjectView):

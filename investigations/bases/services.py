@@ -9,7 +9,7 @@ from django.db import transaction
 
 from capsules import ledger, runs, vault
 from capsules.jobs import Attempt
-from capsules.vault.models import Sealed
+from capsules.vault.models import DESTROYED, Sealed
 from faultcap.databases import contents
 from faultcap.databases.sanitizing import column_reports, sanitize
 from faultcap.databases.subsets import Rows, base_id_of
@@ -91,6 +91,17 @@ def revoke_base(base: ImportedBase, *, actor: Actor) -> None:
     vault.require(base.content)
     vault.revoke(base.project, [base.content])
     ledger.record(base.project, actor, "imported_base.revoked", base.id)
+
+
+def delete_base(base: ImportedBase, *, actor: Actor) -> None:
+    """Destroy it, revoked or not, with the frozen copies that runs start from."""
+    actor.require(Role.ADMIN)
+    if base.content.state in DESTROYED:
+        vault.require(base.content)
+    vault.revoke(base.project, [base.content])  # First, so that a run in flight can freeze no further copy.
+    copies = Sealed.objects.keyed().filter(kind="base", edges__parent=base.content).distinct()
+    vault.destroy(base.project, [base.content, *copies])
+    ledger.record(base.project, actor, "imported_base.deleted", base.id)
 
 
 def _store(

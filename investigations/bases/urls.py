@@ -11,4 +11,5 @@ page_urls = [
     path("imported-bases", views.base_list, name="imported-bases"),
     path("imported-bases/<uuid:id>", views.base_page, name="imported-base"),
     path("imported-bases/<uuid:id>/revoke", views.revoke, name="imported-base-revoke"),
+    path("imported-bases/<uuid:id>/delete", views.delete, name="imported-base-delete"),
 ]

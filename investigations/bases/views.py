@@ -62,3 +62,10 @@ def base_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 def revoke(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     services.revoke_base(services.BASES.get_for(actor, id), actor=actor)
     return go_to(request, page_url("imported-bases", actor.project))
+
+
+@project_page(write_role=Role.ADMIN)
+@require_POST
+def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    services.delete_base(services.BASES.get_for(actor, id), actor=actor)
+    return go_to(request, page_url("imported-bases", actor.project))

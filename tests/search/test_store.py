@@ -8,9 +8,11 @@ import msgspec
 import pytest
 
 from capsules import jobs, runs, vault
-from capsules.runs.models import Capsule
+from capsules.runs.models import Capsule, StoredBase
+from capsules.vault.reading import keys_of
 from faultcap.spec.loading import load_recipe, recipe_from
 from investigations.bases.models import ImportedBase
+from investigations.bases.services import import_base
 from investigations.cases.models import Investigation
 from investigations.cases.progress import require_reproduction
 from investigations.searches import working
@@ -176,6 +178,26 @@ def test_an_imported_base_shrinks_to_the_rows_that_matter_and_erasure_spares_the
         run = runs.start_run(runs.Plan(chat_target, "faulty", gone), actor=analyst)
         drain()
         assert client.get(f"runs/{run.id}").json()["result"]["outcome"] == "capture_incomplete"
+
+
+def test_deleting_an_imported_base_destroys_its_frozen_copies_too(chat_target, analyst, admin, api, tmp_path):
+    data = production(tmp_path).read_bytes()
+    used, unused = (import_base(data, target="chat", actor=analyst) for _ in range(2))
+    recipe = recipe_from({"format": 1, "imported_base": str(used.id), "steps": [post("health", method="GET")]})
+    runs.start_run(runs.Plan(chat_target, "faulty", recipe), actor=analyst)
+    drain()
+    held = [used.content_id, StoredBase.objects.get().content_id, unused.content_id]
+    assert len(keys_of(held)) == 3
+
+    assert api(Role.APPROVER).delete(f"imported-bases/{used.id}").status_code == 403
+    api(Role.APPROVER).post(f"imported-bases/{used.id}/revoke", {})
+    assert [api(Role.ADMIN).delete(f"imported-bases/{used.id}").status_code for _ in range(2)] == [204, 410]
+    assert list(keys_of(held)) == [unused.content_id]
+
+    browser, url = signed_in(admin), page_url("imported-base-delete", admin.project, unused.id)
+    assert url in browser.get(unused.get_absolute_url()).text
+    browser.post(url)
+    assert not keys_of(held)
 
 
 def test_the_page_and_the_api_import_a_base_and_say_what_is_wrong_with_one(chat_target, analyst, api, tmp_path):
