@@ -19,7 +19,7 @@ from fixtures_app.live import approvals
 from investigations.branches.changes import Change, changed
 from investigations.branches.models import Branch
 from projects.errors import Conflict, NotFound
-from projects.models import Actor, Role
+from projects.models import AccessScope, Actor, Role
 
 BRANCHES = Branch.objects.select_related("content", "created_by", "project")
 LONGEST_NAME = 200
@@ -42,7 +42,7 @@ def start_branch(
     if not earlier.outcome:
         raise Conflict("A branch is replayed against a finished run. Wait for this one.", code="run_not_finished")
     plan = changed(earlier, change, repeat)
-    branch = _create(name, earlier, actor, replaces)
+    branch = _create(name, earlier, earlier.scope, actor, replaces)
     run = _start(branch, plan, earlier, approve, actor)
     for plain in typed:
         fixtures.add_fixture(plain, place_for(Reach.REPLAY, run=run, actor=actor), actor=actor)
@@ -93,9 +93,11 @@ def run_on(given: str, plan: runs.Plan, actor: Actor) -> Callable[[Run], None]:
     except NotFound:
         if _is_id(given):
             raise
-        branch = _create(given, None, actor)
+        branch = _create(given, None, plan.scope, actor)
     vault.require(branch.content)
-    plan.scope = branch.scope or plan.scope
+    if plan.scope not in (None, branch.scope):  # Whoever sees a branch can run its latest recipe again.
+        raise Conflict("This run is restricted, and that branch is not in its investigation.", code="restricted")
+    plan.scope = branch.scope
     latest = branch.runs.filter(content__state="live").first()
     if latest and (latest.target.name, latest.build) == (plan.target.name, plan.build):
         plan.variables = latest.given.variables
@@ -118,12 +120,14 @@ def _is_id(text: str) -> bool:
         return False
 
 
-def _create(name: str, earlier: Run | None, actor: Actor, replaces: ToolFixture | None = None) -> Branch:
+def _create(
+    name: str, earlier: Run | None, scope: AccessScope | None, actor: Actor, replaces: ToolFixture | None = None
+) -> Branch:
     if not 0 < len(name := name.strip()) <= LONGEST_NAME:
         raise Refusal(f"Give the branch a name of at most {LONGEST_NAME} characters.", code="invalid_name")
     branch = Branch.objects.create(
         project=actor.project,
-        scope=earlier.scope if earlier else None,
+        scope=scope,
         earlier=earlier,
         replaces=replaces,
         name_key=_name_key(name, actor),
