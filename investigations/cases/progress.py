@@ -23,7 +23,8 @@ def require_verified(investigation: Investigation) -> Verification:
 def require_coverage(investigation: Investigation) -> Verification:
     verification = require_verified(investigation)
     if verification.has_open_gaps:
-        detail = f"An approver has not accepted the gaps in coverage. {' '.join(verification.verified.gaps[:3])}"
+        gaps = " ".join(verification.verified.gaps[:3])
+        detail = f"An approver has not accepted the gaps in coverage. {gaps} Accept them with a reason, or fill them."
         raise Conflict(detail, code="gaps_not_accepted")
     return verification
 
