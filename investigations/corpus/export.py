@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from capsules import vault
 from capsules.runs.models import Capsule, Run
+from capsules.vault.models import Sealed
 from faultcap.gate.cases import Contents, facts_of
 from faultcap.privacy.cases import sanitize_case
 from faultcap.privacy.sanitizer import Sanitizer
-from fixtures_app.fixtures.reliance import fixtures_file
+from fixtures_app.fixtures.reliance import fixtures_file, in_its_file
 from investigations.cases.rules import policy_for
 from investigations.searches.versions import original_and_minimized
 from projects.errors import Conflict
@@ -19,6 +20,8 @@ class Form:
     original: Capsule
     minimized: Capsule | None
     minimized_has_passed: bool
+    sources: list[Sealed]
+    """What it was copied from. No search finds a throwaway pseudonym, so only these lead an erasure to it."""
     unclassified: list[str]
     is_as_reproduced: bool
     """If not, a pass of this form means nothing until it has been seen to fail."""
@@ -65,6 +68,7 @@ def case_form(capsule: Capsule) -> Form:
         original=original,
         minimized=minimized,
         minimized_has_passed=bool(minimized and has_passed),
+        sources=[original.content, *(row.content for row in in_its_file(run))],
         unclassified=list(dict.fromkeys([*unclassified, *sanitizer.report.unclassified])),
         # A gate has neither a branch's variables nor the store's way of choosing among fixtures.
         is_as_reproduced=unchanged and not fixtures and not original.contents.variables,

@@ -109,6 +109,8 @@ def _store(attempt: Attempt, corpus_run: CorpusRun, case: RegressionCase, tried:
         ending = each.ending
         if each.part == CaseRun.Part.MINIMIZED and ending.outcome == "passed":
             case.minimized_gates = True
+            # The case may have taken in another minimized recipe meanwhile, of which this pass says nothing.
+            RegressionCase.objects.filter(pk=case.pk, form=case.form_id).update(minimized_gates=True)
         row = CaseRun(project=case.project, corpus_run=corpus_run, case=case, part=each.part, outcome=ending.outcome)
         row.gates = each.part == CaseRun.Part.ORIGINAL or (each.part == CaseRun.Part.MINIMIZED and case.minimized_gates)
         if case.content.is_live:
@@ -119,6 +121,6 @@ def _store(attempt: Attempt, corpus_run: CorpusRun, case: RegressionCase, tried:
             row.build_version = each.trial.result.versions.build or ""
         row.save()
         failed |= row.gates and row.outcome == "assertion_failed"
-    case.save(update_fields=["minimized_gates", "updated_at"])
+    case.save(update_fields=["updated_at"])
     if failed:
         webhooks.emit("regression.failed", case)

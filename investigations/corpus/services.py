@@ -14,7 +14,7 @@ from capsules.vault.models import Sealed
 from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.gate.cases import name_from
-from fixtures_app.fixtures.reliance import in_its_file, require_promotable
+from fixtures_app.fixtures.reliance import require_promotable
 from investigations.corpus.export import UnsafeExport, case_form, reproduction_of
 from investigations.corpus.models import RegressionCase
 from projects.errors import Conflict
@@ -54,7 +54,7 @@ def add_case(
     _check_open(open_until)
     project, title, case_id = actor.project, form.contents.facts.title, seam.new_id()
     label = Label(f"{name_from(name or title)}-{case_id.hex[:8]}", title)
-    sources = [form.original.content, *(row.content for row in in_its_file(reproduction))]
+    sources = form.sources
     content = vault.seal(project, "regression_case", label, derived_from=sources, needs=sources, refers_to=parents)
     case = RegressionCase.objects.create(
         id=case_id,

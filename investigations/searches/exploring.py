@@ -58,6 +58,7 @@ def _report(work: Work, failure: Discovery) -> str:
         build=search.build,
         scope=search.scope,
         actor=work.attempt.actor,
+        derived_from=[search.content],
         refers_to=[search.content],
     )
     return str(anomaly.id)

@@ -1,0 +1,55 @@
+"""A case that holds both the original recipe and its minimized one."""
+
+import os
+
+import pytest
+
+from capsules import runs
+from faultcap.spec.loading import load_target, recipe_from
+from investigations.corpus.services import add_case
+from projects.access.tokens import create_token
+from projects.models import Role
+from tests.corpus.test_corpus import run_corpus
+from tests.support.engine import cli, recipe, step
+from tests.support.store import drain
+
+
+@pytest.fixture
+def padded(project, analyst, target_file):
+    """The capsule of a failure with one step that it does not need."""
+    target = runs.register_target(load_target(target_file), actor=project.operator())
+    send = step("send", "/items", "PUT", {"headers": {"Idempotency-Key": "k"}}, expect=201)
+    steps = [send, {"id": "again", "retry_of": "send"}, step("spare", "/health")]
+    plain = recipe(steps, {"observe": "size(state.items)", "at_most": 1})
+    run = runs.start_run(runs.Plan(target, "faulty", recipe_from(plain)), actor=analyst)
+    drain()
+    run.refresh_from_db()
+    return run.capsule
+
+
+def test_a_recipe_minimized_after_promotion_gates_beside_the_original_once_it_has_passed(
+    padded, approver, api, project, site_url, target_file, tmp_path
+):
+    client, folder = api("analyst"), tmp_path / "cases"
+    env = {**os.environ, "FAULTCAP_TOKEN": create_token(Role.VIEWER, actor=project.operator())[1]}
+    add_case(approver, capsule=padded)
+    assert client.post(f"capsules/{padded.id}/minimize", {"max_runs": 8}).status_code == 202
+    drain()
+
+    def parts(build):
+        return {(row["part"], row["gates"], row["outcome"]) for row in run_corpus(client, build)["runs"]}
+
+    def gate(build):
+        done = cli("gate", folder, "--target", target_file, "--build", build, "--json")
+        [case] = done.json["cases"]
+        return done.returncode, [
+            (case[part]["outcome"], case[part]["coverage"]["steps"]["of"]) for part in ("result", "minimized")
+        ]
+
+    assert parts("faulty") == {("original", True, "assertion_failed"), ("minimized", False, "assertion_failed")}
+    assert parts("fixed") == {("original", True, "passed"), ("minimized", True, "passed")}
+    assert client.get("regression-cases").json()["results"][0]["minimized_gates"]
+
+    assert cli("cases", "pull", folder, "--server", site_url, env=env).returncode == 0
+    assert gate("faulty") == (1, [("assertion_failed", 3), ("assertion_failed", 2)])
+    assert gate("fixed") == (0, [("passed", 3), ("passed", 2)])
