@@ -99,6 +99,11 @@ def policy_from(plain: Any, source: str) -> Policy:
     return documents.convert(plain, Policy, source, check_policy)
 
 
+def policy_text(policy: Policy) -> str:
+    """As YAML that more rules can be added to, which `{format: 1}` is not."""
+    return documents.dump(policy) if policy.rules else "format: 1\n"
+
+
 def check_policy(policy: Policy) -> Iterator[Problem]:
     if len(policy.rules) > MOST_RULES:
         yield Problem((), f"a policy may have {MOST_RULES:,} rules at most.")

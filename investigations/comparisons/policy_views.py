@@ -5,8 +5,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
 from faultcap.judge.compare import wording
-from faultcap.spec import documents
-from faultcap.spec.policy import DEFAULT_POLICY, TRANSPORT_HEADERS, Policy, parse_policy
+from faultcap.spec.policy import DEFAULT_POLICY, TRANSPORT_HEADERS, Policy, parse_policy, policy_text
 from investigations.comparisons import policies, presenting, services
 from investigations.comparisons.forms import PolicyForm
 from investigations.comparisons.models import ComparatorPolicy
@@ -21,7 +20,7 @@ VERSIONS_SHOWN = 30
 def comparator_policy(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     project = actor.project
     in_force = policies.policy_in_force(project)
-    initial = {"policy": documents.dump(in_force), "based_on": policies.newest_number(project)}
+    initial = {"policy": policy_text(in_force), "based_on": policies.newest_number(project)}
     form = PolicyForm(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         with refusal_shown_on(form, "policy"):

@@ -9,8 +9,7 @@ from faultcap.judge.compare.comparison import Comparison
 from faultcap.judge.compare.diff import FIELDS_AT_MOST, RowDiff
 from faultcap.judge.compare.scopes import ScopeDiff
 from faultcap.judge.timeline import counted
-from faultcap.spec import documents
-from faultcap.spec.policy import Policy
+from faultcap.spec.policy import Policy, policy_text
 
 ROWS_PER_PAGE = 25
 VALUE_CHARACTERS = 600
@@ -18,7 +17,7 @@ VALUE_CHARACTERS = 600
 
 @dataclass(frozen=True)
 class Change:
-    path: str
+    prefix: str
     a: str | None
     b: str | None
 
@@ -93,16 +92,16 @@ def contract_rows(result: Comparison) -> list[tuple[str, list[tuple[str, str, st
 
 def policy_diff(older: Policy, newer: Policy) -> list[tuple[str, str]]:
     """Each line's class and text."""
-    lines = [documents.dump(policy).splitlines() for policy in (older, newer)]
+    lines = [policy_text(policy).splitlines() for policy in (older, newer)]
     classes = {"+": "added", "-": "removed", " ": "", "@": "folded"}
     changed = list(unified_diff(*lines, lineterm=""))[3:]
     return [(classes[line[0]], "…" if line[0] == "@" else line[1:]) for line in changed]
 
 
 def _row(anchor: str, row: RowDiff) -> ShownRow:
-    changes = [Change(field.path, *wording.field_sides(field, VALUE_CHARACTERS)) for field in row.fields]
+    changes = [Change(f"{field.path}: ", *wording.field_sides(field, VALUE_CHARACTERS)) for field in row.fields]
     if row.kind in ("only_in_a", "only_in_b"):
         whole = shown(wording.headers_last(row.row), VALUE_CHARACTERS, sort_keys=False)
-        changes = [Change("$", whole, None) if row.kind == "only_in_a" else Change("$", None, whole)]
+        changes = [Change("", whole, None) if row.kind == "only_in_a" else Change("", None, whole)]
     name = wording.key_words(row.key)
     return ShownRow(anchor, name, changes, len(row.fields) == FIELDS_AT_MOST, row.event_a, row.event_b)

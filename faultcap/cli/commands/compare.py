@@ -33,9 +33,8 @@ def main(args: argparse.Namespace) -> int:
     from faultcap.judge.compare.comparison import compare
     from faultcap.runner.gateway.options import answers_from
     from faultcap.runner.runner import Runner
-    from faultcap.spec import documents
     from faultcap.spec.loading import load_recipe, load_target
-    from faultcap.spec.policy import DEFAULT_POLICY, load_policy
+    from faultcap.spec.policy import DEFAULT_POLICY, load_policy, policy_text
     from faultcap.spec.result import EXIT_CODES
     from faultcap.trial import check_repeat
 
@@ -56,7 +55,7 @@ def main(args: argparse.Namespace) -> int:
             progress(f"Running {args.baseline} against itself")
             learning = shadow.learn(baseline, recipe, policy, steady, lambda n: progress(f"run {n}"), answers=answers)
             if learning.policy:
-                out.write_text(documents.dump(learning.policy), encoding="utf-8")
+                out.write_text(policy_text(learning.policy), encoding="utf-8")
         if args.candidate:
             progress(f"Running {args.recipe} on {args.baseline}, then on {args.candidate}")
             with Runner(target_file, args.candidate) as candidate:
