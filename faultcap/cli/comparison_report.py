@@ -55,8 +55,8 @@ def learning_lines(learning: "Learning", out: str) -> Iterator[str]:
         yield one_line(f"None applies yet. Read them and their evidence, then pass --policy {out}.")
     if learning.reason:
         yield one_line(learning.reason)
-    for each in learning.unexplained[:ROWS_SHOWN]:
-        yield one_line(f"  {each.scope}, {each.at}, {each.path}: {each.reason} ({each.evidence})")
+    for left in learning.unexplained[:ROWS_SHOWN]:
+        yield one_line(f"  {left.scope}, {left.at}, {left.path}: {left.reason} ({left.evidence})")
 
 
 def _row(row: RowDiff) -> Iterator[str]:

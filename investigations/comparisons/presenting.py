@@ -94,7 +94,7 @@ def policy_diff(older: Policy, newer: Policy) -> list[tuple[str, str]]:
     """Each line's class and text."""
     lines = [policy_text(policy).splitlines() for policy in (older, newer)]
     classes = {"+": "added", "-": "removed", " ": "", "@": "folded"}
-    changed = list(unified_diff(*lines, lineterm=""))[3:]
+    changed = list(unified_diff(lines[0], lines[1], lineterm=""))[3:]
     return [(classes[line[0]], "…" if line[0] == "@" else line[1:]) for line in changed]
 
 

@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 
-from capsules import runs
-from capsules.runs import listing
+from capsules import runs, vault
+from capsules.runs.contents import Headline
 from capsules.runs.models import Run
 from faultcap.judge.compare import wording
 from faultcap.judge.compare.comparison import Comparison as Compared
@@ -28,8 +28,12 @@ def comparisons(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     rows = services.COMPARISONS.visible_to(actor).filter(content__state="live")
     verdict = request.GET.get("verdict")
     page = paginate(request, rows.filter(verdict=verdict) if verdict in dict(VERDICTS) else rows)
-    headlines = listing.headlines(page.rows)
-    context = {"page": page, "rows": [(row, headlines.get(row.id)) for row in page.rows], "verdicts": dict(VERDICTS)}
+    headlines = vault.unseal_many((row.headline for row in page.rows), Headline)
+    context = {
+        "page": page,
+        "rows": [(row, headlines.get(row.headline_id)) for row in page.rows],
+        "verdicts": dict(VERDICTS),
+    }
     return render(request, "investigations/comparisons/list.html", context)
 
 
@@ -70,7 +74,7 @@ def learn(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
 
 def _diff_context(request: HttpRequest, row: Comparison, result: Compared) -> dict[str, Any]:
     """Each scope is paged by a parameter of its own name."""
-    asked = {name: value for name, value in request.GET.items() if value.isdecimal() and len(value) < 9}
+    asked = {name: page for name in request.GET if (page := request.GET.get(name, "")).isdecimal() and len(page) < 9}
     scopes = [presenting.shown_scope(scope, int(asked.get(scope.scope, 1))) for scope in result.per_scope_diffs]
 
     def page_link(scope: str, page: int | None) -> str | None:

@@ -69,7 +69,7 @@ def diff_keyed(a: Sequence[bytes], b: Sequence[bytes], key: Sequence[str]) -> li
         if one and other:
             diffs.append(_changed(key_of(one[0]), one[0], other[0]))
         else:
-            (row,) = one or other or ()
+            ((row,),) = filter(None, (one, other))
             diffs.append(RowDiff("only_in_a" if one else "only_in_b", key_of(row), row))
     return diffs
 
@@ -86,11 +86,10 @@ def diff_ordered(a: Sequence[Entry], b: Sequence[Entry]) -> list[RowDiff]:
     right = [b[index] for _, block in blocks for index in block]
     alike = _pair(left, right, lambda entry: entry.data)
     pairs = [(one, other) for one, other in alike if one and other]
-    pairs += _pair(
-        [one for one, other in alike if one and not other],
-        [other for one, other in alike if other and not one],
-        lambda entry: entry.group,
-    )
+    gone = [one for one, other in alike if one and not other]
+    new = [other for one, other in alike if other and not one]
+    versions = _pair(gone, new, lambda entry: entry.group)
+    pairs += versions
     place = {id(entry): index for side in (a, b) for index, entry in enumerate(side)}
     return [_entry_diff(*pair) for pair in sorted(pairs, key=lambda pair: place[id(pair[0] or pair[1])])]
 

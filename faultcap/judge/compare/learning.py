@@ -121,7 +121,7 @@ def _differences(a: Normalized, b: Normalized) -> Iterator[Found]:
             yield from ((scope, group, noise) for noise in _in_group(walker, scope, one, other))
         orders = [[row.group for row in side.rows.get(scope, [])] for side in (a, b)]
         if scope == "effects" and orders[0] != orders[1] and sorted(orders[0]) == sorted(orders[1]):
-            yield scope, "all dependencies", Noise("$", "the order of the calls varies", *orders)
+            yield scope, "all dependencies", Noise("$", "the order of the calls varies", orders[0], orders[1])
 
 
 def _in_group(walker: Walker, scope: Scope, one: list[object], other: list[object]) -> Iterator[Noise]:

@@ -96,7 +96,7 @@ def _unless_cut(rows: list[Row], groups: set[str], events: Sequence[j.AnyEvent],
 def _answers(events: Sequence[j.AnyEvent]) -> Iterator[j.ResponseReceived | j.NoAnswer]:
     """By step in written order, since the answers to a `together` come in any. The one that broke a run is here too."""
     by_step: dict[str, list[j.ResponseReceived | j.NoAnswer]] = {}
-    paged, seeded = set(), set()
+    paged, seeded = set[str](), set[str]()
     for event in events:
         if isinstance(event, j.StepStarted):
             (seeded.add if event.seed else seeded.discard)(event.step)
@@ -142,7 +142,7 @@ def _effects(events: Sequence[j.AnyEvent], dependencies: set[str]) -> ScopeRows:
     effects, rows = [event for event in events if isinstance(event, j.Effect)], []
     for effect in effects:
         form = effect_row(effect).get("form")
-        value = {"dependency": effect.dependency, "method": effect.method, "path": effect.path, "query": effect.query}
+        value: dict[str, Any] = {name: getattr(effect, name) for name in ("dependency", "method", "path", "query")}
         body = {"form": form} if form and not effect.body.base64 else _content(effect.body)
         value |= {"headers": _end_to_end(effect.headers), **body, **_flags(effect, "replayed")}
         rows.append(Row(effect.dependency, value, effect.seq))

@@ -38,7 +38,7 @@ class ReplayAndCompareView(APIView):
     def post(self, request: Request) -> Response:
         """Say whether two runs left the same artefacts. Upstream scopes are read with the caller's own bearer."""
         caller = Caller(request.headers.get("Authorization", ""), request.headers.get(TENANT_HEADER))
-        if not request.data.get("scope"):
+        if isinstance(request.data, dict) and not request.data.get("scope"):
             raise ExactRefusal(400, "scope_required", "Give `scope`: a list of at least one name.")
         body = ReplayAndCompareRequestSerializer(data=request.data)
         body.is_valid(raise_exception=True)

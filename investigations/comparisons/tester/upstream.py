@@ -58,7 +58,7 @@ class Reader:
     async def _all_pages(self) -> list[Any]:
         url: str | None = self._first_url()
         rows: list[Any] = []
-        seen, total = set(), 0
+        seen, total = set[str](), 0
         async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
             while url:
                 if url in seen or len(seen) >= MOST_PAGES:
@@ -135,4 +135,4 @@ def _facts(page: Page) -> Iterator[tuple[str, Any]]:
 def _totals(page: Page) -> Iterator[int]:
     for name, value in (*_facts(page), ("total", page.headers.get("X-Total-Count"))):
         if name in TOTALS and re.fullmatch("[0-9]{1,18}", str(value)):
-            yield int(value)
+            yield int(str(value))
