@@ -24,7 +24,10 @@ EMAIL = re.compile(r"[^\s@]+@[^\s@]+")
 TYPED = re.compile(r"([A-Za-z][\w.-]*):(?!:|//)\s*(.+)", re.DOTALL)
 IPV6 = re.compile(r"(?:[0-9a-fA-F]{0,4}:){2,7}[0-9a-fA-F]{0,4}")
 LONGER_MAILBOX = re.compile(r"[^\W_][._+-]?\Z")
-LONGER_DOMAIN = re.compile(r"[^\W_]|\.(?!(?:json|csv|txt|pdf|html|xml|log|png|jpg|eml)\b)[^\W_]")
+# After a dot, only what ends like a domain makes it another address. A file's extension or a new sentence does not.
+LONGER_DOMAIN = re.compile(
+    r"[^\W_]|(?:\.[\w-]{1,63}){0,4}\.(?!db|gz|js|md|py|ts|xz)(?:[a-z]{2}|com|org|net|edu|gov|test)(?![^\W_])"
+)
 NUMBER = r"(\d+)(?!\w|[.-]\d)"
 NAMED_NUMBERS = (
     re.compile(r"""(?<![\w.-])([a-z][\w.-]{0,60})["']?\s{0,3}[:=>]\s{0,3}\[?["']?""" + NUMBER),

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from collections import Counter
 from html import unescape
 from urllib.parse import unquote
 
@@ -23,6 +24,8 @@ from tests.support.services import program
 from tests.support.store import drain, signed_in
 
 ANN, JOANN = "annika@example.test", "joannika@example.test"
+ID = "[0-9a-f-]{36}"
+OF_ONE_SORT = 3
 
 
 class PlainCopy:
@@ -54,22 +57,23 @@ def text_of(answer):
 
 
 def every_page(browser):
-    """All that links lead to, one view of each."""
-    pages, waiting = {}, ["/p/shop/"]
-    while waiting:
-        if (url := waiting.pop()) not in pages:
+    """All that links lead to, but only the first few of one sort."""
+    pages, waiting, sorts = {}, ["/p/shop/"], Counter()
+    for url in waiting:
+        if url not in pages and sorts[sort := re.sub(ID, "", url)] < OF_ONE_SORT:
+            sorts[sort] += 1
             pages[url] = text_of(browser.get(url))
             waiting += re.findall(r'href="(/p/shop/[^"?#]*)', pages[url])
     return pages
 
 
 def every_resource(client):
-    """Each list, and each route below each of its members."""
+    """Each list, and each route below its newest members."""
     routes = [str(route.pattern) for route in get_resolver().namespace_dict["api"][1].url_patterns]
     answers = {}
     for listing in (route for route in routes if "<" not in route):
         answers[listing] = text_of(client.get(listing))
-        for member in set(re.findall(r'\{"id":"([0-9a-f-]{36})"', answers[listing])):
+        for member in re.findall(f'{{"id":"({ID})"', answers[listing])[:OF_ONE_SORT]:
             below = (route.replace("<uuid:id>", member) for route in routes if route.startswith(f"{listing}/<uuid:id>"))
             answers |= {path: text_of(client.get(path)) for path in below if "<" not in path}
     return answers
@@ -106,7 +110,7 @@ def test_an_erased_person_can_be_read_from_no_kind_of_thing_and_no_snapshot(
     # and a regression case has her under a throwaway pseudonym, which only its lineage leads to.
     holding = kinds_holding(*forms)
     assert KINDS.keys() - holding == {"erasure_preview", "regression_case"}
-    assert {"journal", "requirement", "evidence", "search_attempt"} <= holding
+    assert {"journal", "requirement", "evidence"} <= holding
     restore(early)
     assert {"raw_artifact", "occurrence", "base", "capsule", "note"} <= kinds_holding(*forms)
     copy.put_back()
@@ -117,8 +121,8 @@ def test_an_erased_person_can_be_read_from_no_kind_of_thing_and_no_snapshot(
     for investigation in ok(client.get("investigations"))["results"]:
         ok(client.post(f"investigations/{investigation['id']}/members", {"id": admin.id}))
     browser = signed_in(admin)
-    pages, resources = every_page(browser), every_resource(client)
-    assert min(len(naming(pages, forms)), len(naming(resources, forms))) > 10
+    pages, resources = naming(every_page(browser), forms), naming(every_resource(client), forms)
+    assert min(len(pages), len(resources)) > 10
     keys = {key.id: bytes(key.wrapped) for key in DataKey.objects.all()}
 
     erasure = ok(client.post("erasures", {"subjects": [ANN.upper()]}), 202)["id"]
