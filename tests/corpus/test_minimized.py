@@ -1,16 +1,19 @@
-"""A case that holds both the original recipe and its minimized one."""
+"""A case whose capsule gets a new version after the promotion."""
 
 import os
 
 import pytest
 
 from capsules import runs
+from capsules.runs.models import Capsule
 from faultcap.spec.loading import load_target, recipe_from
 from investigations.corpus.services import add_case
 from projects.access.tokens import create_token
 from projects.models import Role
-from tests.corpus.test_corpus import run_corpus
+from tests.corpus.test_corpus import EMAIL, run_corpus
+from tests.lifecycle.support import erase
 from tests.support.engine import cli, recipe, step
+from tests.support.refunds import ASKS, answered, calling, ok, started, status
 from tests.support.store import drain
 
 
@@ -53,3 +56,21 @@ def test_a_recipe_minimized_after_promotion_gates_beside_the_original_once_it_ha
     assert cli("cases", "pull", folder, "--server", site_url, env=env).returncode == 0
     assert gate("faulty") == (1, [("assertion_failed", 3), ("assertion_failed", 2)])
     assert gate("fixed") == (0, [("passed", 3), ("passed", 2)])
+
+
+def test_a_fixture_that_a_case_takes_in_after_promotion_leads_an_erasure_to_it(api, approver, project, tmp_path):
+    client = api("analyst")
+
+    def answered_run(question, answer):
+        paused = started(client, calling(project, tmp_path, ("tool", question), tool=ASKS))
+        return answered(client, paused, answer | {"scope": "project"})[0]
+
+    capsule = Capsule.objects.get(id=answered_run("wrong", status(404))["capsule"])
+    case = add_case(approver, capsule=capsule)
+    assert answered_run("right", status(200, basis=f"A mail from {EMAIL}"))["outcome"] == "passed"
+    ok(client.post("capsules", {"run": capsule.run_id, "title": "A new version"}))
+    drain()
+    assert len(ok(client.get(f"regression-cases/{case.id}"))["contents"]["fixtures"]) == 2
+
+    erase(project, EMAIL)
+    assert ok(client.get(f"regression-cases/{case.id}"))["contents"] is None
