@@ -42,18 +42,7 @@ def _grant(tools: set[str], actor: Actor, run: Run) -> None:
 
 @transaction.atomic
 def run_again_approved(earlier: Run, tools: Sequence[str], *, actor: Actor) -> Run:
-    given = earlier.given
-    plan = runs.Plan(
-        earlier.target,
-        earlier.build,
-        given.recipe,
-        earlier.repeat,
-        given.variables,
-        earlier.scope,
-        {"derived_from": [earlier.content]},
-        given.trace_refs,
-        given.privacy_policy,
-    )
+    plan = runs.Plan(earlier.target, earlier.build, earlier.recipe, earlier.repeat).following(earlier)
     grant = approve(tools, plan, actor)
     run = runs.start_run(plan, actor=actor)
     grant(run)
