@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from faultcap.errors import LimitExceeded
 from faultcap.privacy import fields, markers, patterns
+from faultcap.privacy.edits import Edit, Edits
 from faultcap.privacy.fields import Class
 from faultcap.privacy.patterns import Found
 from faultcap.privacy.policy import Policy, Rule
@@ -21,8 +22,6 @@ SEPARATOR = "\0"
 PLACEHOLDER = re.compile(r"\$\{[\w.-]+\}")
 PLAIN = Class("plain", "")
 NO_RULES = Policy()
-
-Edit = tuple[int, int, str]
 
 
 class Sanitizer:
@@ -153,31 +152,24 @@ class Sanitizer:
         return changed
 
     def _edits(self, text: str, candidates: Iterable[Found]) -> list[Edit]:
-        """In order and apart. Where two overlap, the one found first wins."""
-        taken = bytearray(len(text))
-        edits = []
-
-        def take(start: int, end: int, new: str) -> None:
-            taken[start:end] = b"\1" * (end - start)
-            if new != text[start:end]:
-                edits.append((start, end, new))
-
+        edits = Edits(text)
         for start, end, found, escaping, field in candidates:
-            if start < end and taken.find(1, start, end) < 0:
+            if start < end and edits.has_room(start, end, found):
                 old = escaping.decode(text[start:end])
                 new = self._treat(old, found, field)
                 if new is not None:
                     new = self._with_login(new, found)
-                    take(start, end, text[start:end] if new == old else escaping.encode(new))
+                    edits.take(start, end, text[start:end] if new == old else escaping.encode(new), found)
         for kept in (markers.ANY, PLACEHOLDER) if self.keeps_placeholders else (markers.ANY,):
             for match in kept.finditer(text):
-                take(*match.span(), match[0])
+                edits.keep(*match.span())
         for start, end, found, escaping, value in sorted(
             self._values.known.find(text), key=lambda seen: seen.start - seen.end
         ):
-            if taken.find(1, start, end) < 0:
-                take(start, end, escaping.encode(self._values.again(escaping.decode(text[start:end]), value, found)))
-        return sorted(edits)
+            if edits.has_room(start, end, found):
+                new = self._values.again(escaping.decode(text[start:end]), value, found)
+                edits.take(start, end, escaping.encode(new), found)
+        return edits.in_order()
 
     def _with_login(self, new: str, found: Class) -> str:
         """Basic authentication leaves its user's name, which may be an address."""

@@ -163,6 +163,14 @@ def test_a_bad_rule_is_named(rule):
     assert list(rule_problems(rule))
 
 
+def test_a_pattern_that_matches_part_of_a_value_does_not_leave_the_rest_in_the_open():
+    value = {"password": "hunter123456zq", "text": "noor123456@corp.io token=abcDEF123456ghiJKL hunter123456zq"}
+    digits = Sanitizer(KEY, Policy(rules=[Rule(pattern=r"\d{6}", treat="personal")]))
+    assert digits.json(value) == Sanitizer(KEY).json(value)
+    across = Sanitizer(KEY, Policy(rules=[Rule(pattern=r"Dr \w+", treat="personal")]))
+    assert across.text("Ask Dr noor@corp.io, or Dr Okafor") == f"Ask [omitted], or {pseudonym('Dr Okafor')}"
+
+
 def test_a_pattern_that_never_ends_is_refused_when_it_is_saved_or_else_when_it_is_applied(monkeypatch):
     monkeypatch.setenv(setting("expression_seconds"), "1")
     assert "too slow" in next(rule_problems(Rule(pattern=r"(\w+)+@", treat="omit")))
