@@ -32,7 +32,8 @@ def record(
         entry.sealed_id, entry.sealed_digest = sealed.id, sealed.digest
     with gate.in_turn(f"ledger/{project.pk}"):
         # Going on from the checkpoint when rows are missing leaves the gap in sight for good.
-        newest = max(filter(None, _heads(project)), key=lambda head: head.seq, default=None)
+        last, checkpoint = _heads(project)
+        newest = checkpoint if checkpoint and (not last or checkpoint.seq > last.seq) else last
         entry.seq, entry.epoch, entry.previous = (newest.seq + 1, newest.epoch, newest.hash) if newest else (1, 1, "")
         return _append(entry)
 

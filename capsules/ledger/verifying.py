@@ -1,6 +1,5 @@
 """Checking that a project's ledger and payloads are as they were written."""
 
-import hashlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
@@ -14,6 +13,7 @@ from capsules.vault import keys, log, reading
 from capsules.vault.errors import Corrupt, Gone
 from capsules.vault.lineage import batches
 from capsules.vault.models import DESTROYED, DataKey, KeyStoreHead, Sealed
+from capsules.vault.storage import sha256_of
 from faultcap import seam
 from faultcap.signatures import signature_holds
 from projects.models import Project
@@ -154,18 +154,18 @@ def _open_whole(sealed: Sealed, key: bytes | None) -> None:
     for _ in reading.plaintext(sealed, key):
         pass
     with reading.ciphertext(sealed) as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != sealed.digest:  # type: ignore[arg-type]
+        if sha256_of(file) != sealed.digest:
             raise Corrupt(f"The content of {sealed.kind} {sealed.id} does not have the digest it was sealed with.")
 
 
 def _check_commitments(project: Project, check: Check) -> None:
     committed = LedgerEntry.objects.filter(project=project, sealed_id__isnull=False).order_by("seq")
     for entries in batches(committed.values_list("seq", "sealed_id", "sealed_digest").iterator()):
-        ids = [sealed_id for _, sealed_id, _ in entries]
+        ids = [sealed_id for _, sealed_id, _ in entries if sealed_id]
         digests = dict(Sealed.objects.filter(id__in=ids).values_list("id", "digest"))
         keyed = set(DataKey.objects.filter(id__in=ids).values_list("id", flat=True))
         for seq, sealed_id, digest in entries:
-            if sealed_id in keyed and digests.get(sealed_id) != digest:
+            if sealed_id and sealed_id in keyed and digests.get(sealed_id) != digest:
                 check.fail(sealed_id, f"Payload {sealed_id} is missing, or is not the one that entry {seq} names.")
 
 

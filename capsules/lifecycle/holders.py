@@ -10,7 +10,7 @@ from projects.models import Actor, ProjectRow
 
 def pages_of(ids: Sequence[UUID], actor: Actor) -> dict[UUID, str]:
     """By sealed id. What the actor may not see is left out."""
-    pages = {}
+    pages: dict[UUID, str] = {}
     for field in sealed_fields():
         model: Any = field.model
         if issubclass(model, ProjectRow) and hasattr(model, "get_absolute_url"):

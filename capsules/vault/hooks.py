@@ -22,7 +22,7 @@ def record_access(actor: Actor, action: str, subject: Any, **_: Any) -> None:
         vault.log_removal(actor.project, "actor", str(subject.pk))
     elif action == "member.role_changed":
         vault.log_removal(actor.project, "role", f"{subject.pk} {subject.role}")
-    facts = {"role": str(subject.role)} if isinstance(subject, Actor) else {}
+    facts: dict[str, Any] = {"role": str(subject.role)} if isinstance(subject, Actor) else {}
     ledger.record(actor.project, actor, action, subject.pk, **facts)
 
 

@@ -40,14 +40,14 @@ def _ids(project: Project, sealeds: Iterable[Sealed]) -> list[UUID]:
     return [sealed_id for batch in lineage.batches(ids) for sealed_id in own.filter(id__in=batch)]
 
 
-def carry_out(project_id: UUID, action: log.Action, ids: Sequence[UUID], **facts: str) -> None:
+def carry_out(project_id: UUID, action: log.Action, ids: Sequence[UUID]) -> None:
     affected = replay.TRANSITIONS[action][0] if action in replay.TRANSITIONS else KEYED
     for batch in lineage.batches(ids):
         # The second round finds a part that was added while the first was being logged.
         while batch:
             family = list(lineage.with_parts(batch, affected))
             for portion in lineage.batches(family):
-                replay.append(project_id, action, portion, **facts)
+                replay.append(project_id, action, portion)
             batch = _stray_parts(family, affected)
 
 

@@ -1,7 +1,6 @@
 """Putting payloads in. The order is key, blob, row, so that a crash leaves at worst a key that nothing uses."""
 
 import functools
-import hashlib
 import io
 import os
 import shutil
@@ -24,7 +23,7 @@ from capsules.vault.inserting import insert
 from capsules.vault.lineage import Lineage
 from capsules.vault.models import KEYS, DataKey, Edge, ProjectMark, Sealed, State, Suppression
 from capsules.vault.rootkey import Keyring
-from capsules.vault.storage import spool
+from capsules.vault.storage import sha256_of, spool
 from capsules.vault.subjects import Hasher, Identifier, Matcher, Needle
 from faultcap import seam
 from faultcap.errors import Refusal
@@ -182,12 +181,8 @@ def _store_keys(pending: list[_Pending]) -> None:
 
 
 def _place(sealed: Sealed, ciphertext: IO[bytes]) -> None:
-    digest = hashlib.sha256()
-    ciphertext.seek(0)
-    while chunk := ciphertext.read(cipher.CHUNK):
-        digest.update(chunk)
-    sealed.digest = digest.hexdigest()
-    fits = ciphertext.tell() <= LARGEST_INLINE
+    sealed.digest = sha256_of(ciphertext)
+    fits = ciphertext.seek(0, os.SEEK_END) <= LARGEST_INLINE
     ciphertext.seek(0)
     if fits:
         sealed.inline = ciphertext.read()

@@ -1,11 +1,13 @@
 """Files that are either whole and on disk, or absent."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from django.conf import settings
 from django.core.files import File
@@ -44,6 +46,11 @@ class DurableFiles(FileSystemStorage):
         with durable_file(Path(self.path(name))) as file:
             file.writelines(content.chunks())
         return name
+
+
+def sha256_of(file: IO[bytes]) -> str:
+    file.seek(0)
+    return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
 
 def blobs_under(folder: str) -> Iterator[str]:

@@ -19,6 +19,7 @@ from django.db import connections
 from django.db.models import Field, Model
 
 from capsules.vault import keys
+from capsules.vault.storage import sha256_of
 from faultcap import __version__, seam
 from faultcap.errors import InvalidFile
 from faultcap.limits import MIB
@@ -107,7 +108,7 @@ class Reader:
             raise self.refusal(f"it was written by Faultcap {manifest.version}. Restore it with that version.")
         for name, digest in manifest.members.items():
             with archive.open(name) as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != digest:  # type: ignore[arg-type]
+                if sha256_of(file) != digest:
                     raise self.refusal(f"{name} in it is damaged. Use another copy.")
 
     def refusal(self, problem: str) -> InvalidFile:

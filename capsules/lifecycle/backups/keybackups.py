@@ -43,7 +43,7 @@ def back_up(out: Path) -> KeyBackup:
             with default_storage.open(name) as entry:
                 writer.add(name, entry.chunks(), compress=True)
     return KeyBackup.objects.create(
-        id=writer.manifest.id, taken_at=writer.manifest.taken_at, location=out.resolve(), root_key_id=root_key_id
+        id=writer.manifest.id, taken_at=writer.manifest.taken_at, location=str(out.resolve()), root_key_id=root_key_id
     )
 
 

@@ -1,6 +1,5 @@
 """Taking snapshots: the main database and its blobs, without a single key."""
 
-import hashlib
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -20,7 +19,7 @@ from capsules.lifecycle.backups.models import Snapshot
 from capsules.vault import cipher
 from capsules.vault.errors import Corrupt
 from capsules.vault.models import DataKey, LogPosition, Sealed
-from capsules.vault.storage import spool
+from capsules.vault.storage import sha256_of, spool
 from faultcap import seam
 from projects.models import Actor, Role
 
@@ -69,8 +68,7 @@ def _write(file: IO[bytes]) -> Taken:
         missing = [sealed.blob_name for sealed in in_blobs if not _add_blob(writer, sealed)]
     manifest = writer.manifest
     snapshot = Snapshot(id=manifest.id, taken_at=manifest.taken_at, log_position=manifest.log_position)
-    file.seek(0)
-    snapshot.sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    snapshot.sha256 = sha256_of(file)
     snapshot.size = file.tell()
     file.seek(0)
     return Taken(snapshot, missing)

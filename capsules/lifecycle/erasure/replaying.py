@@ -30,7 +30,7 @@ def begun(entry: Entry) -> None:
 
 
 def erased(entry: Entry) -> None:
-    if erasure := Erasure.objects.filter(id=entry.facts.get("erasure")).first():
+    if erasure := Erasure.objects.filter(id=entry.facts["erasure"]).first():
         tally, facts = erasure.tally, entry.facts
         for name in ("kinds", "types"):
             tally[name] = dict(Counter(tally.get(name)) + Counter(facts.get(name)))

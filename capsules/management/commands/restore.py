@@ -37,7 +37,8 @@ class Command(UpkeepCommand):
         open_for_repair()
         with ExitStack() as stack:
             backup = args.keys and stack.enter_context(keybackups.checked(args.keys))
-            snapshot = stack.enter_context(restoring.checked(args.snapshot, backup and backup.manifest.public_key))
+            public_key = backup.manifest.public_key if backup else None
+            snapshot = stack.enter_context(restoring.checked(args.snapshot, public_key))
             taken = f"{snapshot.manifest.taken_at:%Y-%m-%d %H:%M} UTC"
             if Project.objects.exists():
                 confirm(f"Replace everything in the store with the snapshot of {taken}?", args.yes)
