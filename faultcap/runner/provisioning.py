@@ -21,10 +21,9 @@ from faultcap.runner.stage import Session, StageError
 from faultcap.runner.staging import WorkspaceStage, open_stage
 from faultcap.runner.workspace import Attempt, Site
 from faultcap.spec.common import seconds, version_of
-from faultcap.spec.expressions import reads
 from faultcap.spec.journal import CallBlocked, FixtureRequired, FixtureUsed, GapFound, ProcessExited
 from faultcap.spec.placeholders import fresh_names
-from faultcap.spec.recipe import Recipe, flatten
+from faultcap.spec.recipe import Recipe
 from faultcap.spec.target import Target
 
 CLEAN_STOP_SECONDS = 10
@@ -37,12 +36,8 @@ class NoBase(Exception):
 
 
 def fresh_values(secret: bytes, target: Target, recipe: Recipe) -> dict[str, str]:
-    checks = [target.idle, *(each.observe for each in recipe.assertions), *(each.confirm for each in recipe.faults)]
-    for step in flatten([*recipe.setup, *recipe.steps]):
-        checks += [step.expected_check, step.until.check if step.until else None]
-    read = {place for check in checks if check and "fresh" in check for place in reads(check)}
-    names = fresh_names(target, recipe) | {name for root, name in read if root == "fresh" and name}
-    return {name: fresh_value(secret, name) for name in sorted(names)}
+    """Only those that a placeholder names. CEL that reads another has misspelt it, and must not get a value."""
+    return {name: fresh_value(secret, name) for name in sorted(fresh_names(target, recipe))}
 
 
 def journal_fixtures_of(base: Base, recorder: Recorder) -> None:

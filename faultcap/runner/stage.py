@@ -31,6 +31,10 @@ class Stage(Protocol):
     def values(self) -> Mapping[str, str]:
         """The placeholders that a recipe may use: `url`, `fresh.NAME` and `dependencies.NAME`."""
 
+    @property
+    def target_values(self) -> Mapping[str, Any]:
+        """The placeholders that the target may use."""
+
     def connect(self, timeout: float) -> socket.socket:
         """A new connection to the target. Raises OSError."""
 

@@ -22,6 +22,7 @@ class WorkspaceStage:
         self.workspace = workspace
         self.services = services
         self.url = workspace.url
+        self.target_values = workspace.values
         self.values = {
             name: value
             for name, value in workspace.values.items()

@@ -22,11 +22,15 @@ class Failed(Exception):
 
 def call(job: str, *arguments: Any) -> Any:
     seconds = limit("expression_seconds")
+    try:
+        question = pickle.dumps((seconds, job, arguments))
+    except RecursionError:
+        raise Failed("limit", "it reads JSON that nests too deeply") from None
     process = _take()
     assert process.stdin
     assert process.stdout
     try:
-        pickle.dump((seconds, job, arguments), process.stdin)
+        process.stdin.write(question)
         process.stdin.flush()
         error, value = pickle.load(process.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):

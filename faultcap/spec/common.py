@@ -7,6 +7,7 @@ import msgspec
 
 NAME = r"^[A-Za-z_][A-Za-z0-9_-]*$"
 DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m)$"
+YEAR_SECONDS = 365 * 24 * 3600
 
 Duration = Annotated[str, msgspec.Meta(pattern=DURATION)]
 Name = Annotated[str, msgspec.Meta(pattern=NAME)]
@@ -22,9 +23,10 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
 
 def seconds(duration: str) -> float:
+    """At most a year, which is as good as for ever and still fits a socket's timeout and a date."""
     if duration.endswith("ms"):
-        return float(duration[:-2]) / 1000
-    return float(duration[:-1]) * (60 if duration.endswith("m") else 1)
+        return min(float(duration[:-2]) / 1000, YEAR_SECONDS)
+    return min(float(duration[:-1]) * (60 if duration.endswith("m") else 1), YEAR_SECONDS)
 
 
 def version_of(value: Any) -> str:

@@ -18,10 +18,22 @@ from typing import Any
 
 MEMORY_BYTES = 4 * 1024**3
 EMPTY = "is empty, so `all` over it shows nothing. Add `may_be_empty: true` if that is right"
+WIDE = "\0wide integer "
+
+
+def _exact(value: Any) -> Any:
+    """The library rounds an integer past 64 bits, which would make two ids equal. Such a one crosses as text."""
+    if isinstance(value, dict):
+        return {key: _exact(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_exact(item) for item in value]
+    return f"{WIDE}{value}" if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
 
 
 def _plain(value: Any) -> Any:
     match value:
+        case str() if value.startswith(WIDE):
+            return int(value.removeprefix(WIDE))
         case float() if not math.isfinite(value):
             raise ValueError("the result is not a finite number")
         case None | bool() | int() | float() | str():
@@ -55,7 +67,7 @@ def serve() -> None:
                 empty.append(name)
             return items
 
-        context = cel.Context(variables, {"filled": filled})
+        context = cel.Context(_exact(variables), {"filled": filled})
         cel.stdlib.add_stdlib_to_context(context)
         value = compile_cel(expression).execute(context)
         if empty:

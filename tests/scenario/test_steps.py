@@ -234,10 +234,34 @@ def test_a_probe_that_is_traffic_is_read_first_only_when_asked_for(tmp_path):
     assert reads == [("asked", "before"), ("asked", "after"), ("quiet", "after")]
 
 
-@pytest.mark.parametrize("probe", [{"http": "/items", "rows": "$.itmes[*]"}, {"http": "/items"}, {"http": "/nowhere"}])
-def test_an_http_probe_that_finds_no_list_is_not_an_empty_one(tmp_path, probe):
-    trial = run(tmp_path, recipe([], holds("size(state.rows)", 0)), probes={"rows": probe})
+def test_an_http_probe_that_finds_no_list_is_not_an_empty_one(tmp_path):
+    misspelt = ["$.itmes[*]", "$.items[*].bdy", "$..bdy", "$.next[*]", "$"]
+    empty = ["$.items[?@.id == 9]", "$.items[?@.id == 9].body"]
+    probes = {f"p{n}": {"http": "/items", "rows": rows} for n, rows in enumerate([*empty, *misspelt])}
+    probes["absent"] = {"http": "/nowhere"}
+    trial = run(tmp_path, recipe([add("a")], *(holds(f"size(state.{name})", 0) for name in probes)), probes=probes)
     assert trial.result.outcome == "measurement_failed"
+    assert [assertion.verdict for assertion in trial.result.assertions] == ["held"] * 2 + ["unmeasured"] * 6
+
+
+def test_an_http_probe_takes_the_placeholders_of_its_target(tmp_path):
+    probes = {"asked": {"http": "/echo/${vars.flavour}", "rows": "$['path', 'method']", "timeout": "99999999999m"}}
+    assert run(tmp_path, recipe([], holds("state.asked", ["/echo/faulty", "GET"])), probes=probes).passed
+
+
+def test_a_misspelt_fresh_value_is_unmeasured(tmp_path):
+    steps = [step("leak", "/log", "POST", {"body": "${fresh.secret}"})]
+    trial = run(
+        tmp_path, recipe(steps, *(holds(f"log.contains(fresh.{name})", False) for name in ("secret", "secert")))
+    )
+    assert [assertion.verdict for assertion in trial.result.assertions] == ["failed", "unmeasured"]
+
+
+def test_a_loop_whose_first_answer_is_lost_still_reads_its_pages(tmp_path):
+    request = {"query": {"size": 1, "after": "${next}"}}
+    loop = step("walk", "/items", request=request, capture={"next": "$.next"}, while_captured="next", limit=3)
+    faults = [{"kind": "lose_ack", "at": "walk"}]
+    assert run(tmp_path, recipe([add("a"), add("b"), loop], holds("size(steps.walk.pages)", 2), faults=faults)).passed
 
 
 def test_a_seed_made_of_steps_signs_its_principal_in(tmp_path):

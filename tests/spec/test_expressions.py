@@ -71,3 +71,16 @@ def test_a_value_is_never_expanded_again_and_keeps_its_json_type():
     assert expand(escape("$${a} ${b} $$"), {}) == "$${a} ${b} $$"
     with pytest.raises(Unbound):
         expand("${other}", values)
+
+
+def test_integers_past_64_bits_are_not_rounded():
+    wide = {"a": 2**64 + 1, "b": [2**64 + 2]}
+    assert evaluate("[a == b[0], a == a, b]", wide) == [False, True, [2**64 + 2]]
+
+
+def test_json_that_nests_too_deeply_is_unmeasured():
+    deep = []
+    for _ in range(20_000):
+        deep = [deep]
+    with pytest.raises(Unmeasured, match="nests too deeply"):
+        evaluate("size(a)", {"a": deep})

@@ -1,7 +1,7 @@
 """Reads probes, and evaluates the checks that a scenario waits on."""
 
 import threading
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from faultcap.runner.scenario.messages import Unsendable, as_principal, compose
 from faultcap.runner.scenario.scene import Scene
@@ -14,6 +14,9 @@ from faultcap.spec.journal import Checked, Destination, Manifest, ProbeRead
 from faultcap.spec.observations import Observations, Row, parse_json
 from faultcap.spec.recipe import Request
 from faultcap.spec.target import Probe
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535 import JSONPathQuery
 
 Purpose = Literal["expect", "until", "confirm", "idle"]
 
@@ -79,7 +82,8 @@ class Checks:
         scene = self.scene
         if probe.principal and probe.principal not in (*scene.recipe.principals, *scene.session.cookies):
             raise StageError(f"it reads as {probe.principal}, and the recipe has no such principal")
-        message = as_principal(compose(Request(path=probe.http or "/"), scene.values), probe.principal, scene)
+        written = compose(Request(path=probe.http or "/"), scene.stage.target_values)
+        message = as_principal(written, probe.principal, scene)
         with Wire(scene, message, seconds(probe.timeout)) as wire:
             wire.send()
             answer = wire.answer()
@@ -97,8 +101,22 @@ def _rows(document: Any, path: str) -> list[Any]:
         if not found or not isinstance(found[0], list):
             raise StageError(f"its answer has no JSON list at {path}")
         return found[0]
-    # A misspelt path also finds nothing, and must not read as an empty table.
-    parent = "$" + "".join(map(str, query.segments[:-1]))
-    if not found and not any(isinstance(value, list | dict) for value in paths.find(parent, document)):
-        raise StageError(f"its answer has nothing at {parent}")
+    if not found:
+        _require_emptiness(document, query)
     return found
+
+
+def _require_emptiness(document: Any, query: "JSONPathQuery") -> None:
+    """A misspelt path also finds nothing. Only a wildcard, slice or filter over a list or mapping may come up empty."""
+    from jsonpath_rfc9535.selectors import NameSelector
+
+    path, parents = "$", [document]
+    for segment in query.segments:
+        path += str(segment)
+        if found := paths.find(path, document):
+            parents = found
+            continue
+        is_named = all(isinstance(selector, NameSelector) for selector in segment.selectors)
+        if is_named or not any(isinstance(parent, list | dict) for parent in parents):
+            raise StageError(f"its answer has nothing at {path}")
+        return

@@ -139,18 +139,21 @@ class Player:
 
     def _page(self, step: Step, cursor: str, started: int) -> Shape:
         captured = self.scene.session.captured
-        pages = 0
+        pages, opening = 0, None
         if cursor not in captured and step.request and not self._captured_elsewhere(step, cursor):
-            # The loop makes its own cursor, so the first page is asked for without one.
+            # The loop makes its own cursor, so the first page is asked for without one, until it arrives.
             query = {name: value for name, value in step.request.query.items() if cursor not in names_in(value)}
-            self._conclude(self._send(replace(step, request=replace(step.request, query=query)), started))
-            pages = 1
-        while cursor in captured:
+            opening = replace(step, request=replace(step.request, query=query))
+        while opening or cursor in captured:
             if pages == step.limit:
-                raise Break(f"{cursor} was still set after its limit of {step.limit} pages", step.id)
+                unfinished = "no page had arrived" if opening else f"{cursor} was still set"
+                raise Break(f"{unfinished} after its limit of {step.limit} pages", step.id)
             self.scene.check_alive()
-            self._conclude(self._send(step, started, first=not pages))
+            delivery = self._send(opening or step, started, first=not pages)
+            self._conclude(delivery)
             pages += 1
+            if delivery.answer and not delivery.answer.lost:
+                opening = None
         return "pages"
 
     def _captured_elsewhere(self, step: Step, name: str) -> bool:
