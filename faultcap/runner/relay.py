@@ -11,8 +11,9 @@ FIRST_STAND_IN = IPv4Address("127.0.2.1")
 
 
 def stand_in_addresses(hosts: Iterable[str]) -> dict[str, str]:
-    """The address that each of a target's `hosts` has inside its network."""
-    return {host: str(FIRST_STAND_IN + index) for index, host in enumerate(dict.fromkeys(map(str.lower, hosts)))}
+    """The address that each of a target's `hosts` has inside its network. A pattern or a port needs the proxy."""
+    names = dict.fromkeys(host.lower() for host in hosts if "*" not in host and ":" not in host)
+    return {host: str(FIRST_STAND_IN + index) for index, host in enumerate(names)}
 
 
 @contextmanager

@@ -109,8 +109,10 @@ def _dependency(dependency: Dependency, at: Location) -> Problems:
     for index, path in enumerate(dependency.volatile):
         yield from check_jsonpath(path, (*at, "volatile", index))
     for index, host in enumerate(dependency.hosts):
-        if not re.fullmatch(r"[A-Za-z0-9.-]+", host):
-            yield Problem((*at, "hosts", index), "give only the host's name, such as api.payments.test.")
+        if not re.fullmatch(r"(\*\.)?[A-Za-z0-9.-]+(:[0-9]{1,5})?", host):
+            yield Problem(
+                (*at, "hosts", index), "give only the host's name, such as api.payments.test, with no scheme or path."
+            )
     answers = [((*at, "routes", index, "respond"), route.respond) for index, route in enumerate(dependency.routes)]
     for location, respond in [((*at, "respond"), dependency.respond), *answers]:
         if respond:

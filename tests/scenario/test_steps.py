@@ -272,3 +272,10 @@ def test_a_seed_made_of_steps_signs_its_principal_in(tmp_path):
     sent = trial.journal.of(RequestSent)[-1].headers
     assert trial.passed
     assert (sent["x-token"], sent["cookie"]) == (["ann"], ["s=1"])
+
+
+def test_a_target_may_declare_hosts_by_pattern_and_with_a_port(tmp_path):
+    files = {"effect": "write", "mode": "sandbox", "respond": {}, "hosts": ["*.files.test", "api.test:8080"]}
+    env = {"ONE": "http://eu.files.test", "TWO": "http://api.test:8080"}
+    steps = [step("one", "/call?to=ONE"), step("two", "/call?to=TWO")]
+    assert run(tmp_path, recipe(steps, holds("size(effects.files)", 2)), dependencies={"files": files}, env=env).passed
