@@ -7,13 +7,14 @@ import msgspec
 
 NAME = r"^[A-Za-z_][A-Za-z0-9_-]*$"
 DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m)$"
-YEAR_SECONDS = 365 * 24 * 3600
+LONGEST_WAIT_SECONDS = 2_000_000
+"""About 23 days. Sockets and timers overflow on a wait that is much longer."""
 
 Duration = Annotated[str, msgspec.Meta(pattern=DURATION)]
 Name = Annotated[str, msgspec.Meta(pattern=NAME)]
 Scalar = str | int | float | bool
 Status = Annotated[int, msgspec.Meta(ge=100, le=599)]
-Positive = Annotated[int, msgspec.Meta(ge=1)]
+Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000_000)]
 Headers = dict[str, list[str]]
 """Lower-case names, each with its values in order."""
 
@@ -23,10 +24,9 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
 
 def seconds(duration: str) -> float:
-    """At most a year, which is as good as for ever and still fits a socket's timeout and a date."""
     if duration.endswith("ms"):
-        return min(float(duration[:-2]) / 1000, YEAR_SECONDS)
-    return min(float(duration[:-1]) * (60 if duration.endswith("m") else 1), YEAR_SECONDS)
+        return min(float(duration[:-2]) / 1000, LONGEST_WAIT_SECONDS)
+    return min(float(duration[:-1]) * (60 if duration.endswith("m") else 1), LONGEST_WAIT_SECONDS)
 
 
 def version_of(value: Any) -> str:

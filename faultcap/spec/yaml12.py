@@ -83,7 +83,7 @@ class _Builder:
             self.count(event, 1 + len(event.value) // 32)
             value = _scalar(event)
         elif depth >= self.most_depth:
-            raise self.refuse(event, f"it nests deeper than {self.most_depth} levels ({setting('depth')}).")
+            raise self.refuse(event, _too_deep())
         else:
             self.count(event, 1)
             value = self.mapping(depth + 1) if isinstance(event, yaml.MappingStartEvent) else self.sequence(depth + 1)
@@ -141,13 +141,19 @@ def read(text: str, source: str) -> Any:
     return found
 
 
+def _too_deep() -> str:
+    return f"it nests deeper than {limit('depth')} levels ({setting('depth')})."
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> InvalidFile:
     mark = error.problem_mark
     lines = text.splitlines()
     index = min(mark.line if mark else 0, len(lines) - 1)
     line, column = lines[index], mark.column if mark else 0
     problem = f"not valid YAML: {error.problem} {error.context or ''}".rstrip() + "."
-    if line[max(column - 1, 0) : column + 1] == "${":
+    if "nesting depth" in problem:  # libyaml reads ahead, and can meet its own limit before the builder meets ours.
+        problem = _too_deep()
+    elif line[max(column - 1, 0) : column + 1] == "${":
         problem += ' Inside {} or [], a value with a placeholder needs quotes: "${name}".'
     elif "\t" in line[: len(line) - len(line.lstrip())]:
         problem += " Indent with spaces, not tabs."
@@ -199,6 +205,8 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+# Spelt as Python spells it: where a value may be text, any other spelling (1.0e-07 for 1e-07) is read back as text.
+_Dumper.add_representer(float, lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:float", repr(number)))
 # The dumper quotes text that a resolver would read as something else, and knows only YAML 1.1's numbers.
 for _pattern in (_PREFIXED, _FLOAT):
     _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _pattern, list("-+.0123456789"))

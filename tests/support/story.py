@@ -50,14 +50,20 @@ class Story:
         self.member = set_member("ada", Role.ADMIN, actor=project.operator())
 
     def tell(self):
-        with upstream() as partner:
-            self._register(partner.url)
-            self._report()
-            self._investigate()
-            self._compare()
-            self._depend()
-            self._govern()
+        list(self.tellings(1))
         return self
+
+    def tellings(self, times):
+        """Yields after each, which adds one more of everything."""
+        with upstream() as partner:
+            for self.round in range(1, times + 1):
+                self._register(partner.url)
+                self._report()
+                self._investigate()
+                self._compare()
+                self._depend()
+                self._govern()
+                yield self
 
     def do(self, route, body=None, method="POST"):
         self.before(self.client, method, route, body or {})
@@ -71,6 +77,10 @@ class Story:
         assert answer.status_code == 200, (route, answer.content)
         return answer.json()
 
+    @property
+    def _person(self):
+        return ERASED if self.round == 1 else f"person-{self.round}@example.test"
+
     def _register(self, partner):
         dependencies = {"policy": ASKS, "bank": {"effect": "write", "mode": "live_explicit", "url": partner}}
         env = {name: f"${{dependencies.{name}}}" for name in dependencies}
@@ -79,24 +89,24 @@ class Story:
         add_webhook(partner, ["anomaly.created"], actor=self.project.operator())
 
     def _report(self):
-        spans = files.otlp(files.span(status={"code": 2}))
+        spans = files.otlp(files.span(f"{self.round:016x}", status={"code": 2}))
         self.do("imports", {"file": File("trace.json", files.encoded(spans))})
-        report = {"source": "support", "fingerprint": ["a"], "subjects": ["user_id:7"], "trace_refs": [files.TRACE_ID]}
-        slow = self.do("anomalies", {"title": "Slow export", "payload": {"seconds": 40}, **report})["id"]
+        report = {"source": "support", "fingerprint": [f"a{self.round}"], "subjects": ["user_id:7"], "trace_refs": [files.TRACE_ID]}
+        slow = self.do("anomalies", {"title": "Slow export", "payload": {"user_id": 7, "customer_id": 8}, **report})["id"]
         self.do(f"anomalies/{slow}/dismiss", {"reason": "Known, and being fixed"})
-        self.do("anomalies", {"title": "Lost parcel", "source": "support", "payload": {"email": ERASED}})
+        self.do("anomalies", {"title": "Lost parcel", "source": "support", "payload": {"email": self._person}})
         rules = {"rules": [{"field": "member_no", "treat": "omit"}]}
         self.do("privacy-policy/preview", {"policy": rules, "sample": {"member_no": "M-48121"}})
         self.do("privacy-policy", {"policy": rules}, "PUT")
 
     def _investigate(self):
-        anomaly = self.do("anomalies", {"title": "Stored twice", "source": "support"})["id"]
+        anomaly = self.do("anomalies", {"title": "Stored twice", "source": "support", "fingerprint": [f"b{self.round}"]})["id"]
         recording = File("session.har", files.encoded(files.har(files.entry("PUT", "/items", 500))))
         self.do("imports", {"file": recording, "anomaly": anomaly})
         admitted = self.do(f"anomalies/{anomaly}/admit", {"members": [str(self.member.id)]})
         one = f"investigations/{admitted['id']}"
         self.do(f"{one}/notes", {"text": "Seen after a retry."})
-        self.do(f"{one}/sanitize", {"rule": {"field": "pin", "treat": "secret"}})
+        self.do(f"{one}/sanitize", {"rule": {"field": f"pin{self.round}", "treat": "secret"}})
         if self.do(f"{one}/verify")["gaps"]:
             self.do(f"{one}/accept-gaps", {"reason": "The recording shows it."})
         self.do(f"{one}/draft", {"target": "app"})
@@ -109,7 +119,7 @@ class Story:
         self.do(f"regression-cases/{case}/retire", {"reason": "The route is gone."})
 
     def _compare(self):
-        ignored = {"format": 1, "ignore": [{"scope": "responses", "path": "$..sent_at", "reason": "wall clock"}]}
+        ignored = {"format": 1, "ignore": [{"scope": "responses", "path": f"$..at{self.round}", "reason": "a clock"}]}
         self.do("comparator-policies", {"policy": ignored})
         pair = {"target": "app", "baseline": "faulty", "candidate": "fixed", "recipe": TWICE}
         self.do(f"comparisons/{self.do('comparisons', pair)['id']}/learn")
@@ -120,13 +130,13 @@ class Story:
             self.do("imported-bases", {"file": File("app.db", database.serialize()), "target": "app"})
 
     def _depend(self):
-        calls = [step(name, f"/call?to={name}", "POST", {"json": {"order": 7}}) for name in ("policy", "bank")]
+        calls = [step(name, f"/call?to={name}", "POST", {"json": {"order": self.round}}) for name in ("policy", "bank")]
         calling = recipe(calls, holds("steps.policy.json.status", 200))
         run = self.do("runs", {"target": "app", "build": "fixed", "recipe": calling, "approve": ["bank"]})
         fixture = self.do("fixtures", days(30, requirement=run["paused_requirement"]))
         assert self.get(f"runs/{run['id']}")["result"]["outcome"] == "passed"
         self.do(f"fixtures/{fixture['id']}/rescope", {"scope": "project"})
-        change = {"requests": {"policy": {"json": {"order": 8}}}}
+        change = {"requests": {"policy": {"json": {"order": 0}}}}
         self.do("branches", {"run": run["id"], "name": "Another order", **change})  # It stays paused.
 
     def _govern(self):
@@ -136,11 +146,11 @@ class Story:
         self.do("capsules", {"file": File("capsule.zip", self.bundle)})
         until = (seam.now() + timedelta(days=30)).isoformat()
         self.do(f"capsules/{capsule['id']}/pin", {"reason": "An audit", "until": until})
-        self.do("members", {"name": "vic", "role": "viewer"})
+        self.do("members", {"name": f"vic-{self.round}", "role": "viewer"})
         self.do("tokens", {"role": "reporter", "name": "shop", "days": 30})
-        self.do("retention/preview", {"days": {"run": 60}})
-        self.do("retention", {"days": {"run": 60}}, "PUT")
+        self.do("retention/preview", {"days": {"run": 60 + self.round}})
+        self.do("retention", {"days": {"run": 60 + self.round}}, "PUT")
         self.do("retention/runs")
-        assert self.do("erasures", {"subjects": [ERASED]})["receipt"]
+        assert self.do("erasures", {"subjects": [self._person]})["receipt"]
         self.do("erasures", {"subjects": ["user_id:7"], "dry_run": True})
         self.do("ledger/verify", {"deep": True})
