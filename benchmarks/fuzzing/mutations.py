@@ -77,7 +77,9 @@ def _as_yaml(document: Any) -> str:
     """A key to a line, which is how the importers recognise YAML."""
     if not isinstance(document, dict):
         return json.dumps(document)
-    return "\n".join(f"{key if key.isidentifier() else json.dumps(key)}: {json.dumps(document[key])}" for key in document)
+    return "\n".join(
+        f"{key if key.isidentifier() else json.dumps(key)}: {json.dumps(document[key])}" for key in document
+    )
 
 
 def _places(value: Any) -> Iterator[tuple[Any, Any, Any]]:

@@ -197,7 +197,9 @@ def _bundle_sample() -> bytes:
         "journal.json": msgspec.json.encode(journal),
     }
     repeats = msgspec.to_builtins(judge(recipe, journal).repeats)
-    return _signed_bundle({"format": 1, "key": PUBLIC_KEY, "title": "", "privacy_policy": "", "repeats": repeats}, files)
+    return _signed_bundle(
+        {"format": 1, "key": PUBLIC_KEY, "title": "", "privacy_policy": "", "repeats": repeats}, files
+    )
 
 
 def _signed_bundle(manifest: dict[str, object], files: dict[str, bytes]) -> bytes:

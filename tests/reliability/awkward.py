@@ -39,7 +39,9 @@ class Faults(dict):
             with self.undone():
                 answer = request(*args, **options)
         except Exception as error:
-            ours = [frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename]
+            ours = [
+                frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename
+            ]
             self.setdefault(f"{error!a:.120} at {ours[-1].filename}:{ours[-1].lineno}", f"{what!a:.300}")
             traceback.print_exc(limit=-6)
             return None

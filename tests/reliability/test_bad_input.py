@@ -153,24 +153,28 @@ def pages_and_forms(story, schema, ids, faults):
 
 
 def generated_requests(story, schema, ids, faults):
-    """Schemathesis makes the requests, valid and invalid, and the test client sends them."""
-    for operation in (found.ok() for found in schemathesis.openapi.from_dict(schema).get_all_operations()):
-        url, method = url_of(operation.path, ids), operation.method.upper()
-        fixed = {"path_parameters": dict.fromkeys(re.findall(r"{(\w+)}", operation.path), "1"), "headers": {}}
+    """Schemathesis makes the requests, and the test client sends them."""
+    for found in schemathesis.openapi.from_dict(schema).get_all_operations():
+        generate(found.ok(), story.client, ids, faults)
 
-        @hypothesis.seed(1)
-        @hypothesis.settings(
-            max_examples=EXAMPLES if operation.body else 2,
-            phases=[hypothesis.Phase.generate],
-            suppress_health_check=list(hypothesis.HealthCheck),
-            database=None,
-            deadline=None,
-        )
-        @hypothesis.given(operation.as_strategy(**fixed))
-        def tried(case):
-            target = f"{url}?{urlencode(case.query or {}, doseq=True, errors='surrogatepass')}"
-            body = case.body if isinstance(case.body, dict) else {}
-            body = {name: File("a", v) if isinstance(v, bytes) else v for name, v in body.items()}
-            faults.check((method, target, body), send, story.client, method, target, body)
 
-        tried()
+def generate(operation, client, ids, faults):
+    url, method = url_of(operation.path, ids), operation.method.upper()
+    fixed = {"path_parameters": dict.fromkeys(re.findall(r"{(\w+)}", operation.path), "1"), "headers": {}}
+
+    @hypothesis.seed(1)
+    @hypothesis.settings(
+        max_examples=EXAMPLES if operation.body else 2,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+        database=None,
+        deadline=None,
+    )
+    @hypothesis.given(operation.as_strategy(**fixed))
+    def tried(case):
+        target = f"{url}?{urlencode(case.query or {}, doseq=True, errors='surrogatepass')}"
+        body = case.body if isinstance(case.body, dict) else {}
+        body = {name: File("a", value) if isinstance(value, bytes) else value for name, value in body.items()}
+        faults.check((method, target, body), send, client, method, target, body)
+
+    tried()

@@ -1,4 +1,4 @@
-"""Past a limit, the answer names the setting and nothing is stored. docs/reliability.md lists the other limits' tests."""
+"""Past a limit, the answer names the setting and nothing is stored."""
 
 import gzip
 import json

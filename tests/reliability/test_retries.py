@@ -10,18 +10,18 @@ from faultcap.trial import run_trial
 from tests.support.engine import ROOT, holds, recipe, step, write
 
 MANAGE = [sys.executable, str(ROOT / "manage.py")]
+AS_CAPTURE = ["sh", "-c", """printf '{"captures": {"token": "%s"}}' "$("$@")" """, "sh"]
 COUNT = "select id from investigations_occurrence"
 TARGET = {
     "format": 1,
     "name": "faultcap",
     "builds": {"current": {}},
     "env": {"FAULTCAP_HOME": "${workspace}/store"},
-    "prepare": [[*MANAGE, "token", "create", "--project", "shop", "--role", "viewer"]],
     "start": [*MANAGE, "serve", "--port", "${port}", "--no-worker"],
     "ready": {"path": "/readyz", "within": "4m"},
     "seeds": {
         "token": {
-            "command": [*MANAGE, "token", "create", "--project", "shop", "--role", "admin", "--json"],
+            "command": [*AS_CAPTURE, *MANAGE, "token", "create", "--project", "shop", "--role", "admin"],
             "timeout": "4m",
         }
     },
@@ -62,7 +62,7 @@ def test_a_lost_acknowledgement_and_a_race_each_make_one_thing(tmp_path):
         holds("size(state.reports)", 2, id="one_report_for_each_key"),
         holds("size(state.tokens.filter(t, t.name == 'c'))", 1, id="one_token"),
         holds("size(state.tokens.filter(t, t.name == 'keyless'))", 1, id="one_without_a_key"),
-        setup=[{"id": "sign_in", "seed": "token", "capture": {"token": "$.token"}}],
+        setup=[{"id": "sign_in", "seed": "token"}],
         faults=[{"kind": "lose_ack", "at": "send"}, {"kind": "lose_ack", "at": "keyless"}],
     )
     target = load_target(write(tmp_path / "target" / "target.yaml", TARGET))

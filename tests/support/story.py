@@ -91,8 +91,15 @@ class Story:
     def _report(self):
         spans = files.otlp(files.span(f"{self.round:016x}", status={"code": 2}))
         self.do("imports", {"file": File("trace.json", files.encoded(spans))})
-        report = {"source": "support", "fingerprint": [f"a{self.round}"], "subjects": ["user_id:7"], "trace_refs": [files.TRACE_ID]}
-        slow = self.do("anomalies", {"title": "Slow export", "payload": {"user_id": 7, "customer_id": 8}, **report})["id"]
+        report = {
+            "source": "support",
+            "fingerprint": [f"a{self.round}"],
+            "subjects": ["user_id:7"],
+            "trace_refs": [files.TRACE_ID],
+        }
+        slow = self.do("anomalies", {"title": "Slow export", "payload": {"user_id": 7, "customer_id": 8}, **report})[
+            "id"
+        ]
         self.do(f"anomalies/{slow}/dismiss", {"reason": "Known, and being fixed"})
         self.do("anomalies", {"title": "Lost parcel", "source": "support", "payload": {"email": self._person}})
         rules = {"rules": [{"field": "member_no", "treat": "omit"}]}
@@ -100,7 +107,9 @@ class Story:
         self.do("privacy-policy", {"policy": rules}, "PUT")
 
     def _investigate(self):
-        anomaly = self.do("anomalies", {"title": "Stored twice", "source": "support", "fingerprint": [f"b{self.round}"]})["id"]
+        anomaly = self.do(
+            "anomalies", {"title": "Stored twice", "source": "support", "fingerprint": [f"b{self.round}"]}
+        )["id"]
         recording = File("session.har", files.encoded(files.har(files.entry("PUT", "/items", 500))))
         self.do("imports", {"file": recording, "anomaly": anomaly})
         admitted = self.do(f"anomalies/{anomaly}/admit", {"members": [str(self.member.id)]})
@@ -119,8 +128,9 @@ class Story:
         self.do(f"regression-cases/{case}/retire", {"reason": "The route is gone."})
 
     def _compare(self):
-        ignored = {"format": 1, "ignore": [{"scope": "responses", "path": f"$..at{self.round}", "reason": "a clock"}]}
-        self.do("comparator-policies", {"policy": ignored})
+        for path in ("$..sent_at", "$..seen_at"):
+            ignored = {"scope": "responses", "path": path, "reason": "a clock"}
+            self.do("comparator-policies", {"policy": {"format": 1, "ignore": [ignored]}})
         pair = {"target": "app", "baseline": "faulty", "candidate": "fixed", "recipe": TWICE}
         self.do(f"comparisons/{self.do('comparisons', pair)['id']}/learn")
         self.do("explorations", {"target": "app", "build": "fixed", "recipe": recipe([SEND], ONCE), "max_runs": 2})
