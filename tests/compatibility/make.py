@@ -75,7 +75,8 @@ def write(folder: Path, out: Path) -> None:
 def kept(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
     if member.name.startswith(("./scratch", "./broker")):
         return None
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
 
 
 if __name__ == "__main__":
