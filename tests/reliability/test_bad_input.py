@@ -17,7 +17,7 @@ from tests.support.store import signed_in
 from tests.support.story import File, Story, send
 
 PROJECT = "/api/v1/projects/{project}/"
-IN_A_URL = [*map(quote, TEXTS), "%ed%a0%80", "-1", ""]
+IN_A_URL = [*map(quote, TEXTS), "9" * 5000, "%ed%a0%80", "-1", ""]
 EXAMPLES = 4
 pytestmark = pytest.mark.timeout(1200)
 
@@ -137,7 +137,8 @@ def pages_and_forms(story, schema, ids, faults):
     browser, seen = signed_in(story.member), set()
     lists = [f"/admin/{model._meta.app_label}/{model._meta.model_name}/" for model in django_admin.site._registry]
     for page in [*readable(PAGES, ids), *lists]:
-        for method, action, values in Inputs(browser.get(page).text).forms:
+        shown = browser.get(page)
+        for method, action, values in Inputs(shown.text).forms if "html" in shown["Content-Type"] else ():
             url = urljoin(page, action)
             for name in values:
                 if (key := (method, re.sub(r"[0-9a-f-]{36}|/admin/.*", "", url), name)) in seen or "/sign-" in url:
