@@ -6,8 +6,10 @@ from operator import or_
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
 from faultcap.errors import Refusal
 from projects.models import Actor, ProjectQuerySet, Role
@@ -32,6 +34,15 @@ class ProjectAdmin(admin.ModelAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         rows = super().get_queryset(request)
         return reduce(or_, (self.visible(rows, actor) for actor in self.actors(request)), rows.none())
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet) -> HttpResponse | None:
+        try:
+            for selected in request.POST.getlist(ACTION_CHECKBOX_NAME):
+                self.opts.pk.clean(selected, None)
+        except ValidationError:
+            self.message_user(request, "The selection names no such row. Select the rows again.", messages.ERROR)
+            return None
+        return super().response_action(request, queryset)
 
     def for_each(
         self, request: HttpRequest, rows: QuerySet, service: Callable[[Any, Actor], object], done: str

@@ -66,7 +66,9 @@ def thresholds_of(name: str, raw: Any) -> list[Case]:
         held = verdict.ok if isinstance(verdict, Verdict) else not verdict
         figures = shaped(raw.get("values", raw), dict[str, Any])
         measured = ", ".join(
-            f"{key}={value:g}" for key, value in sorted(figures.items()) if type(value) in (int, float)
+            f"{key}={value:{'d' if type(value) is int else 'g'}}"
+            for key, value in sorted(figures.items())
+            if type(value) in (int, float)
         )
         result: CaseResult = "passed" if held else "failed"
         cases.append(Case(name=f"{name}: {expression}", suite="thresholds", result=result, message=measured))

@@ -49,4 +49,4 @@ def test_a_bundle_imports_and_still_shows_its_failure(sample, api):
 
     assert made.status_code == 201, made.content
     [assertion] = [each for each in made.json()["result"]["assertions"] if each["verdict"] == "failed"]
-    assert (assertion["id"], assertion["expected"], assertion["observed"]) == ("once", 1, 2)
+    assert (assertion["id"], assertion["expected"], assertion["observed"]) == ("once", {"equals": 1}, 2)

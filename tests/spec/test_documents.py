@@ -149,7 +149,7 @@ def test_json_may_escape_an_emoji_but_not_half_of_one():
         (RECIPE.encode("utf-16"), "Save it as UTF-8"),
         (RECIPE + "---\n" + RECIPE, "second document"),
         ("a: " + "[" * 200 + "]" * 200, "deeper than 100"),
-        ("[" * 50_000 + "]" * 50_000, "depth"),
+        ("[" * 50_000 + "]" * 50_000, "deeper than 100"),
         ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), "aliases expanded"),
         ("a: &a [*a]", "names no earlier anchor"),
         ("title: a\x07b", "control character"),
