@@ -34,7 +34,8 @@ def whole_number(name: str, default: int) -> int:
 
 def require_scaled(name: str, module: str) -> None:
     if find_spec(module) is None:
-        raise Refusal(f"{name} needs more packages. Install faultcap[scaled].", code="invalid_setting")
+        how = 'In a clone of Faultcap, run pip install ".[scaled]".'
+        raise Refusal(f"{name} needs more packages. {how}", code="invalid_setting")
 
 
 def public_url() -> str:
