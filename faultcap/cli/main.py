@@ -15,6 +15,8 @@ from faultcap.cli import commands
 from faultcap.cli.terminal import inert, print_json, progress, say
 from faultcap.errors import Refusal
 
+INTERNAL_ERROR = 70
+BISECT_SKIP = 125
 INTERRUPTED = 130
 
 
@@ -26,8 +28,16 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str], more_commands: Mapping[str, str] | None = None) -> int:
     """`more_commands` are those that need a store. They are only listed here, with their help."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    code = _exit_code(argv, more_commands or {})
+    # Git takes any other code below 128 for a bad commit. The arguments may not parse, so they are read as typed.
+    bisecting = "run" in argv[:1] and any(argument.startswith("--bi") for argument in argv)
+    return BISECT_SKIP if bisecting and 1 < code < 128 else code
+
+
+def _exit_code(argv: Sequence[str], more_commands: Mapping[str, str]) -> int:
+    """Never 1 for an error, which would read as a failed assertion."""
     try:
-        return _dispatch(argv, more_commands or {})
+        return _dispatch(argv, more_commands)
     except Refusal as refusal:
         return report_refusal(refusal, as_json="--json" in argv)
     except KeyboardInterrupt:
@@ -37,9 +47,15 @@ def main(argv: Sequence[str], more_commands: Mapping[str, str] | None = None) ->
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        # Exit 1 would read as a failed assertion.
         detail = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
         return report_refusal(Refusal(detail, code="system_error"), as_json="--json" in argv)
+    except Exception:
+        import traceback
+
+        progress(traceback.format_exc())
+        detail = "Nothing was measured, because of a bug in Faultcap. Please report it, with the traceback."
+        report_refusal(Refusal(detail, code="internal_error"), as_json="--json" in argv)
+        return INTERNAL_ERROR
 
 
 def report_refusal(refusal: Refusal, *, as_json: bool) -> int:

@@ -122,6 +122,19 @@ def test_bisect_skips_whatever_was_not_measured(command):
     assert command("run", {"format": 2}, "--bisect")[0] == 125
 
 
+@pytest.mark.parametrize("options", [("--bisect",), ("--bisect", "--repeat", "many"), ("--bisec", "--typo")])
+def test_bisect_marks_no_commit_for_bad_arguments(options):
+    assert cli("run", "recipe.yaml", *options).returncode == 125
+
+
+def test_a_bug_in_faultcap_does_not_read_as_a_failed_assertion(command, monkeypatch):
+    monkeypatch.setattr(trial, "judge", None)
+    code, out, err = command("run", TWICE, "--json")
+    assert (code, json.loads(out)["error"]) == (70, "internal_error")
+    assert "TypeError" in err
+    assert command("run", TWICE, "--bisect")[0] == 125
+
+
 def test_an_earlier_report_does_not_outlive_a_run_that_could_not_start(command, tmp_path):
     (tmp_path / "junit.xml").write_text("<testsuites/>")
 

@@ -13,9 +13,6 @@ if TYPE_CHECKING:
     from faultcap.spec.journal import AnyEvent, Journal
     from faultcap.spec.result import Result
 
-BISECT_CODES = {"passed": 0, "assertion_failed": 1}
-BISECT_SKIP = 125
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     from faultcap.runner.gateway.options import add_answer_arguments
@@ -32,20 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from faultcap.cli.main import report_refusal
     from faultcap.spec.result import EXIT_CODES
 
     try:
-        outcome = _run(args).outcome
-    except (Refusal, OSError) as error:
-        if args.opaque and isinstance(error, InvalidFile):
-            error = InvalidFile(error.source, "it is not valid. Run without --opaque to see why.", error.line)
-        if not args.bisect:
-            raise error from None
-        # Git would take exit 2 for a bad commit.
-        report_refusal(error if isinstance(error, Refusal) else Refusal(str(error)), as_json=args.json)
-        return BISECT_SKIP
-    return BISECT_CODES.get(outcome, BISECT_SKIP) if args.bisect else EXIT_CODES[outcome]
+        return EXIT_CODES[_run(args).outcome]
+    except InvalidFile as error:
+        if args.opaque:
+            raise InvalidFile(error.source, "it is not valid. Run without --opaque to see why.", error.line) from None
+        raise
 
 
 def _run(args: argparse.Namespace) -> "Result":
