@@ -90,6 +90,7 @@ def relock(root: Path) -> list[str]:
     old = _listings(root)
     new = {name: listing for name, listing in old.items() if listing.gap}
     for name in _names(root):
+        documents.convert(name, CaseName, str(root / name))
         new.setdefault(
             name, _listing(Case(name=name, id=old.get(name, Listing()).id, contents=read_contents(root / name)))
         )

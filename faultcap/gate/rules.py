@@ -34,9 +34,10 @@ class GateResult(Record, frozen=True, kw_only=True):
 
 
 def not_run(gap: Gap, build: str) -> Result:
+    """A gap can come from a lock or a server. Whatever it claims, a case that was not run neither passed nor failed."""
     nothing = Count(done=0, of=0)
     return Result(
-        outcome=gap.outcome,
+        outcome="measurement_failed" if gap.outcome in ("passed", "assertion_failed") else gap.outcome,
         reason=gap.reason,
         build=build,
         assertions=[],

@@ -103,6 +103,19 @@ def test_a_case_that_differs_from_the_lock_blocks(gate, cases, weaken, reason):
     assert reason in done.json["cases"][0]["reason"]
 
 
+def test_a_lock_cannot_declare_that_a_case_passed(gate, cases):
+    write(cases / "cases.lock", {"format": 1, "cases": {"stored-twice": {"gap": {"outcome": "passed", "reason": "-"}}}})
+    done = gate("faulty")
+    assert (done.returncode, done.json["cases"][0]["status"]) == (1, "not_measured")
+
+
+def test_no_lock_is_written_that_could_not_be_read(gate, cases):
+    shutil.copytree(cases / "stored-twice", cases / "stored twice copy")
+    done = cli("cases", "lock", cases)
+    assert (done.returncode, "stored twice copy" in done.stderr) == (2, True)
+    assert gate("fixed").json["summary"] == "2 passed, 0 failed, 0 not measured, of 2"
+
+
 def test_a_change_cannot_weaken_its_own_gate_by_locking_again(gate, made, cases):
     edit(cases / "stored-twice/recipe.yaml", "equals: 1", "at_least: 1")
     cli("cases", "lock", cases)
