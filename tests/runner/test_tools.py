@@ -88,6 +88,13 @@ def test_json_reports_are_read_too(rig, report):
     assert rig.run(USING_THE_TOOL, tools={"suite": tool}).outcome == "assertion_failed"
 
 
+@pytest.mark.parametrize(("result", "outcome"), [("", "passed"), ("<failure/>", "provisioning_failed")])
+def test_a_case_that_fails_in_the_set_up_fails_the_set_up(rig, result, outcome):
+    tool = {"command": writing(f'<testsuite><testcase name="b">{result}</testcase></testsuite>'), "report": "*.xml"}
+    run = rig.run(recipe(setup=[{"id": "suite", "tool": "suite"}]), tools={"suite": tool})
+    assert run.outcome == outcome
+
+
 def test_schemathesis_finds_the_route_that_answers_500(rig):
     operation = {"get": {"responses": {"200": {"description": "Fine"}}}}
     paths = {"/about": operation, "/read": operation}

@@ -73,8 +73,7 @@ class Player:
         elif step.seed:
             self._seed(step, step.seed, started)
         elif step.tool:
-            cases = self.scene.stage.run_tool(step.tool)
-            self.scene.recorder.add(ToolReported(step=step.id, tool=step.tool, cases=cases, cause=started))
+            self._tool(step, step.tool, started)
         else:
             self._conclude(self._send(step, started))
         return "single"
@@ -179,6 +178,14 @@ class Player:
                 errors[index] = error
         for stopped in filter(None, errors):
             raise stopped
+
+    def _tool(self, step: Step, name: str, started: int) -> None:
+        cases = self.scene.stage.run_tool(name)
+        self.scene.recorder.add(ToolReported(step=step.id, tool=name, cases=cases, cause=started))
+        # Only the cases of the steps become assertions, so nothing else would notice these.
+        for case in cases if self.strict else ():
+            if case.result in ("failed", "error"):
+                raise Break(f"the case {case.name} of {name} did not pass: {case.message or case.result}", step.id)
 
     def _seed(self, step: Step, name: str, started: int) -> None:
         seed = self.scene.target.seeds.get(name)
