@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +22,7 @@ SQLITE_READS = frozenset(
 )
 SQLITE_READING_PRAGMAS = frozenset({"table_info", "table_xinfo", "table_list", "index_list", "data_version"})
 SQLITE_STEPS_BETWEEN_CHECKS = 10_000
+SQLITE_QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/|"((?:[^"]|"")*)\"""", re.DOTALL)
 LOCAL_HOSTS = (HOST, "localhost")
 
 
@@ -34,7 +36,7 @@ def read_sqlite(path: Path, query: str, timeout: float) -> list[Any]:
             # Read-only mode alone would let ATTACH and VACUUM INTO write other files.
             database.set_authorizer(_allow_reads)
             database.set_progress_handler(lambda: time.monotonic() > deadline, SQLITE_STEPS_BETWEEN_CHECKS)
-            cursor = database.execute(query)
+            cursor = database.execute(SQLITE_QUOTED.sub(_as_name, query))
             if not cursor.description:
                 raise StageError("The query is not one that gives rows.")
             return _rows(lambda: [column[0] for column in cursor.description], cursor)
@@ -42,7 +44,14 @@ def read_sqlite(path: Path, query: str, timeout: float) -> list[Any]:
         if time.monotonic() > deadline:
             raise StageError(f"The query did not finish within {timeout:g} s.") from None
         hint = " A probe may only read." if "authoriz" in str(error) else ""
+        if "no such column" in str(error) and '"' in query:
+            hint = " Double quotes make a name; text takes single ones."
         raise StageError(f"SQLite says: {str(error).rstrip('.')}.{hint}") from None
+
+
+def _as_name(quoted: re.Match[str]) -> str:
+    """SQLite takes a misspelt "column" for text, and so finds no rows in silence. In backticks it is an error."""
+    return quoted[0] if quoted[1] is None else "`" + quoted[1].replace('""', '"').replace("`", "``") + "`"
 
 
 def _allow_reads(action: int, subject: str | None, *_: object) -> int:

@@ -25,6 +25,7 @@ def database(tmp_path):
     ("query", "rows"),
     [
         ("select * from note;", [{"id": 1, "text": "[2]"}]),
+        ("""select "id" as "a ""b"" `c`", '"x"' as t /* " */ from "note\"""", [{'a "b" `c`': 1, "t": '"x"'}]),
         ("select value from note, json_each(text)", [{"value": 2}]),
         ("select name from pragma_table_info('note')", [{"name": "id"}, {"name": "text"}]),
         ("select x'ff00' as raw, 1e999 as huge, null as unset", [{"raw": "/wA=", "huge": "inf", "unset": None}]),
@@ -58,6 +59,11 @@ def test_a_query_has_limits(database, monkeypatch):
     monkeypatch.setenv("FAULTCAP_LIMIT_BODY_BYTES", "1000")
     with pytest.raises(StageError, match="FAULTCAP_LIMIT_BODY_BYTES"):
         read_sqlite(database, ENDLESS.format("i"), 30)
+
+
+def test_a_misspelt_column_in_double_quotes_is_not_taken_for_text(database):
+    with pytest.raises(StageError, match="no such column: txet"):
+        read_sqlite(database, """select * from note where "txet" = '[2]'""", 30)
 
 
 def test_two_columns_of_one_name_are_refused(database):
