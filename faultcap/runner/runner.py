@@ -36,7 +36,7 @@ from faultcap.spec.journal import (
     ScenarioBroke,
 )
 from faultcap.spec.placeholders import Unbound
-from faultcap.spec.recipe import Recipe
+from faultcap.spec.recipe import Recipe, reads_log
 from faultcap.spec.result import Versions
 from faultcap.spec.target import TargetFile
 
@@ -132,7 +132,7 @@ class Runner:
             imported = self._require_complete(recipe)
             site, provisioner = self._open()
             site.artifact.install(self._scratch, recorder, Patience("install_seconds", cancel))
-            attempt = Attempt(recorder, Patience("run_seconds", cancel), answers)
+            attempt = Attempt(recorder, Patience("run_seconds", cancel), answers, reads_log(recipe))
             if base is None:
                 base = provisioner.base_for(recipe, imported, attempt)
             else:

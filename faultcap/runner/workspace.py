@@ -30,6 +30,8 @@ from faultcap.spec.placeholders import Unbound, expand
 from faultcap.spec.target import Command, Target
 
 STOP_SECONDS = 120
+UNBUFFERED = {"PYTHONUNBUFFERED": "1"}
+"""Python holds back what it prints to a pipe, so a line that was written would look absent."""
 PROXY = ""
 """The gateway's name for its proxy, among those of the dependencies."""
 
@@ -60,6 +62,7 @@ class Attempt:
     recorder: Recorder
     patience: Patience
     answers: Answers | None
+    reads_log: bool
 
 
 class Workspace:
@@ -115,7 +118,7 @@ class Workspace:
                 captured=dict(base.session.captured) if base else {},
             )
         )
-        self._env = self._environment(proxied=isolation != "none")
+        self._env = (UNBUFFERED if attempt.reads_log else {}) | self._environment(proxied=isolation != "none")
         self.code = self._lay_files(site.artifact, base)
         self.gateway.start(self.values, self.output_of)
         self._arrange_stop()

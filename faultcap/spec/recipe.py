@@ -7,6 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from faultcap.spec.common import Duration, Name, Positive, Scalar, Spec, Status
+from faultcap.spec.expressions import reads
 
 StepId = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*$")]
 Fields = dict[str, Scalar | list[Scalar]]
@@ -182,3 +183,15 @@ def flatten(steps: Iterable[Step]) -> Iterator[Step]:
     """The steps in written order, with each `together` replaced by its members."""
     for step in steps:
         yield from step.together or (step,)
+
+
+def cel_in(recipe: Recipe) -> set[str]:
+    """Every expression that is evaluated from the first step on."""
+    found = {assertion.observe for assertion in recipe.assertions} | {fault.confirm for fault in recipe.faults}
+    for step in flatten(recipe.steps):
+        found |= {step.expected_check, step.until.check if step.until else None}
+    return {expression for expression in found if expression}
+
+
+def reads_log(recipe: Recipe) -> bool:
+    return any(root in ("log", "logs") for expression in cel_in(recipe) for root, _ in reads(expression))

@@ -116,6 +116,12 @@ def test_opaque_does_not_quote_a_bad_recipe(command):
     assert "RECORDED" not in command("run", {**TWICE, "RECORDED": 1}, "--opaque")[2]
 
 
+def test_a_line_that_python_would_have_held_back_is_in_the_log(tmp_path):
+    plan = recipe([step("say", "/log?buffered=1", "POST", {"body": "ERROR"})], holds("log.contains('ERROR')", False))
+    start = ["${python}", "-S", "${target_dir}/app.py", "${port}"]
+    assert run(tmp_path, plan, start=start).result.reason == "a0: observed true, expected false"
+
+
 def test_bisect_skips_whatever_was_not_measured(command):
     assert command("run", TWICE, "--bisect")[0] == 1
     assert command("run", recipe([READ]), "--bisect")[0] == 125

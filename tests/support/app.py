@@ -124,7 +124,7 @@ class Handler(BaseHTTPRequestHandler):
             frame(bytes(byte ^ head[2 + index % 4] for index, byte in enumerate(self.rfile.read(head[1] & 127))))
 
     def on_log(self):
-        print(self.body.decode(), flush=True)
+        print(self.body.decode(), flush="buffered" not in self.query)
         self.answer(200, {})
 
     def on_zipped(self):

@@ -13,7 +13,7 @@ from faultcap.runner.scenario.steps import Player
 from faultcap.runner.stage import Session, Stage
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import GapFound, PhaseStarted, ScenarioBroke
-from faultcap.spec.recipe import Recipe, flatten
+from faultcap.spec.recipe import Recipe, cel_in, reads_log
 from faultcap.spec.target import Target
 
 DEFAULT_SETTLE = "100ms"
@@ -85,12 +85,7 @@ class Scenario:
 
     def _safe_to_read_first(self) -> list[str]:
         """A probe that is traffic can hide a bug, so it is read before the steps only if the recipe asks."""
-        recipe = self._scene.recipe
-        expressions = [assertion.observe for assertion in recipe.assertions]
-        expressions += [fault.confirm or "" for fault in recipe.faults]
-        for step in flatten(recipe.steps):
-            expressions += [step.expected_check or "", step.until.check if step.until else ""]
-        asked = {name for expression in set(expressions) for name in self._checks.probes_in(expression, "before")}
+        asked = {name for each in cel_in(self._scene.recipe) for name in self._checks.probes_in(each, "before")}
         return [name for name, probe in self._scene.target.probes.items() if name in asked or not probe.is_traffic]
 
     def _read_probes(self, names: list[str], moment: Literal["before", "after"], cause: int) -> None:
@@ -118,7 +113,8 @@ class Scenario:
     def _wait_for_quiet(self, player: Player, deadline: float) -> None:
         scene = self._scene
         given = scene.recipe.settle or scene.target.settle
-        if given is None and not player.streams and scene.stage.quiet_for() is None:
+        # A server may write its traceback just after it has answered.
+        if given is None and not player.streams and scene.stage.quiet_for() is None and not reads_log(scene.recipe):
             return
         needed = seconds(given or DEFAULT_SETTLE)
         began = time.monotonic()
