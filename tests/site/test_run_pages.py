@@ -169,3 +169,15 @@ def test_an_old_link_says_when_its_content_went(analyst, project):
     assert page.status_code == 410
     assert "was deleted on 20" in page.text
     assert "No capsules yet" in browser.get("/p/shop/capsules").text
+
+
+def test_later_failures_fold_away_and_what_was_not_measured_does_not(visit, analyst):
+    story = Story().answer("send", {"n": 2})
+    observed = ("steps.send.json.n", "steps.send.json.absent", "steps.send.status", "steps.send.json.n - 1")
+    recipe = story.recipe(*({"observe": expression, "equals": 1} for expression in observed))
+
+    page = visit(stored_run(analyst, story=story, recipe=recipe).get_absolute_url())
+
+    assert texts(page, "main > .table .badge") == ["failed", "unmeasured"]
+    assert texts(page, ".folds summary") == ["1 more of 4 assertions failed", "1 of 4 assertions held"]
+    assert texts(page, ".folds .badge") == ["failed", "held"]

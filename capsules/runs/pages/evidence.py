@@ -65,7 +65,10 @@ def number_in(request: HttpRequest, name: str, least: int, most: int) -> int | N
     return int(text)
 
 
-def verdicts(request: HttpRequest, recipe: Recipe, result: Result, journal: Journal) -> dict[str, Any]:
+def verdicts(
+    request: HttpRequest, recipe: Recipe, result: Result, journal: Journal, *, brief: bool = False
+) -> dict[str, Any]:
+    """`brief` folds the failures after the first, which leaves room for the timeline."""
     expressions = {assertion.id: assertion.observe for assertion in recipe.assertions}
     ordered = sorted(result.assertions, key=lambda assertion: VERDICT_ORDER.index(assertion.verdict))
     rows = [
@@ -80,9 +83,13 @@ def verdicts(request: HttpRequest, recipe: Recipe, result: Result, journal: Jour
         for assertion in ordered[:MOST_ROWS]
     ]
     open_rows = [row for row in rows if row.assertion.verdict != "held"] or rows
+    later = [row for row in rows[1:] if brief and row.assertion.verdict == "failed"]
+    failed = sum(assertion.verdict == "failed" for assertion in ordered)
     return {
         "result": result,
-        "assertions": open_rows,
+        "assertions": open_rows[:1] + open_rows[1 + len(later) :],
+        "later_failures": later,
+        "later_failures_label": f"{failed - 1:,} more of {len(ordered):,} assertions failed",
         "held_assertions": rows[len(open_rows) :],
         "held_count": sum(assertion.verdict == "held" for assertion in ordered),
         "assertions_left_out": len(ordered) - len(rows),

@@ -67,7 +67,7 @@ def run_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     context |= {"repeat": repeat, "repeat_links": _repeat_links(request, journals, run.deciding + 1), "result": result}
     if context["tab"] == "timeline":
         context |= evidence.inspector(request, journal, result)
-        context |= evidence.verdicts(request, recipe, result, journal) if result else {}
+        context |= evidence.verdicts(request, recipe, result, journal, brief=True) if result else {}
     elif context["tab"] == "changes":
         context |= evidence.diffs(changes(journal))
     else:
