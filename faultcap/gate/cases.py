@@ -9,12 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from faultcap.judge.repeats import wilson
-from faultcap.spec.common import Positive, Spec, version_of
+from faultcap.spec.common import Label, Positive, Spec, version_of
 from faultcap.spec.fixtures import Fixture
 from faultcap.spec.recipe import Recipe
 from faultcap.spec.result import Gap, Result
 
-CaseName = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")]
 TOLERATED_MISS = 0.01
 EXPIRY_WARNING_DAYS = 14
 
@@ -75,7 +74,7 @@ class Contents(Spec, frozen=True, kw_only=True):
 class Case(Spec, frozen=True, kw_only=True):
     """It has either `contents` or a `gap` that says why it cannot be run."""
 
-    name: CaseName
+    name: Label
     id: str | None = None
     """Its id in the store that it came from."""
     contents: Contents | None = None

@@ -9,9 +9,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from faultcap.errors import InvalidFile, Refusal
-from faultcap.gate.cases import Case, CaseName, Contents, Facts
+from faultcap.gate.cases import Case, Contents, Facts
 from faultcap.spec import documents
-from faultcap.spec.common import Spec
+from faultcap.spec.common import Label, Spec
 from faultcap.spec.fixtures import FixturesFile, check_file
 from faultcap.spec.loading import load_recipe
 from faultcap.spec.result import Gap
@@ -30,7 +30,7 @@ class Listing(Spec, frozen=True, kw_only=True):
 
 class Lock(Spec, frozen=True, kw_only=True):
     format: Literal[1]
-    cases: dict[CaseName, Listing]
+    cases: dict[Label, Listing]
 
 
 def read_contents(folder: Path) -> Contents:
@@ -90,7 +90,7 @@ def relock(root: Path) -> list[str]:
     old = _listings(root)
     new = {name: listing for name, listing in old.items() if listing.gap}
     for name in _names(root):
-        documents.convert(name, CaseName, str(root / name))
+        documents.convert(name, Label, str(root / name))
         new.setdefault(
             name, _listing(Case(name=name, id=old.get(name, Listing()).id, contents=read_contents(root / name)))
         )
@@ -99,7 +99,7 @@ def relock(root: Path) -> list[str]:
 
 
 def require_free(root: Path, name: str) -> None:
-    documents.convert(name, CaseName, "the case's name")
+    documents.convert(name, Label, "the case's name")
     if (root / name).exists() or name in _listings(root):
         raise Refusal(f"{root / name} exists already. Give another --name.", code="case_exists")
 

@@ -6,12 +6,17 @@ from typing import Annotated, Any
 import msgspec
 
 NAME = r"^[A-Za-z_][A-Za-z0-9_-]*$"
+LABEL = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+STEP_ID = r"^[a-z][a-z0-9_]*$"
+METHOD = r"^[A-Za-z][A-Za-z_-]*$"
 DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m)$"
 LONGEST_WAIT_SECONDS = 2_000_000
 """About 23 days. Sockets and timers overflow on a wait that is much longer."""
 
 Duration = Annotated[str, msgspec.Meta(pattern=DURATION)]
 Name = Annotated[str, msgspec.Meta(pattern=NAME)]
+Label = Annotated[str, msgspec.Meta(pattern=LABEL)]
+Method = Annotated[str, msgspec.Meta(pattern=METHOD)]
 Scalar = str | int | float | bool
 Status = Annotated[int, msgspec.Meta(ge=100, le=599)]
 Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000_000)]

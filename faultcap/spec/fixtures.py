@@ -1,8 +1,6 @@
 """Fixtures: answers to a dependency's calls, each with the evidence of where it came from."""
 
-import base64
 import hashlib
-import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -14,6 +12,7 @@ from faultcap.spec.placeholders import as_text
 from faultcap.spec.result import Provenance
 from faultcap.spec.shapes import Problem
 from faultcap.spec.target import Respond, SideEffectClass
+from faultcap.spec.target_rules import check_output
 from faultcap.spec.yaml12 import Location
 
 Digest = Annotated[str, msgspec.Meta(pattern=r"^sha256:[0-9a-f]{64}$")]
@@ -41,8 +40,6 @@ TYPED: tuple[Provenance, ...] = ("analyst_fixture", "ai_fixture", "simulator")
 """What anyone may claim for output that they supply. The others are given only to what Faultcap saw."""
 
 EXACT_INTEGERS = 2**53
-HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Args(Spec, frozen=True, kw_only=True):
@@ -162,17 +159,3 @@ def unseen_claim(provenance: Provenance) -> str:
         f"{provenance} is only for an unchanged answer that Faultcap saw. "
         f"For output that was typed or edited, choose one of: {', '.join(TYPED)}."
     )
-
-
-def check_output(output: Respond, at: Location = ()) -> Iterator[Problem]:
-    if output.status < 200:
-        yield Problem((*at, "status"), "an answer needs a final status, from 200 to 599.")
-    if (output.json is not msgspec.UNSET) + (output.body is not None) + (output.body_base64 is not None) > 1:
-        yield Problem(at, "give only one of: json, body, body_base64.")
-    for name, value in output.headers.items():
-        if not HEADER_NAME.fullmatch(name) or CONTROL.search(as_text(value)):
-            yield Problem((*at, "headers", name), "a header needs a name without spaces, and a value on one line.")
-    try:
-        base64.b64decode("".join((output.body_base64 or "").split()), validate=True)
-    except ValueError:
-        yield Problem((*at, "body_base64"), "this is not Base64. For text, use `body`.")

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from faultcap.spec.common import Duration, Name, Positive, Scalar, Spec, Status
+from faultcap.spec.common import STEP_ID, Duration, Method, Name, Positive, Scalar, Spec, Status
 from faultcap.spec.expressions import reads
 
-StepId = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*$")]
+StepId = Annotated[str, msgspec.Meta(pattern=STEP_ID)]
 Fields = dict[str, Scalar | list[Scalar]]
 Expected = Status | Literal["no_answer"]
 FaultKind = Literal["drop_request", "lose_ack", "disconnect", "delay", "duplicate", "error", "crash"]
@@ -39,7 +39,7 @@ class Part(Spec, frozen=True, kw_only=True):
 
 
 class Request(Spec, frozen=True, kw_only=True):
-    method: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z_-]*$")] = "GET"
+    method: Method = "GET"
     path: str
     query: Fields = {}
     headers: Fields = {}

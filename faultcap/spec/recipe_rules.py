@@ -1,5 +1,6 @@
 """What a recipe must satisfy beyond its shape."""
 
+import base64
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -17,6 +18,7 @@ from faultcap.spec.recipe import (
     Fault,
     Fields,
     Listen,
+    Part,
     Recipe,
     Request,
     Step,
@@ -52,7 +54,7 @@ def check_recipe(recipe: Recipe, target: Target | None = None) -> Problems:
     yield from scope.steps(recipe.steps, ("steps",))
     for name, principal in recipe.principals.items():
         yield from scope.placeholders(principal, ("principals", name))
-        yield from _headers(dict(principal.headers), ("principals", name, "headers"))
+        yield from check_headers(dict(principal.headers), ("principals", name, "headers"))
     yield from _faults(recipe, target)
     seen: set[str] = set()
     for index, assertion in enumerate(recipe.assertions):
@@ -91,6 +93,24 @@ def check_path(path: str, at: Location) -> Problems:
         yield Problem(at, "a path starts with one /, and never names a host: requests go only to the workspace.")
     if CONTROL.search(path):
         yield Problem(at, "a path cannot hold a line break or another control character. Percent-encode it.")
+
+
+def check_call_pattern(path: str | None, at: Location) -> Problems:
+    """One that could match no call would leave every call to some other answer."""
+    if path is not None and (not path.startswith(("/", "*")) or "?" in path or "${" in path):
+        yield Problem(at, "write the path below the dependency's URL, such as /v1/charges/*, with no query or ${…}.")
+
+
+def check_base64(text: str | None, at: Location) -> Problems:
+    try:
+        base64.b64decode("".join((text or "").split()), validate=True)
+    except ValueError:
+        yield Problem(at, "this is not Base64. For text, use `body`.")
+
+
+def check_final_status(status: int | None, at: Location) -> Problems:
+    if status is not None and status < 200:
+        yield Problem(at, "an answer needs a final status, from 200 to 599.")
 
 
 class StepRules:
@@ -181,21 +201,25 @@ class StepRules:
     def _request(self, request: Request, at: Location) -> Problems:
         yield from check_path(request.path, (*at, "path"))
         yield from check_one_of(request, BODY_KEYS, at, optional=True)
-        yield from _headers(request.headers, (*at, "headers"))
+        yield from check_headers(request.headers, (*at, "headers"))
         yield from self.placeholders(request, at)
-        if request.body_base64 and not re.fullmatch(r"[A-Za-z0-9+/\s]*=?\s*=?\s*", request.body_base64):
-            yield Problem((*at, "body_base64"), "this is not Base64. For text, use body.")
+        yield from check_base64(request.body_base64, (*at, "body_base64"))
+        for name, parts in (request.multipart or {}).items():
+            for part in parts if isinstance(parts, list) else [parts]:
+                if isinstance(part, Part):
+                    yield from check_one_of(part, ("body", "body_base64"), (*at, "multipart", name), optional=True)
+                    yield from check_base64(part.body_base64, (*at, "multipart", name))
 
     def _listen(self, listen: Listen, at: Location) -> Problems:
         yield from check_one_of(listen, ("sse", "websocket"), at)
         yield from check_path(listen.sse or listen.websocket or "", at)
-        yield from _headers(listen.headers, (*at, "headers"))
+        yield from check_headers(listen.headers, (*at, "headers"))
         yield from self.placeholders(listen, at)
         if listen.sse and listen.send:
             yield Problem((*at, "send"), "only a websocket can send. Remove this.")
 
 
-def _headers(headers: Fields, at: Location) -> Problems:
+def check_headers(headers: Fields, at: Location) -> Problems:
     for name, value in headers.items():
         if not HEADER_NAME.fullmatch(name):
             yield Problem((*at, name), "a header's name cannot hold a space, a colon or a control character.")
@@ -230,6 +254,8 @@ def _faults(recipe: Recipe, target: Target | None) -> Problems:
         if target:
             yield from check_known(fault.service, target.services, "service", (*at, "service"))
         if isinstance(fault.at, DependencyCall):
+            yield from check_call_pattern(fault.at.path, (*at, "at", "path"))
+            yield from check_final_status(fault.status, (*at, "status"))
             if target:
                 yield from check_known(fault.at.dependency, target.dependencies, "dependency", (*at, "at"))
             if fault.kind == "crash" or fault.after or fault.confirm:

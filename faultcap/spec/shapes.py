@@ -10,13 +10,16 @@ from typing import Any
 from msgspec import inspect as types
 
 from faultcap.limits import limit, setting
-from faultcap.spec.common import DURATION, NAME
+from faultcap.spec.common import DURATION, LABEL, METHOD, NAME, STEP_ID
 from faultcap.spec.yaml12 import Bare, Location
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PATTERNS = {
     DURATION: "a duration with its unit, such as 250ms, 30s or 5m",
     NAME: "a name of letters, digits, _ and - that starts with a letter",
+    LABEL: "a name of up to 100 ASCII letters, digits, _, . and -",
+    STEP_ID: "an id of lower-case letters, digits and _ that starts with a letter",
+    METHOD: "one HTTP method, such as POST",
 }
 _NOUNS: dict[type, str] = {
     types.StructType: "a mapping",
@@ -119,6 +122,8 @@ class _Fitter:
                 if _accepts(option, reading):
                     return self.accepted(reading, option, at)
         if isinstance(info, types.LiteralType) and type(value) is str:
+            if value in map(str, info.values):
+                raise Problem(at, f"write {value} without quotes.")
             raise Problem(at, f"{value[:60]!r} is not allowed here. {suggest(value, map(str, info.values))}")
         wanted = dict.fromkeys(_noun(option) for option in options if not isinstance(option, types.NoneType))
         hint = ", with each argument as an item" if at and at[-1] in ("start", "stop", "command") else ""

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from faultcap.errors import Refusal
-from faultcap.spec.common import Duration, Name, Scalar, Spec, Status
+from faultcap.spec.common import Duration, Label, Method, Name, Scalar, Spec, Status
 from faultcap.spec.recipe import Step
 
 Command = Annotated[list[Scalar], msgspec.Meta(min_length=1)]
@@ -51,7 +51,7 @@ class Respond(Spec, frozen=True, kw_only=True):
 class Route(Spec, frozen=True, kw_only=True):
     path: str
     respond: Respond
-    method: str | None = None
+    method: Method | None = None
 
 
 class Simulator(Spec, frozen=True, kw_only=True):
@@ -109,7 +109,7 @@ class Tool(Spec, frozen=True, kw_only=True):
 
 class Target(Spec, frozen=True, kw_only=True):
     format: Literal[1]
-    name: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")]
+    name: Label
     builds: Annotated[dict[str, Build], msgspec.Meta(min_length=1)]
     start: Command
     source: str | GitSource | None = None

@@ -10,14 +10,18 @@ from faultcap.spec.journal import TARGET
 from faultcap.spec.recipe_rules import (
     Problems,
     StepRules,
+    check_base64,
+    check_call_pattern,
     check_cel,
+    check_final_status,
+    check_headers,
     check_jsonpath,
     check_known,
     check_one_of,
     check_path,
 )
 from faultcap.spec.shapes import Problem, suggest
-from faultcap.spec.target import Dependency, Probe, Target
+from faultcap.spec.target import Dependency, Probe, Respond, Target
 from faultcap.spec.yaml12 import Location
 
 _AT_INSTALL = ("python", "target_dir", "build_dir")
@@ -113,7 +117,15 @@ def _dependency(dependency: Dependency, at: Location) -> Problems:
             yield Problem(
                 (*at, "hosts", index), "give only the host's name, such as api.payments.test, with no scheme or path."
             )
-    answers = [((*at, "routes", index, "respond"), route.respond) for index, route in enumerate(dependency.routes)]
-    for location, respond in [((*at, "respond"), dependency.respond), *answers]:
-        if respond:
-            yield from check_one_of(respond, ("json", "body", "body_base64"), location, optional=True)
+    if dependency.respond:
+        yield from check_output(dependency.respond, (*at, "respond"))
+    for index, route in enumerate(dependency.routes):
+        yield from check_call_pattern(route.path, (*at, "routes", index, "path"))
+        yield from check_output(route.respond, (*at, "routes", index, "respond"))
+
+
+def check_output(output: Respond, at: Location = ()) -> Problems:
+    yield from check_final_status(output.status, (*at, "status"))
+    yield from check_one_of(output, ("json", "body", "body_base64"), at, optional=True)
+    yield from check_headers(dict(output.headers), (*at, "headers"))
+    yield from check_base64(output.body_base64, (*at, "body_base64"))

@@ -157,8 +157,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Invali
         problem += ' Inside {} or [], a value with a placeholder needs quotes: "${name}".'
     elif "\t" in line[: len(line) - len(line.lstrip())]:
         problem += " Indent with spaces, not tabs."
-    elif re.search("[\u201c\u201d\u2018\u2019\u00a0]", line):
-        problem += " The line has curly quotes or a non-breaking space; retype them as plain ones."
+    elif line.startswith("```"):
+        problem += " Remove the Markdown fence."
+    elif re.search("[\u201c\u201d\u2018\u2019\u00a0]", "".join(lines[max(index - 1, 0) : index + 1])):
+        problem += " This line or the one before has curly quotes or a non-breaking space; retype them as plain ones."
     else:
         problem += " Check the indentation, and put quotes around a value that holds ': ', '#', a bracket or a comma."
     return InvalidFile(source, problem, index + 1)

@@ -40,6 +40,10 @@ probes:
 """
 
 
+def depending(answers):
+    return f"name: app\ndependencies: {{pay: {{effect: write, mode: sandbox, {answers}}}}}"
+
+
 def refusal(parse, text):
     with pytest.raises(InvalidFile) as caught:
         parse(text, "file.yaml")
@@ -80,6 +84,14 @@ def refusal(parse, text):
         ("path: /messages", 'path: "${url}@127.0.0.1/"', 11, "never names a host"),
         ("X-Key: k", r'X-Key: "k\r\nHost: other"', 11, "line break"),
         ("format: 1", "format: 2", 1, "must be 1"),
+        ("format: 1", 'format: "1"', 1, "write 1 without quotes"),
+        ("format: 1", "format:\u00a01", 2, "non-breaking space"),
+        ("format: 1", "```yaml\nformat: 1", 1, "Markdown fence"),
+        ("id: retry", "id: try-again", 13, "lower-case letters, digits and _"),
+        ("headers: {X-Key: k}", "body_base64: abcde", 11, "not Base64"),
+        ("headers: {X-Key: k}", "multipart: {file: {body_base64: '%%%%'}}", 11, "not Base64"),
+        ("lose_ack, at: send", "error, status: 100, at: {dependency: push}", 16, "a final status"),
+        ("at: send", "at: {dependency: push, path: v1/send}", 16, "such as /v1/charges/*"),
     ],
 )
 def test_a_bad_recipe_is_refused_with_its_line_and_the_fix(old, new, line, advice):
@@ -101,6 +113,14 @@ def test_a_bad_recipe_is_refused_with_its_line_and_the_fix(old, new, line, advic
         ("name: app", "name: app\nidle: size(state.mesages) == 0", 3, "Did you mean 'messages'?"),
         ("name: app", 'name: app\ninstall: [[make, "${fresh.key}"]]', 3, "not a placeholder here"),
         ("name: app\n", "", 1, "'name' is missing"),
+        ("name: app", "name: my app", 2, "ASCII letters, digits"),
+        ("name: app", depending("routes: [{path: v1/charges, respond: {}}]"), 3, "such as /v1/charges/*"),
+        ("name: app", depending("routes: [{path: '/charges?live=1', respond: {}}]"), 3, "no query"),
+        ("name: app", depending("routes: [{path: '/${vars.release}', respond: {}}]"), 3, "no query or ${…}"),
+        ("name: app", depending("routes: [{method: GET|POST, path: /, respond: {}}]"), 3, "one HTTP method"),
+        ("name: app", depending("respond: {status: 100}"), 3, "a final status"),
+        ("name: app", depending("respond: {headers: {a b: c}}"), 3, "cannot hold a space"),
+        ("name: app", depending("respond: {body_base64: '!'}"), 3, "not Base64"),
     ],
 )
 def test_a_bad_target_is_refused_with_its_line_and_the_fix(old, new, line, advice):

@@ -19,10 +19,10 @@ from faultcap.runner.recorder import Recorder
 from faultcap.runner.stage import StageError
 from faultcap.spec import placeholders
 from faultcap.spec.common import seconds
-from faultcap.spec.fixtures import check_output
 from faultcap.spec.journal import Effect, FixtureRequired, FixtureUsed, GapFound
 from faultcap.spec.result import Provenance
 from faultcap.spec.target import Command, Respond, Simulator, Target
+from faultcap.spec.target_rules import check_output
 
 if TYPE_CHECKING:
     from faultcap.runner.gateway.live import Live

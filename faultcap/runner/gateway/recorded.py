@@ -16,10 +16,11 @@ from faultcap.runner.gateway.arguments import Bindings, literal_args, parsed, wi
 from faultcap.runner.gateway.calls import Call, end_to_end
 from faultcap.runner.gateway.patterns import dependency_at
 from faultcap.spec.common import Headers
-from faultcap.spec.fixtures import TYPED, Args, Fixture, args_hash, check_output
+from faultcap.spec.fixtures import TYPED, Args, Fixture, args_hash
 from faultcap.spec.journal import Body, Effect, EffectAnswered, FixtureUsed, Journal, PhaseStarted
 from faultcap.spec.recipe import Recipe
 from faultcap.spec.target import Dependency, Respond, Target
+from faultcap.spec.target_rules import check_output
 
 NOT_REPLAYED = ("date", "set-cookie")
 """A stale date misleads a cache, and a cookie is a credential."""
