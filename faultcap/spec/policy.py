@@ -1,5 +1,6 @@
 """A comparator policy: which differences between two runs are noise."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -27,8 +28,10 @@ GUARDED: dict[Scope, dict[str, Any]] = {
 }
 """The fields of a row that no rule reaches, each with a specimen value to try a rule's path on."""
 
-AUTHORIZATION_FIELDS = frozenset(
-    {"www-authenticate", "authenticated", "authorized", "allowed", "permitted", "granted", "denied", "forbidden"}
+AUTHORIZATION_FIELD = re.compile(
+    r"www-authenticate|((is|access|permission)[-_]?)?"
+    r"(authenticated|authori[sz]ed|allowed|permitted|granted|denied|forbidden)",
+    re.IGNORECASE,
 )
 """At any depth, and in any letter case, these are compared whatever the policy says."""
 
@@ -126,7 +129,6 @@ def _problems(kind: RuleKind, rule: Rule) -> Iterator[tuple[str, str]]:
         else:
             advice = "For a field in the body, start the path with $.json."
             yield "path", f"this selects a row's own {node.location[0]}, which no rule may hide. {advice}"
-    last = rule.path.rstrip("'\"]").lower()
-    for name in AUTHORIZATION_FIELDS:
-        if last.endswith((f".{name}", f"'{name}", f'"{name}')) and kind != "unordered":
-            yield "path", f"{name} is an authorization result, which no rule may hide. Remove this rule."
+    last = re.search(r"""[.'"]([\w-]+)['"\]]*$""", rule.path)
+    if last and AUTHORIZATION_FIELD.fullmatch(last[1]) and kind != "unordered":
+        yield "path", f"{last[1]} is an authorization result, which no rule may hide. Remove this rule."

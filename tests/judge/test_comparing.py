@@ -98,6 +98,16 @@ def test_a_small_number_is_an_id_only_where_a_rule_or_a_url_says_so():
     assert paths(compared(run(1, 1), run("2", 1), **IDS)) == ["$.json.id"]
 
 
+@pytest.mark.parametrize("spelt", [int, str, lambda number: [number]])
+def test_a_small_id_is_followed_into_fields_that_refer_to_it(spelt):
+    def run(first, second, parent):
+        story = Story().answer("first", {"id": first}).answer("second", {"id": second})
+        return story.effect("push", {"parentId": spelt(parent)}).probe("rows", [{"id": first}, {"id": second}])
+
+    assert compared(run(1, 2, 1), run(7, 8, 7), **IDS).verdict == "identical"
+    assert scope(compared(run(1, 2, 1), run(2, 1, 1), **IDS), "effects").verdict == "drift"
+
+
 def test_recorded_text_cannot_pose_as_a_renamed_id():
     a, b = (Story().answer("a", {"id": "x1", "b": text}) for text in ("x1", "«a#1»"))
 
@@ -117,6 +127,9 @@ EVERYTHING = {
         pytest.param(lambda s: s.answer("a", status=201), lambda s: s.answer("a", status=403), id="status"),
         pytest.param(
             lambda s: s.answer("a", {"Allowed": True}), lambda s: s.answer("a", {"Allowed": False}), id="auth"
+        ),
+        pytest.param(
+            lambda s: s.answer("a", {"is_authorized": 1}), lambda s: s.answer("a", {"is_authorized": 0}), id="is auth"
         ),
         pytest.param(lambda s: s.answer("a", {"at": 1}), lambda s: s.answer("a", {}), id="missing field"),
         pytest.param(lambda s: s.answer("a", {"x": [1]}), lambda s: s.answer("a", {"x": [1, 1]}), id="duplicate item"),

@@ -7,6 +7,7 @@ id shift every later name, and bury the one difference under hundreds.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -20,11 +21,20 @@ FEW = 64
 SEGMENT = re.compile(r"(?<=/)[^/?#\s\"'<>]+")
 WORD = re.compile(r"[^\W_]+")
 
+NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+ID_NAMES = frozenset({"id", "ids", "pk", "uuid", "guid"})
+
 Span = tuple[int, int, str]
 
 
 def marker(text: str) -> str:
     return f"{OPEN}{text}{CLOSE}"
+
+
+@lru_cache(maxsize=1024)
+def names_an_id(field: str) -> bool:
+    """Such as id, room_id or parentId."""
+    return any(word.lower() in ID_NAMES for word in NAME_PARTS.findall(field)[-1:])
 
 
 def own_values(workspace: WorkspaceOpened) -> dict[str, str]:
@@ -65,8 +75,12 @@ class Identities:
         # 7 and "7" are one id, but a field that changes from one to the other has changed.
         return marker(self._names.get(text, "?") + ("" if isinstance(value, str) else ", a number"))
 
+    def refers(self, value: str | int, field: str) -> bool:
+        """Whether the field holds an id, however short. Left as it is, a 1 on each side could be two things."""
+        return str(value) in self._values and str(value) not in self._own and names_an_id(field)
+
     def in_number(self, number: int, field: str) -> str | int:
-        """A small number that equals an id is more likely a count, which renaming would hide."""
+        """Elsewhere a small number that equals an id is more likely a count, which renaming would hide."""
         text = str(number)
         is_port = text in self._own and field.lower().endswith("port")
         return self.named(number) if is_port or (len(text) >= LONG and text in self._values) else number

@@ -9,7 +9,7 @@ from jsonpath_rfc9535 import JSONPathError
 from faultcap.judge.compare.canonical import encode
 from faultcap.judge.compare.rows import Row
 from faultcap.spec import paths
-from faultcap.spec.policy import AUTHORIZATION_FIELDS, GUARDED, Rule, RuleKind, Scope
+from faultcap.spec.policy import AUTHORIZATION_FIELD, GUARDED, Rule, RuleKind, Scope
 
 Location = tuple[str | int, ...]
 Numbered = tuple[int, RuleKind, Rule]
@@ -38,7 +38,7 @@ UNMARKED = Marks()
 def is_guarded(scope: Scope, location: Location) -> bool:
     if not location or location[0] in GUARDED[scope]:
         return True
-    return any(isinstance(step, str) and step.lower() in AUTHORIZATION_FIELDS for step in location)
+    return any(isinstance(step, str) and AUTHORIZATION_FIELD.fullmatch(step) for step in location)
 
 
 def selected(path: str, row: Any) -> list[tuple[Location, Any]]:

@@ -8,9 +8,9 @@ import msgspec
 
 from faultcap.judge.compare.canonical import encode
 from faultcap.judge.compare.diff import child_path
-from faultcap.judge.compare.identities import OPEN
+from faultcap.judge.compare.identities import NAME_PARTS, OPEN, names_an_id
 from faultcap.judge.compare.marks import in_any_order, leaves
-from faultcap.spec.policy import AUTHORIZATION_FIELDS, RuleKind
+from faultcap.spec.policy import AUTHORIZATION_FIELD, RuleKind
 
 CLOCK = "a time or a duration"
 ANY_ORDER = "the same items come in any order"
@@ -24,12 +24,10 @@ TIME = re.compile(rf'(?:W/)?"?(?:{_DATE}|[12]\d{{9}}(?:\d{{3}}){{0,3}}(?:\.\d+)?
 TOKEN = re.compile(rf"""({_DATE}|[^\s"'<>&;,?=/()\[\]{{}}\\]+)""")
 STRUCTURED = re.compile(r"""^/|://|[\s<>&;"]|=[^=]""")
 WORDS = re.compile(r"[A-Z]?[a-z]*(?:[_. -][A-Z]?[a-z]*)*|[A-Z_]+_[A-Z_]+")
-NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 TIME_WORD = re.compile(
     "age|ago|at|created|date|duration|elapsed|expires|latency|modified|ms|runtime|seconds|time|timestamp|took|ts|ttl"
     "|updated|uptime"
 )
-ID_NAMES = frozenset({"id", "ids", "pk", "uuid", "guid"})
 
 
 class Noise(msgspec.Struct, frozen=True):
@@ -54,7 +52,7 @@ class Walker:
     def walk(self, a: Any, b: Any, path: str = "$", name: str = "") -> Iterator[Noise]:
         if encode(a) == encode(b):
             return
-        if name.lower() in AUTHORIZATION_FIELDS:
+        if AUTHORIZATION_FIELD.fullmatch(name):
             yield Noise(path, "an authorization result varies", a, b)
         elif isinstance(a, dict) and isinstance(b, dict):
             yield from self._objects(a, b, path)
@@ -147,7 +145,7 @@ def most_alike(a: list[Any], b: list[Any]) -> list[tuple[Any, Any]]:
 
 def _numbers(a: float, b: float, path: str, name: str) -> Noise:
     words = [word.lower() for word in NAME_PARTS.findall(name)]
-    if words and words[-1] in ID_NAMES and type(a) is type(b) is int:
+    if names_an_id(name) and type(a) is type(b) is int:
         return Noise(path, "made anew in each run", a, b, "identities", 0)
     if any(map(TIME_WORD.fullmatch, words)) or (TIME.fullmatch(str(a)) and TIME.fullmatch(str(b))):
         return Noise(path, CLOCK, a, b, "ignore")

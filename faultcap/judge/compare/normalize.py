@@ -71,10 +71,10 @@ class Rewriter:
                 rows.append(self.row("state", row, marks, f"{probe}.{hashlib.sha256(outline).hexdigest()[:6]}"))
         return rows
 
-    def _outline(self, value: Any, marks: Marks) -> bytes:
+    def _outline(self, value: Any, marks: Marks, field: str = "") -> bytes:
         """A value without the ids that have no name yet, which is the same in both runs and so can order them."""
         origin, self.ids.origin = self.ids.origin, None
-        outline = encode(self._value(value, marks))
+        outline = encode(self._value(value, marks, field))
         self.ids.origin = origin
         return outline
 
@@ -82,10 +82,10 @@ class Rewriter:
         if isinstance(value, dict):
             return self._object(value, marks)
         if isinstance(value, list):
-            return self._list(value, marks)
+            return self._list(value, marks, field)
         if marks.ignored:
             return IGNORED
-        if marks.identity:
+        if marks.identity or (type(value) in (str, int) and not marks.parts and self.ids.refers(value, field)):
             return self.ids.named(value)
         if isinstance(value, str):
             text = self._text(value, marks)
@@ -101,8 +101,8 @@ class Rewriter:
                 position = end
         return "".join(pieces) + self.ids.in_text(text[position:])
 
-    def _list(self, items: list[Any], marks: Marks) -> list[Any]:
-        pairs = [(item, marks.below.get(index, UNMARKED)) for index, item in enumerate(items)]
+    def _list(self, items: list[Any], marks: Marks, field: str) -> list[Any]:
+        pairs = [(item, marks.below.get(index, UNMARKED), field) for index, item in enumerate(items)]
         if marks.unordered and self.ids.origin is not None:
             pairs.sort(key=lambda pair: self._outline(*pair))
         rewritten = [self._value(*pair) for pair in pairs]
