@@ -20,7 +20,7 @@ from faultcap.search.runs import Budget, Ending, Oracle, Run, Runs, Stopped
 from faultcap.search.variants import KINDS
 from faultcap.search.variants.variant import Baseline, Variant, answers, unused_name
 from faultcap.spec.common import version_of
-from faultcap.spec.journal import ScenarioBroke
+from faultcap.spec.journal import FaultFired, NoAnswer, ProcessExited, ScenarioBroke
 from faultcap.spec.recipe import Assertion, Recipe, Step
 
 DEFAULT_VARIANTS = 200
@@ -128,7 +128,13 @@ class Explorer:
             admitted.update(hidden)
             run = self._runs.make(self._oracle, vary(self._baseline.recipe), "confirmation")
         verdict, reason = self._judge(plan.variant, run)
-        tried = Tried(kind=plan.kind, description=plan.variant.description, verdict=verdict, reason=reason)
+        tried = Tried(
+            kind=plan.kind,
+            description=plan.variant.description,
+            verdict=verdict,
+            reason=reason,
+            alarming=verdict == "untested" and _misbehaved(run),
+        )
         return Outcome(plan, vary, run, tried)
 
     def _admitting(self, step: Step, status: int | None) -> Step:
@@ -231,6 +237,14 @@ def _no_5xx(baseline: Baseline) -> Assertion:
 def _hidden_5xx(run: Run) -> dict[str, int]:
     broke_at = {event.step for event in run.journal.of(ScenarioBroke)}
     return {answer.step: answer.status for answer in answers(run) if answer.step in broke_at and answer.status >= 500}
+
+
+def _misbehaved(run: Run) -> bool:
+    journal = run.journal
+    broke_at = {event.step for event in journal.of(ScenarioBroke)}
+    faults = {event.seq for event in journal.of(FaultFired)}
+    silent = any(event.step in broke_at and event.cause not in faults for event in journal.of(NoAnswer))
+    return silent or bool(journal.of(ProcessExited)) or run.result.outcome == "policy_blocked"
 
 
 def _count(tried: Sequence[Tried], verdict: VariantVerdict) -> int:

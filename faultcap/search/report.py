@@ -21,6 +21,8 @@ class Tried(Record, frozen=True, kw_only=True):
     description: str
     verdict: VariantVerdict
     reason: str
+    alarming: bool = False
+    """It is untested through the target's own doing: a process died, a request got no answer or a call was blocked."""
 
 
 class KindCoverage(Record, frozen=True, kw_only=True):
@@ -62,9 +64,14 @@ class Exploration(Record, frozen=True, kw_only=True):
     failures: list[Discovery]
 
     @property
+    def alarms(self) -> int:
+        return sum(each.alarming for each in self.variants)
+
+    @property
     def summary(self) -> str:
         failed, distinct = self.tried - self.passed - self.untested, len(self.failures)
+        why = f", {self.alarms} as the target died, did not answer or made a blocked call" if self.alarms else ""
         return (
             f"Tried {self.tried} of {self.possible} variants: {self.passed} passed, {failed} failed, "
-            f"{self.untested} untested. {distinct or 'No'} distinct failure{'' if distinct == 1 else 's'}."
+            f"{self.untested} untested{why}. {distinct or 'No'} distinct failure{'' if distinct == 1 else 's'}."
         )

@@ -10,7 +10,7 @@ import pytest
 
 from faultcap.spec.loading import load_recipe
 from tests.search.simulated import ids
-from tests.support.engine import EXAMPLES, FAULTCAP, cli, write
+from tests.support.engine import EXAMPLES, FAULTCAP, PUSH, cli, holds, recipe, step, write, write_target
 
 CHAT = EXAMPLES / "chat"
 ON_FAULTY, ON_FIXED = (("--target", CHAT, "--build", build) for build in ("faulty", "fixed"))
@@ -75,6 +75,27 @@ def test_explore_finds_the_duplicate_on_the_faulty_build_and_nothing_on_the_fixe
     assert ids(load_recipe(failure["recipe"]))[-2:] == ["send", "send_retry"]
     assert (fixed.returncode, fixed.json["failures"]) == (0, [])
     assert fixed.json["passed"] == fixed.json["tried"] == fixed.json["possible"] == 10
+
+
+@pytest.mark.parametrize(
+    ("path", "field", "values"),
+    [("/say", "status", ["200", "raises"]), ("/call", "to", ["NOWHERE", "PUSH_URL"])],
+    ids=["no answer", "blocked call"],
+)
+def test_explore_is_not_green_when_a_variant_makes_the_target_misbehave(tmp_path, path, field, values):
+    blocked = {"push": {"effect": "write", "mode": "blocked"}}
+    target = write_target(tmp_path, dependencies=blocked, env={**PUSH["env"], "NOWHERE": "file:///nowhere"})
+    request = {"query": {field: values[0]}}
+    ask = step("ask", path, request=request, domains={f"$.{field}": values})
+    plan = write(tmp_path / "recipe.yaml", recipe([step("first", "/health"), ask], holds("steps.ask.status", 200)))
+
+    done = cli("explore", plan, "--target", target, "--build", "fixed", "--out", tmp_path, "--json")
+
+    assert {(each["verdict"], each["alarming"]) for each in done.json["variants"]} == {
+        ("passed", False),
+        ("untested", True),
+    }
+    assert done.returncode == 6
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

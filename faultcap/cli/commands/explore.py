@@ -76,7 +76,7 @@ def _exit_code(result: "Exploration") -> int:
         return EXIT_CODES["assertion_failed"]
     if result.ending == "cancelled":
         return INTERRUPTED
-    return EXIT_CODES["passed" if result.passed else "measurement_failed"]
+    return EXIT_CODES["passed" if result.passed and not result.alarms else "measurement_failed"]
 
 
 def _show(result: "Exploration", files: list[Path]) -> None:
