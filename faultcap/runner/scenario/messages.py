@@ -1,7 +1,6 @@
 """Turns a recipe's request into the message that is sent. Nothing in a request can choose where it goes."""
 
 import base64
-import binascii
 import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -53,8 +52,6 @@ def compose(request: Request, values: Values) -> Message:
         return Message(request.method.upper(), path, _headers(request.headers, values), *_body(request, values))
     except Unbound as error:
         raise Unsendable(f"it needs ${{{error.name}}}, which was not captured") from None
-    except binascii.Error:
-        raise Unsendable("its body_base64 is not Base64") from None
 
 
 def as_principal(message: Message, name: str | None, scene: Scene, *, signing_in: bool = False) -> Message:
