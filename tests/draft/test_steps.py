@@ -29,25 +29,42 @@ def test_the_host_can_be_chosen():
         drafted(*calls, host="nope.test")
 
 
-def test_overlapping_requests_go_together_with_no_expect_and_one_assertion():
+def test_overlapping_requests_go_together_with_one_assertion():
     recipe = drafted(
         call("POST /pay", at=0, ms=20), call("POST /pay", at=1, ms=20, status=500), call("GET /cart", at=20)
     ).recipe
     group, after = recipe.steps
-    assert [member.expect for member in group.together] == [None, None]
+    assert [member.expect for member in group.together] == [[200, 201, 202, 204, 500]] * 2
     assert after.expect == 200
     [assertion] = recipe.assertions
     assert all(member.id in assertion.observe for member in group.together)
+
+
+def test_overlapping_requests_that_did_not_fail_have_no_expect():
+    [group] = drafted(call("POST /pay", at=0, ms=20), call("POST /pay", at=1, ms=20, status=409)).recipe.steps
+    assert [member.expect for member in group.together] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("line", "headers", "expect"),
+    [
+        ("PROPFIND /book", {}, [200, 207, 500]),
+        ("GET /film", {"range": "bytes=0-9"}, [200, 206, 500]),
+        ("GET /page", {"if-modified-since": "Thu, 01 Jan 2026 00:00:00 GMT"}, [200, 304, 500]),
+    ],
+)
+def test_a_failing_step_expects_the_successes_that_its_request_asks_for(line, headers, expect):
+    assert drafted(call(line, headers=headers, status=500)).recipe.steps[0].expect == expect
 
 
 def test_a_failing_step_has_an_assertion_and_what_follows_from_it_no_expect():
     recipe = drafted(
         call("PUT /doc", status=500), call("GET /doc", status=404), call("GET /list"), call("GET /list", status=502)
     ).recipe
-    assert [step.expect for step in recipe.steps] == [None, None, 200, None]
+    assert [step.expect for step in recipe.steps] == [[200, 201, 202, 204, 500], None, 200, [200, 500, 502]]
     assert [(item.observe, item.at_most) for item in recipe.assertions] == [
         ("steps.put_doc.status", 499),
-        ("steps.get_list_2.status", 399),
+        ("steps.get_list_2.status", 499),
     ]
 
 

@@ -100,7 +100,7 @@ class _Drafter:
         groups = overlapping(self._calls)
         written: dict[Call, Step] = {}
         for group in groups:
-            written |= {call: self._step(call, in_group=len(group) > 1) for call in group}
+            written |= {call: self._step(call, group) for call in group}
             for call in group:
                 self._answered(call)
         group_ids = {group[0]: self._ids.new("at_once", "") for group in groups if len(group) > 1}
@@ -142,7 +142,7 @@ class _Drafter:
             for principal in supplies.seeded
         ]
 
-    def _step(self, call: Call, *, in_group: bool) -> Step:
+    def _step(self, call: Call, group: list[Call]) -> Step:
         call.id = self._ids.new(self._name_for(call), "request")
         writer = RequestWriter(call, self._links, self._supplies)
         if call.principal and call.principal not in self._principals:
@@ -158,7 +158,7 @@ class _Drafter:
         else:
             request = writer.write(without=[self._own_headers.get(call.principal, "")])
             step = replace(step, listen=_listen(call, request)) if call.stream else replace(step, request=request)
-        return replace(step, expect=None if in_group else self._expected(call, writer))
+        return replace(step, expect=self._expected(call, group, writer))
 
     def _answered(self, call: Call) -> None:
         self._links.answered(call)
@@ -175,8 +175,12 @@ class _Drafter:
         headers = {name: values for name, values in request.headers.items() if name not in renewed}
         return msgspec.json.encode([call.principal, replace(request, headers=headers)], order="deterministic")
 
-    def _expected(self, call: Call, writer: RequestWriter) -> Any:
-        if call.status is None or call.failed or call.stream:
+    def _expected(self, call: Call, group: list[Call], writer: RequestWriter) -> Any:
+        if call.status is None or call.stream:
+            return None
+        if any(member.failed for member in group):
+            return assertions.measurable_statuses(call, group)
+        if len(group) > 1:
             return None
         # What follows from a write that failed will rightly differ once it works.
         if self._failed_writes and (call.status in (404, 409) or self._sameness(call) in self._failed_writes):
