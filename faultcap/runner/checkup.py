@@ -15,9 +15,11 @@ from faultcap.limits import MIB
 from faultcap.runner import folders
 from faultcap.runner.isolation import NOT_MEASURED, UNWATCHED, NotIsolated, isolated_supervisor
 from faultcap.runner.programs import find_program, how_to_get
+from faultcap.runner.source import read_source
+from faultcap.runner.stage import StageError
 from faultcap.runner.supervisor.client import View
-from faultcap.spec.placeholders import names_in
-from faultcap.spec.target import Target
+from faultcap.spec.placeholders import expand, names_in
+from faultcap.spec.target import Target, TargetFile
 
 LOW_SPACE_BYTES = 1024 * MIB
 USEFUL_PROGRAMS = {
@@ -35,13 +37,15 @@ class Check(msgspec.Struct, frozen=True):
     detail: str
 
 
-def check_machine(target: Target | None = None) -> list[Check]:
+def check_machine(file: TargetFile | None = None) -> list[Check]:
+    target = file.target if file else None
     scratch = _folder("scratch", folders.default_scratch, "TMPDIR")
     checks = [scratch, _folder("cache", folders.default_cache, "FAULTCAP_CACHE")]
     if scratch.state != "broken":
         checks.append(_isolation(target))
-    if target:
-        return [*checks, *(_program(name, "broken", "The target needs it.") for name in _programs_of(target))]
+    if file:
+        programs = (_program(name, "broken", "The target needs it.") for name in _programs_of(file))
+        return [*checks, *programs, *_sources(file)]
     optional = (_program(name, "limited", f"Only {use} needs it.") for name, use in USEFUL_PROGRAMS.items())
     return [*checks, _venv(), *optional]
 
@@ -79,11 +83,29 @@ def _venv() -> Check:
 
 def _program(name: str, lacking: Literal["limited", "broken"], need: str) -> Check:
     found = find_program(name)
-    return Check(name, "ok", found) if found else Check(name, lacking, f"Not found. {need} {how_to_get(name)}")
+    if found:
+        return Check(Path(name).name, "ok", found)
+    if "/" in name:
+        return Check(Path(name).name, lacking, f"{name} is missing or not executable. {need}")
+    return Check(name, lacking, f"Not found. {need} {how_to_get(name)}")
 
 
-def _programs_of(target: Target) -> Iterator[str]:
-    """Those that must already be on PATH. One named by a path or a placeholder may come from `install`."""
+def _sources(file: TargetFile) -> Iterator[Check]:
+    for name, build in file.target.builds.items():
+        if source := build.source or file.target.source:
+            try:
+                files = read_source(
+                    source, file.directory.resolve(), [folders.store_home(), folders.default_cache().resolve()]
+                )
+            except StageError as error:
+                yield Check(f"build {name}", "broken", str(error))
+            else:
+                yield Check(f"build {name}", "ok", f"Files in its source: {len(files):,}.")
+
+
+def _programs_of(file: TargetFile) -> Iterator[str]:
+    """Those that must be there already. One named by a path may come from `install` or the source."""
+    target = file.target
     commands = [
         *target.install,
         *(command for service in target.services.values() for command in (*service.prepare, service.start)),
@@ -93,5 +115,13 @@ def _programs_of(target: Target) -> Iterator[str]:
         *(each.command for group in (target.probes, target.seeds, target.tools) for each in group.values()),
         *(each.simulator.command for each in target.dependencies.values() if each.simulator),
     ]
-    names = dict.fromkeys(str(command[0]) for command in commands if command)
-    return (name for name in names if "/" not in name and not names_in(name) and "PATH" not in target.env)
+    folder = {"target_dir": str(file.directory.resolve())}
+    builds = [folder | {f"vars.{key}": value for key, value in each.vars.items()} for each in target.builds.values()]
+    names = dict.fromkeys(
+        expand(command[0], values)
+        for command in commands
+        for values in builds
+        if command and names_in(command[0]) <= values.keys()
+    )
+    yield from (name for name in names if "/" not in name and "PATH" not in target.env)
+    yield from (name for name in names if name.startswith("/") and not target.install)

@@ -10,7 +10,7 @@ from faultcap.starter.kinds import Project
 BUILD = "working"
 TARGET_HEAD = f"""\
 # How to install, start and observe this project. docs/targets.md has every key.
-# The build `{BUILD}` is your files as they are, edits included. `committed` is git's HEAD.
+# The build `{BUILD}` is your files as they are, edits included. One with `git` is the files at that ref.
 """
 TARGET_TAIL = """
 # Probes read what the server has stored, so that a recipe can assert on it:
@@ -40,11 +40,13 @@ assertions:
 
 def target_text(project: Project, folder: Path, out: Path) -> str:
     source = os.path.relpath(folder, out)
+    in_git = any((each / ".git").exists() for each in (folder, *folder.parents))
+    committed = {"committed": {"source": {"git": "HEAD", "path": source}}} if in_git else {}
     keys = {
         "format": 1,
         "name": re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.name).strip("_.-")[:100] or "project",
         "source": source,
-        "builds": {BUILD: {}, "committed": {"source": {"git": "HEAD", "path": source}}},
+        "builds": {BUILD: {}, **committed},
         "install": project.install,
         "install_inputs": project.install_inputs,
         "env": {"PORT": "${port}"},

@@ -21,7 +21,10 @@ NODE_INSTALLS = {
     "yarn.lock": ["yarn", "install", "--frozen-lockfile"],
     "package.json": ["npm", "install"],
 }
-READS_PORT = "The server must listen on the port that the PORT variable gives."
+NODE_INSTALL_SCRIPTS = frozenset({"build", "preinstall", "install", "postinstall", "prepare", "prepublish"})
+LOCAL_PACKAGE = re.compile(r'"(?:(?:file|link|portal|patch):|\.\.?/)')
+PIP_OTHER_FILES = re.compile(r"^\s*(?:-[rce]|--(?:requirement|constraint|editable)|\.|[^\s#]*/)|file:", re.MULTILINE)
+READS_PORT = "The server must listen on the port in the PORT variable. If it takes an option, add that to `start`."
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,12 @@ def recognise(folder: Path, start: str | None) -> Project:
     start = start or (None if project else _procfile_command(folder))
     if start:
         return _started_by(start, project or _python_project(folder, "your command", []))
-    return project or Project(
-        "a folder in which no server was recognised",
-        ["${python}", "-m", "http.server", "--bind", "127.0.0.1", "${port}"],
-        "For now the target only serves the folder's files. Put your server's command under `start`.",
-    )
+    if project is None:
+        raise Refusal(
+            "No server was recognised in this folder. Give its command: faultcap init --start './server --port $PORT'",
+            code="bad_usage",
+        )
+    return project
 
 
 def _started_by(line: str, project: Project) -> Project:
@@ -60,7 +64,8 @@ def _started_by(line: str, project: Project) -> Project:
         program = f"${{build_dir}}/bin/{program}" if "/" not in program else program
     elif program in ("python", "python3"):
         program = "${python}"
-    return replace(project, kind="your command", start=[program, *arguments], advice=READS_PORT)
+    advice = "It starts in a copy of this folder." if PORT_VARIABLE.search(line) else READS_PORT
+    return replace(project, kind="your command", start=[program, *arguments], advice=advice)
 
 
 def _django(folder: Path) -> Project | None:
@@ -93,6 +98,8 @@ def _python_app(folder: Path) -> Project | None:
 def _python_project(folder: Path, kind: str, start: list[str], *needed: str) -> Project:
     if (folder / "requirements.txt").is_file():
         packages, inputs = ["-r", "requirements.txt"], ["requirements.txt"]
+        if PIP_OTHER_FILES.search(_text(folder / "requirements.txt")):
+            inputs = []  # It installs the project's own code, or reads more lists.
     elif (folder / "pyproject.toml").is_file():
         declared = _parsed(folder / "pyproject.toml", tomllib.loads).get("project", {}).get("dependencies", [])
         packages, inputs = [escape(each) for each in declared], ["pyproject.toml"]
@@ -107,15 +114,26 @@ def _python_project(folder: Path, kind: str, start: list[str], *needed: str) -> 
 def _node(folder: Path) -> Project | None:
     if not (folder / "package.json").is_file():
         return None
-    scripts = _parsed(folder / "package.json", json.loads).get("scripts") or {}
+    package = _parsed(folder / "package.json", json.loads)
+    scripts = package.get("scripts") or {}
     if "start" not in scripts and not (folder / "server.js").is_file():
         return None
     lock = next(name for name in NODE_INSTALLS if (folder / name).is_file())
-    project = Project("a Node project", ["npm", "start"], install=[NODE_INSTALLS[lock]])
-    if "build" in scripts:
-        # What is compiled depends on every file, so no shorter list of inputs would be true.
-        return replace(project, install=[*project.install, ["npm", "run", "build"]])
+    build = [["npm", "run", "build"]] if "build" in scripts else []
+    project = Project("a Node project", ["npm", "start"], install=[NODE_INSTALLS[lock], *build])
+    if NODE_INSTALL_SCRIPTS.intersection(scripts) or _installs_local_packages(package, folder):
+        # What is compiled, patched or copied may depend on any file, so no shorter list of inputs would be true.
+        return project
     return replace(project, install_inputs=sorted({"package.json", lock}))
+
+
+def _installs_local_packages(package: dict[str, Any], folder: Path) -> bool:
+    wanted = [package.get(key) for key in ("dependencies", "devDependencies", "overrides", "resolutions")]
+    return bool(
+        package.keys() & {"workspaces", "pnpm"}
+        or (folder / "pnpm-workspace.yaml").is_file()
+        or LOCAL_PACKAGE.search(json.dumps(wanted))
+    )
 
 
 def _go(folder: Path) -> Project | None:

@@ -50,6 +50,16 @@ def test_doctor_fails_for_a_target_that_cannot_run_here(faultcap, rig, no_namesp
     assert states(report).items() >= {"isolation": "broken", "sh": "ok", "faultcap-has-no-such-tool": "broken"}.items()
 
 
+def test_doctor_finds_a_program_or_a_ref_that_one_build_lacks(faultcap, rig):
+    builds = {
+        "here": {"vars": {"server": sys.executable}, "source": "."},
+        "gone": {"vars": {"server": str(rig.project / "no-server")}, "source": {"git": "v9"}},
+    }
+    code, report = faultcap("doctor", "--target", rig.write_target(builds=builds, start=["${vars.server}", "${port}"]))
+    assert (code, states(report)["build here"]) == (1, "ok")
+    assert [name for name, state in states(report).items() if state == "broken"] == ["no-server", "build gone"]
+
+
 def test_doctor_names_the_setting_for_an_unusable_cache(faultcap, rig, monkeypatch):
     monkeypatch.setenv("FAULTCAP_CACHE", str(rig.project / "puppet.py" / "cache"))
     code, report = faultcap("doctor")
@@ -62,8 +72,12 @@ def test_init_with_a_command_writes_files_that_run(faultcap):
     assert init_then_run(faultcap, *options) == ("your command", "assertion_failed")  # The puppet answers 500 at /.
 
 
-def test_init_says_when_it_recognised_nothing_and_never_overwrites(faultcap, rig):
-    assert init_then_run(faultcap) == ("a folder in which no server was recognised", "passed")
+def test_init_asks_for_the_command_when_it_recognises_nothing(faultcap, rig):
+    code, refusal = faultcap("init")
+    assert (code, "--start" in refusal["detail"], list(rig.project.glob("*.yaml"))) == (2, True, [])
+
+
+def test_init_never_overwrites(faultcap, rig):
     (rig.project / "target.yaml").write_text("mine")
     assert faultcap("init")[1]["error"] == "already_exists"
     assert (rig.project / "target.yaml").read_text() == "mine"
@@ -91,6 +105,48 @@ def test_init_recognises(faultcap, rig, files, start, installed):
     target = load_target(rig.project / "target.yaml").target
     assert start in " ".join(target.start)
     assert installed in " ".join(word for command in target.install for word in command)
+
+
+@pytest.mark.parametrize(("in_git", "builds"), [(True, ["working", "committed"]), (False, ["working"])])
+def test_init_offers_the_last_commit_only_in_a_repository(faultcap, rig, in_git, builds):
+    if in_git:
+        subprocess.run(["git", "init", "--quiet"], check=True)
+    faultcap("init", "--start", "./server")
+    assert list(load_target(rig.project / "target.yaml").target.builds) == builds
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "inputs"),
+    [
+        ("requirements.txt", "flask==3.0  # https://flask.test/\n# ./old\n", ["requirements.txt"]),
+        ("requirements.txt", "flask\n.\n", []),
+        ("requirements.txt", "-e .[web]", []),
+        ("requirements.txt", "-r base.txt", []),
+        ("requirements.txt", "libs/shared", []),
+        ("package.json", {"main": "./server.js", "dependencies": {"@shop/cart": "^1.0.0"}}, ["package.json"]),
+        ("package.json", {"dependencies": {"cart": "file:libs/cart"}}, []),
+        ("package.json", {"workspaces": ["libs/*"]}, []),
+    ],
+)
+def test_init_names_inputs_only_if_installing_reads_nothing_else(faultcap, rig, name, content, inputs):
+    (rig.project / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    (rig.project / "server.js").touch()
+    assert faultcap("init", "--start", "./server")[0] == 0
+    assert list(load_target(rig.project / "target.yaml").target.install_inputs or []) == inputs
+
+
+@pytest.mark.servers
+def test_an_edit_to_code_that_an_install_script_compiles_is_run(faultcap, rig, monkeypatch):
+    require("npm")
+    monkeypatch.setenv("npm_config_offline", "true")
+    scripts = {"prepare": "cp source.js compiled.js", "start": "node compiled.js"}
+    (rig.project / "package.json").write_text(json.dumps({"scripts": scripts}))
+    server = "require('http').createServer((_, out) => out.writeHead(%d).end()).listen(process.env.PORT, '127.0.0.1')"
+    (rig.project / "source.js").write_text(server % 200)
+    assert init_then_run(faultcap) == ("a Node project", "passed")
+
+    (rig.project / "source.js").write_text(server % 500)
+    assert faultcap("run", "recipe.yaml", "--target", ".", "--build", "working")[1]["outcome"] == "assertion_failed"
 
 
 @pytest.mark.parametrize("line", ["make && ./server", "DEBUG=1 ./server", "'open", " "])
