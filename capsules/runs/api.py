@@ -105,6 +105,7 @@ class Capsules(TitledList):
     serializer_class = shapes.CapsuleSummarySerializer
     filterset_class = listing.CapsuleFilter
     parser_classes = [JSONParser, MultiPartParser]
+    one_transaction = True
 
     @extend_schema(
         request={

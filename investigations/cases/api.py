@@ -44,6 +44,8 @@ class Within(ProjectView):
 class Admit(ProjectView):
     """Opens a restricted investigation, which only the caller and the `members` given can see."""
 
+    one_transaction = True
+
     @extend_schema(request=shapes.AdmissionSerializer, responses={201: shapes.InvestigationSerializer})
     def post(self, request: Request, id: UUID) -> Response:
         made = admission.admit(id, actor=self.actor, member_ids=self.valid(shapes.AdmissionSerializer)["members"])
@@ -163,6 +165,7 @@ class Recipes(Within, ListView):
 
     queryset = RecipeVersion.objects.select_related("author").order_by("-number")
     serializer_class = shapes.RecipeVersionRowSerializer
+    one_transaction = True
 
     @extend_schema(request=shapes.NewRecipeSerializer, responses={201: shapes.RecipeVersionSerializer})
     def post(self, request: Request, id: UUID) -> Response:
@@ -179,6 +182,8 @@ class OneRecipe(Within):
 
 class Reproduce(Within):
     """Runs the latest recipe. `Location` is the run."""
+
+    one_transaction = True
 
     @extend_schema(request=shapes.ReproducingSerializer, responses={202: shapes.ReproductionSerializer})
     def post(self, request: Request, **route: Any) -> Response:
@@ -231,6 +236,7 @@ class Promote(Within):
     """Needs verified evidence with no open gap, and a reproduction of the latest recipe."""
 
     write_role = Role.APPROVER
+    one_transaction = True
 
     @extend_schema(request=shapes.PromotingSerializer, responses={201: shapes.PromotedSerializer})
     def post(self, request: Request, **route: Any) -> Response:

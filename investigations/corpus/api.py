@@ -149,6 +149,7 @@ CORPUS_RUNS = CorpusRun.objects.select_related("job", "target").prefetch_related
 class CorpusRuns(ListView):
     queryset = CORPUS_RUNS
     serializer_class = CorpusRunSerializer
+    one_transaction = True
 
     @extend_schema(request=NewCorpusRunSerializer, responses={202: CorpusRunSerializer})
     def post(self, request: Request) -> Response:

@@ -38,8 +38,12 @@ class KeyReused(Refusal):
     status = 422
 
 
-def once(request: Request, actor: Actor, key: str, work: Callable[[], HttpResponseBase]) -> HttpResponseBase:
-    record = IdempotencyRecord(key=_keyed(f"{actor.id} {key}"), request=_keyed(f"{key} {_fingerprint(request)}"))
+def record_of(request: Request, actor: Actor, key: str) -> IdempotencyRecord:
+    """This waits for the whole body, so call it outside any transaction."""
+    return IdempotencyRecord(key=_keyed(f"{actor.id} {key}"), request=_keyed(f"{key} {_fingerprint(request)}"))
+
+
+def once(request: Request, record: IdempotencyRecord, work: Callable[[], HttpResponseBase]) -> HttpResponseBase:
     if earlier := _claim(record):
         return _replay(earlier, request)
     try:

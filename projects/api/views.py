@@ -51,8 +51,9 @@ class ProjectView(generics.GenericAPIView):
             self.post: Any = partial(self._post_once, self.post, key)
 
     def _post_once(self, post: Any, key: str, request: Request, **kwargs: Any) -> HttpResponseBase:
+        record = idempotency.record_of(request, self.actor, key)
         with transaction.atomic() if self.one_transaction else nullcontext():
-            return idempotency.once(request, self.actor, key, partial(post, request, **kwargs))
+            return idempotency.once(request, record, partial(post, request, **kwargs))
 
     def get_queryset(self) -> QuerySet:
         return cast(ProjectQuerySet, self.queryset).visible_to(self.actor)

@@ -1,9 +1,12 @@
 """What holds for every API route."""
 
+import io
+import itertools
 import json
 import re
 import threading
 from datetime import timedelta
+from functools import partial
 from urllib.parse import quote
 
 import pytest
@@ -12,10 +15,13 @@ from django.db import connection, connections
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from capsules.runs.models import Run
+from capsules.runs.models import Capsule, Run
 from faultcap import seam
+from investigations.anomalies.models import Occurrence
+from investigations.cases.models import Investigation
 from projects.api.models import IdempotencyRecord
 from projects.models import Actor
+from tests.lifecycle.support import killed_at
 from tests.support.runs import chat_recipe, stored_capsule, stored_run
 from tests.support.store import ProjectClient, signed_in
 
@@ -187,6 +193,43 @@ def test_a_refused_post_leaves_its_key_free(api, chat_target, route, good):
 
     assert client.post(route, {}, headers=KEY).status_code == 400
     assert client.post(route, good, headers=KEY).status_code in (201, 202)
+
+
+@pytest.mark.parametrize("model", [Run, Occurrence, Investigation, Capsule])
+def test_a_post_that_is_killed_at_any_step_and_sent_again_makes_one_thing(api, analyst, model):
+    client = api()
+    stored_run(analyst)
+
+    for step in itertools.count(1):
+        report, key = {"title": f"Failure {step}", "source": "ci"}, {"Idempotency-Key": f"k{step}"}
+        route, body = "runs", RUN
+        if model is Occurrence:
+            route, body = "anomalies", report
+        elif model is Investigation:
+            route, body = f"anomalies/{client.post('anomalies', report).json()['id']}/admit", {}
+        elif model is Capsule:
+            route, body = "capsules", {"run": stored_run(analyst).id}
+        post, before = partial(client.post, route, body, headers=key), model.objects.count()
+
+        was_killed = killed_at(step, post)
+
+        assert (post().status_code, model.objects.count()) == (202 if model is Run else 201, before + 1)
+        if not was_killed:
+            break
+    assert step > 2
+
+
+def test_no_lock_is_held_while_a_body_with_a_key_is_arriving(api):
+    body, in_transaction = b'{"title": "Slow", "source": "ci"}', []
+
+    class Arriving(io.BytesIO):
+        def read(self, *size):
+            in_transaction.append(connection.in_atomic_block)
+            return super().read(*size)
+
+    answer = api().generic("POST", "anomalies", body, "application/json", headers=KEY, **{"wsgi.input": Arriving(body)})
+
+    assert (answer.status_code, set(in_transaction)) == (201, {False})
 
 
 def test_a_replay_is_read_again_so_that_no_payload_is_kept(api, analyst):
