@@ -1,6 +1,7 @@
 """The base views of the routes under a project."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, cast
@@ -64,6 +65,7 @@ class ProjectView(generics.GenericAPIView):
     def valid(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
         """The request's body, checked against `shape`."""
         body = shape(data=self.request.data)
+        _refuse_misspelt(self.request.data.keys(), body.fields.keys())
         body.is_valid(raise_exception=True)
         return body.validated_data
 
@@ -77,6 +79,14 @@ class ProjectView(generics.GenericAPIView):
     def accepted(self, data: Any, name: str, *args: Any) -> Response:
         """202, for work that the route `name` reports on."""
         return Response(data, status=202, headers={"Location": self.url(name, *args), "Retry-After": "1"})
+
+
+def _refuse_misspelt(given: Collection[str], known: Collection[str]) -> None:
+    """Other unknown keys are let through, so that a newer sender can report to an older store."""
+    unused = [name for name in known if name not in given]
+    for key in given:
+        if key not in known and (close := difflib.get_close_matches(key[:100].lower(), unused, n=1, cutoff=0.8)):
+            raise serializers.ValidationError(f"There is no key {key[:100]!r}. Did you mean {close[0]!r}?")
 
 
 class ListView(mixins.ListModelMixin, ProjectView):

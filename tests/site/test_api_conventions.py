@@ -113,6 +113,25 @@ def test_a_form_sent_in_place_of_json_is_told_the_header(api):
     assert "Content-Type: application/json" in answer.json()["detail"]
 
 
+@pytest.mark.parametrize(
+    ("route", "body", "meant"),
+    [
+        ("runs", RUN | {"repeats": 5}, "repeat"),
+        ("anomalies", {"title": "t", "source": "s", "subject": "user_id:4812"}, "subjects"),
+        ("ledger/verify", {"Deep": True}, "deep"),
+    ],
+)
+def test_a_misspelt_key_is_refused_and_another_unknown_one_is_not(api, chat_target, route, body, meant):
+    client = api()
+
+    refused = client.post(route, body)
+
+    assert (refused.status_code, refused.json()["detail"].split()[-1]) == (400, f"{meant!r}?")
+    *keys, misspelt = body
+    corrected = {key: body[key] for key in keys} | {meant: body[misspelt], "sent_by_version": 2}
+    assert client.post(route, corrected).status_code in (201, 202)
+
+
 def test_a_cursor_gives_every_row_once_even_when_their_times_are_equal(api, analyst):
     with seam.pinned(seam.now()):
         made = {str(stored_run(analyst).id) for _ in range(5)}
