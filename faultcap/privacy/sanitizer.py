@@ -47,7 +47,7 @@ class Sanitizer:
         self._list_plain = list_plain
         self._classifier = fields.classifier_for(policy)
         self._values = Values(key, self._is_spared)
-        self._paths = [(paths.compiled(rule.path), rule) for rule in policy.rules if rule.path]
+        self._paths = [(rule.path, rule) for rule in policy.rules if rule.path]
         self._patterns = [rule for rule in reversed(policy.rules) if rule.pattern]
 
     @classmethod
@@ -117,6 +117,8 @@ class Sanitizer:
             return None
         if found.treatment != "secret" and (kind := self._classifier.identifier_type(parent, field)):
             self.subjects.add((kind, value))
+        elif found == Class("personal", fields.RULE) and field:
+            self.subjects.add((fields.snake(field), value))
         if found.type.startswith(fields.IDENTIFIER):
             return None
         return self._values.treat(value, found, field)
@@ -124,11 +126,11 @@ class Sanitizer:
     def _ruled_by_path(self, value: Any) -> dict[tuple[int, Any], Class]:
         ruled = {}
         for path, rule in self._paths if isinstance(value, dict | list) else ():
-            for node in path.finditer(value):
+            for location in _locations(path, value):
                 container = value
-                for key in node.location[:-1]:
+                for key in location[:-1]:
                     container = container[key]
-                for key in node.location[-1:] or (container if isinstance(container, dict) else range(len(container))):
+                for key in location[-1:] or (container if isinstance(container, dict) else range(len(container))):
                     ruled[id(container), key] = Class(rule.treat, fields.RULE)
         return ruled
 
@@ -186,6 +188,15 @@ class Sanitizer:
         yield from patterns.secrets_in(text)
         if not self.secrets_only:
             yield from patterns.personal_data_in(text)
+
+
+def _locations(path: str, value: Any) -> list[tuple[str | int, ...]]:
+    from jsonpath_rfc9535 import JSONPathError
+
+    try:
+        return [node.location for node in paths.compiled(path).finditer(value)]
+    except (JSONPathError, RecursionError):
+        raise LimitExceeded("The value is nested too deeply for a path in the project's sanitizing rules.") from None
 
 
 def _matched_by(rule: Rule, text: str) -> Iterator[Found]:

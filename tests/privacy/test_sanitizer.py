@@ -155,6 +155,7 @@ def test_project_rules_outrank_the_built_in_ones():
     [
         Rule(treat="omit"),
         Rule(path="$[", treat="omit"),
+        Rule(path="$..[?match(@, '(a|aa)+b')]", treat="omit"),
         Rule(pattern="(", treat="omit"),
         Rule(pattern="x*", treat="omit"),
     ],
@@ -178,6 +179,11 @@ def test_a_pattern_that_never_ends_is_refused_when_it_is_saved_or_else_when_it_i
     assert not list(rule_problems(hidden))
     with pytest.raises(LimitExceeded, match="sanitizing rules"):
         Sanitizer(KEY, Policy(rules=[hidden])).text("key=" + "a" * 64)
+
+
+def test_a_value_too_deep_for_a_path_is_refused():
+    with pytest.raises(LimitExceeded, match="sanitizing rules"):
+        clean(json.loads("[" * 150 + "]" * 150), Rule(path="$..note", treat="omit"))
 
 
 def test_identifiers_are_collected_by_type_and_the_report_holds_no_original():
