@@ -2,7 +2,7 @@
 
 from capsules.vault.errors import Corrupt, Gone, Overtaken, Suppressed
 from capsules.vault.gate import erasure_counter, require_no_erasure_since
-from capsules.vault.index import search
+from capsules.vault.index import inherit_subjects, search
 from capsules.vault.keys import keyed_digest, pseudonym_key, public_key, sign
 from capsules.vault.kinds import Kind, register
 from capsules.vault.lineage import Reference, link, references, require_needs, unmet_needs
@@ -25,6 +25,7 @@ __all__ = [
     "destroy",
     "erasure_counter",
     "identifier_fields",
+    "inherit_subjects",
     "keyed_digest",
     "lift",
     "link",

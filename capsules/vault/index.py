@@ -7,25 +7,27 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 
+from capsules.vault import gate
 from capsules.vault.keys import derive, store_secret
-from capsules.vault.models import DataKey, Term
+from capsules.vault.models import DataKey, Sealed, Term
 from capsules.vault.subjects import WORD, fold
 from projects.models import Project
 
 MOST_WORDS = 200
 MOST_QUERY_WORDS = 12
+SUBJECT = 1
+"""The bit that tells a subject's term from a word's."""
 
 
 def word_terms(secret: bytes, project_id: UUID, kind: str, text: str, most: int = MOST_WORDS) -> list[int]:
     key = derive(secret, f"search/{kind}", project_id)
     words = itertools.islice(dict.fromkeys(WORD.findall(fold(text))), most)
-    return [
-        int.from_bytes(hashlib.blake2b(word.encode(), key=key, digest_size=8).digest(), signed=True) for word in words
-    ]
+    digests = (hashlib.blake2b(word.encode(), key=key, digest_size=8).digest() for word in words)
+    return [int.from_bytes(digest, signed=True) & ~SUBJECT for digest in digests]
 
 
 def subject_term(digest: str) -> int:
-    return int.from_bytes(bytes.fromhex(digest)[:8], signed=True)
+    return int.from_bytes(bytes.fromhex(digest)[:8], signed=True) | SUBJECT
 
 
 def search(project: Project, kind: str, query: str, limit: int = 1000) -> list[UUID]:
@@ -47,3 +49,13 @@ def declared_about(digest: str) -> Iterable[UUID]:
     """The objects that were sealed with this subject in their `subjects`."""
     serials = Term.objects.filter(digest=subject_term(digest)).values("serial")
     return DataKey.objects.filter(serial__in=serials).values_list("id", flat=True)
+
+
+def inherit_subjects(heir: Sealed, sources: Iterable[Sealed]) -> None:
+    """For a copy that may outlive its sources, whose subjects go with their keys."""
+    serials = DataKey.objects.values_list("serial", flat=True)
+    terms = Term.objects.filter(serial__in=serials.filter(id__in=[source.id for source in sources]))
+    with gate.shared():
+        subjects = {digest for digest in terms.values_list("digest", flat=True) if digest & SUBJECT}
+        inherited = [Term(digest=digest, serial=own) for own in serials.filter(id=heir.id) for digest in subjects]
+        Term.objects.bulk_create(inherited, ignore_conflicts=True)

@@ -66,7 +66,7 @@ class _Door:
             raise Gone("project", State.ERASED, erased_at)
 
     def admit(self, draft: Draft, plain: IO[bytes]) -> _Pending | None:
-        subjects = {n.digest for subject in draft.subjects for n in self.hasher.needles(Identifier.parse(subject))[:1]}
+        subjects = {n.digest for subject in draft.subjects for n in self.hasher.needles(Identifier.parse(subject))}
         if self.suppressed and (subjects & self.suppressed.digests or self.suppressed.found_in(passages(plain))):
             return None
         sealed = Sealed(

@@ -49,7 +49,7 @@ class Identifier(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Identifier":
-        text = text.strip()
+        text = as_meant(text)
         if not IPV6.fullmatch(text) and (typed := TYPED.fullmatch(text)):
             return cls(typed[1].lower(), typed[2])
         return cls("email" if EMAIL.fullmatch(text) else "text", text)
@@ -58,6 +58,14 @@ class Identifier(NamedTuple):
 class Needle(NamedTuple):
     shape: str
     digest: str
+
+
+def as_meant(text: str) -> str:
+    """Without what comes along when an address is copied from a mail, a spreadsheet or a file."""
+    text = text.strip("\ufeff\u200b\u00a0 \t\r\n\"',;")
+    if text.endswith(">") and "<" in text:
+        text = text[text.rindex("<") + 1 : -1]
+    return text.removeprefix("mailto:")
 
 
 def fold(text: str) -> str:
@@ -78,7 +86,7 @@ class Hasher:
         return hashlib.blake2b(form.encode(), key=self._key, digest_size=16).hexdigest()
 
     def needles(self, identifier: Identifier, fields: Iterable[str] = ()) -> list[Needle]:
-        """Every form in which the identifier is looked for. The subject index holds the first."""
+        """Every form in which the identifier is looked for."""
         value = fold(identifier.value)
         if EMAIL.fullmatch(value):
             return [Needle(f"email {value.index('@')} {len(value)}", self.digest(value))]

@@ -142,6 +142,7 @@ def seal_piece(
     content = vault.seal(project, "evidence", material, part_of=owner)
     # Whoever is erased from a source, if only by a subject that its sender declared, is erased here too.
     vault.link(owner, derived_from=[source for source in sources if source.is_live])
+    vault.inherit_subjects(owner, sources)
     return content, vault.seal(project, "evidence", origin, part_of=owner)
 
 

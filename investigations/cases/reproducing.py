@@ -47,6 +47,7 @@ def reproduce(
         privacy_policy=version.written.privacy_policy,
     )
     run = runs.start_run(plan, actor=actor)
+    vault.inherit_subjects(run.content, [investigation.content])
     investigation.target, investigation.build = registered, build
     investigation.save(update_fields=["target", "build"])
     history.record(investigation, actor, "reproduction_started", figure=version.number, link=run.get_absolute_url())

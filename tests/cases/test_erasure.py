@@ -1,6 +1,18 @@
+from datetime import timedelta
+
+import pytest
+
+from capsules.lifecycle.retention import expiring
+from capsules.runs.models import Capsule
+from faultcap import seam
+from faultcap.privacy.policy import Rule
+from investigations.anomalies.models import Occurrence
 from investigations.cases.models import Investigation
-from tests.lifecycle.support import erase, kinds_holding, restore, snapshot
-from tests.support.store import signed_in
+from investigations.cases.rules import add_rule
+from tests.cases.conftest import Team
+from tests.lifecycle.support import erase, kinds_holding, restore, snapshot, state_of
+from tests.support.runs import chat_recipe
+from tests.support.store import drain, signed_in
 
 
 def test_erasing_a_person_in_the_evidence_takes_the_investigation(uploaded, project, analyst):
@@ -13,6 +25,58 @@ def test_erasing_a_person_in_the_evidence_takes_the_investigation(uploaded, proj
     assert kinds_holding("M-48121") == set()
     assert uploaded.analyst.get(f"investigations/{uploaded.id}").status_code == 410
     assert signed_in(analyst).get(Investigation.objects.get().get_absolute_url()).status_code == 410
+
+
+def test_a_declared_subject_is_still_found_once_the_report_and_the_investigation_have_expired(
+    api, project, chat_target
+):
+    def investigated(subject):
+        report = {"title": subject[-1], "source": "support", "subjects": [subject]}
+        return Team(api, api().post("anomalies", report).json()["id"])
+
+    def days_later(days):
+        with seam.pinned(seam.now() + timedelta(days=days)):
+            expiring.apply(project)
+
+    first, second = investigated("user_id:4811"), investigated("user_id:4812")
+    second.do("/verify")
+    second.do("/reproduce", {"build": "faulty", "repeat": 1, "recipe": chat_recipe()})
+    drain()
+    capsule = Capsule.objects.get()
+    with seam.pinned(seam.now() + timedelta(days=300)):
+        pin = {"reason": "Open dispute", "until": seam.now() + timedelta(days=300)}
+        assert second.analyst.post(f"capsules/{capsule.id}/pin", pin).status_code == 200
+
+    days_later(91)
+    assert not Occurrence.objects.exists()
+    erase(project, "user_id:4811")
+    assert [state_of(Investigation.objects.get(id=team.id).content) for team in (first, second)] == ["erased", "live"]
+
+    days_later(400)
+    assert (state_of(Investigation.objects.get(id=second.id).content), state_of(capsule.content)) == ("expired", "live")
+    erase(project, "user_id:4812")
+    assert state_of(capsule.content) == "erased"
+
+
+@pytest.mark.parametrize(
+    ("report", "subject"),
+    [
+        ({"subjects": ["Ann Okafor <ann@corp.io>"]}, "ann@corp.io"),
+        ({"subjects": ["phone:442079460958"]}, "+44 20 7946 0958"),
+        ({"payload": {"phone": "+44 20 7946 0958"}}, "+442079460958"),
+        ({"payload": {"memberId": 4812}}, "member_id:4812"),
+    ],
+)
+def test_a_subject_is_found_and_turned_away_however_the_report_wrote_it(api, project, report, subject):
+    add_rule(Rule(field="member_id", treat="personal"), actor=project.operator())
+    client, report = api(), {"title": "Sent twice", "source": "support", **report}
+    client.post("anomalies", report)
+    other = client.post("anomalies", {"title": "Another", "source": "support"}).json()["occurrence"]
+
+    erase(project, subject)
+
+    assert [str(each.id) for each in Occurrence.objects.all()] == [other]
+    assert client.post("anomalies", report).json()["error"] == "subject_suppressed"
 
 
 def test_a_note_that_names_a_person_goes_alone(reported, project):

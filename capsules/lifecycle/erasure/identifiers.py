@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from capsules.vault import keys
-from capsules.vault.subjects import SELF_EVIDENT_DIGITS, WORD, Hasher, Identifier, identifier_fields
+from capsules.vault.subjects import SELF_EVIDENT_DIGITS, WORD, Hasher, Identifier, as_meant, identifier_fields
 from faultcap.errors import Refusal
 from faultcap.privacy.pseudonyms import pseudonyms_of
 from projects.models import Project
@@ -15,7 +15,7 @@ SHORTEST = 3
 
 
 def sought_for(project: Project, subjects: Iterable[str]) -> list[dict[str, Any]]:
-    given = list(dict.fromkeys(filter(None, map(_as_meant, subjects))))
+    given = list(dict.fromkeys(filter(None, map(as_meant, subjects))))
     if not 0 < len(given) <= MOST:
         raise _refusal(f"Name the person by 1 to {MOST} identifiers, such as ann@example.test or user_id:4812.")
     hasher, pseudonym_key = Hasher(keys.store_secret(), project.pk), keys.pseudonym_key(project)
@@ -29,14 +29,6 @@ def sought_for(project: Project, subjects: Iterable[str]) -> list[dict[str, Any]
         needles = dict.fromkeys(needle for form in forms for needle in hasher.needles(form, fields))
         sought.append({"type": identifier.type, "needles": [list(needle) for needle in needles]})
     return sought
-
-
-def _as_meant(text: str) -> str:
-    """Without what comes along when an address is copied from a mail, a spreadsheet or a file."""
-    text = text.strip("\ufeff\u200b\u00a0 \t\r\n\"',;")
-    if text.endswith(">") and "<" in text:
-        text = text[text.rindex("<") + 1 : -1]
-    return text.removeprefix("mailto:")
 
 
 def _checked(identifier: Identifier, place: int) -> Identifier:
