@@ -1,4 +1,4 @@
-"""The keys that derive from the store's secret: for signing, and per project for digests and pseudonyms."""
+"""The keys that seal nothing: for signing, and per project for digests and pseudonyms."""
 
 import base64
 import functools
@@ -9,9 +9,10 @@ from uuid import UUID
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.db import connections, transaction
 
-from capsules.vault import rootkey
+from capsules.vault import gate, rootkey
 from capsules.vault.errors import Corrupt
-from capsules.vault.models import KEYS, KeyStoreHead, Sealed
+from capsules.vault.models import KEYS, DataKey, KeyStoreHead, Sealed
+from faultcap import seam
 from faultcap.signatures import message
 from projects.home import secret_file
 from projects.models import Project
@@ -26,7 +27,7 @@ def store_secret() -> bytes:
     return _unwrapped(bytes(wrapped), tuple(rootkey.texts()))
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=64)
 def _unwrapped(secret: bytes, root_keys: tuple[str, ...]) -> bytes:
     """Remembered only while the root keys stay the same."""
     return rootkey.Keyring().unwrap(secret)
@@ -58,7 +59,28 @@ def keyed_digest(project: Project, purpose: str, content: str | bytes) -> str:
 
 
 def pseudonym_key(project: Project) -> bytes:
-    return derive(store_secret(), "pseudonyms", project.pk)
+    return pseudonym_keys(project)[0]
+
+
+def pseudonym_keys(project: Project) -> list[bytes]:
+    """The one in use, then any that a key backup brought back after it was lost and replaced."""
+    if found := _stored_pseudonym_keys(project):
+        return found
+    store_secret()
+    with gate.in_turn(f"pseudonyms/{project.pk}"):
+        if not _stored_pseudonym_keys(project):
+            wrapped = rootkey.Keyring().wrap(os.urandom(32))
+            DataKey.objects.create(id=seam.new_id(), project_id=project.pk, wrapped=wrapped, makes_pseudonyms=True)
+        return _stored_pseudonym_keys(project)
+
+
+def _stored_pseudonym_keys(project: Project) -> list[bytes]:
+    with connections[KEYS].cursor() as cursor:
+        cursor.execute(
+            "SELECT serial, wrapped FROM capsules_datakey WHERE project_id = %s AND makes_pseudonyms", [project.pk.hex]
+        )
+        rows = sorted((serial, bytes(wrapped)) for serial, wrapped in cursor.fetchall())
+    return [_unwrapped(wrapped, tuple(rootkey.texts())) for _, wrapped in rows]
 
 
 def _signing_key(secret: bytes | None = None) -> Ed25519PrivateKey:

@@ -133,7 +133,7 @@ class KeyStoreRow(models.Model):
 class KeyStoreHead(KeyStoreRow):
     """The key store's one row about itself."""
 
-    secret = models.BinaryField(db_comment="Wrapped. The signing, digest and pseudonym keys derive from it.")
+    secret = models.BinaryField(db_comment="Wrapped. The signing and digest keys derive from it.")
     applied = models.BigIntegerField(default=0)
     applied_hash = models.CharField(max_length=64, default="", db_comment="Of the last erasure log entry applied.")
     scrubbed = models.BigIntegerField(default=0)
@@ -149,6 +149,13 @@ class DataKey(KeyStoreRow):
     id = models.UUIDField(unique=True)
     project_id = models.UUIDField()
     wrapped = models.BinaryField(db_comment="Wrapped by the root key.")
+    makes_pseudonyms = models.BooleanField(db_default=False)
+    """Such a key seals nothing, and so has no row. It goes when its project is erased."""
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project_id"], condition=models.Q(makes_pseudonyms=True), name="pseudonym_keys")
+        ]
 
 
 class Term(KeyStoreRow):

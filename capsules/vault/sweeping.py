@@ -20,7 +20,7 @@ BETWEEN_SWEEPS = timedelta(hours=1)
 def keys_without_rows(keys: QuerySet[DataKey]) -> Iterator[tuple[UUID, UUID]]:
     """Each key's id, with its project's."""
     after = 0
-    rows = keys.order_by("serial").values_list("serial", "id", "project_id")
+    rows = keys.filter(makes_pseudonyms=False).order_by("serial").values_list("serial", "id", "project_id")
     while batch := list(rows.filter(serial__gt=after)[:BATCH]):
         after = batch[-1][0]
         rowless = set(without_rows([key_id for _, key_id, _ in batch]))

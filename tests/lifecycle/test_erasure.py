@@ -74,7 +74,7 @@ def test_what_is_revoked_suppressed_or_damaged_is_erased_too(project):
     vault.suppress(project, [suppressed])
     Sealed.objects.filter(id=damaged.id).update(inline=b"rubbish that cannot be opened")
     receipt = erase(project, ANN).receipt
-    assert not DataKey.objects.exists()
+    assert not DataKey.objects.filter(makes_pseudonyms=False).exists()
     assert "Unsearchable payloads" in [each["store"] for each in receipt["stores"]]
 
 
@@ -146,7 +146,7 @@ def test_an_upload_that_an_erasure_overtakes_is_not_stored(project):
 
     with mock.patch.object(sealing, "_place", erase_meanwhile), pytest.raises(vault.Overtaken):
         vault.seal_file(project, "raw_artifact", io.BytesIO(ANN.encode() + b" " + os.urandom(100_000)))
-    assert not DataKey.objects.exists()
+    assert not DataKey.objects.filter(makes_pseudonyms=False).exists()
 
 
 def test_something_built_on_the_subject_during_the_search_goes_too(project):
@@ -210,6 +210,40 @@ def test_erasing_a_project_needs_its_name_and_closes_it(project, other_project, 
     assert (state_of(mine), state_of(theirs)) == ("erased", "live")
     with pytest.raises(vault.Gone, match="This project was erased"):
         vault.seal(project, "note", "x")
+
+
+def restore_keys(path):
+    with keybackups.checked(path) as backup:
+        keybackups.restore(backup)
+
+
+def test_a_projects_pseudonym_key_goes_with_the_project_and_with_nothing_else(project, other_project, tmp_path):
+    mine, theirs = map(vault.pseudonym_key, (project, other_project))
+    erase(project, ANN)
+    assert vault.pseudonym_key(project) == mine
+    keybackups.back_up(tmp_path / "keys")
+
+    services.do_here(services.begin(services.describe(actor=project.operator(), project=True)))
+    restore_keys(tmp_path / "keys")
+
+    assert not DataKey.objects.filter(project_id=project.pk).exists()
+    assert vault.pseudonym_key(project) != mine
+    assert vault.pseudonym_key(other_project) == theirs
+
+
+def test_a_pseudonym_is_found_under_a_key_that_was_lost_replaced_and_then_restored(project, tmp_path):
+    def disguised():
+        return vault.seal(project, "note", Pseudonyms(vault.pseudonym_key(project)).of(ANN))
+
+    earlier = disguised()
+    keybackups.back_up(tmp_path / "keys")
+    DataKey.objects.all().delete()
+    later = disguised()
+    restore_keys(tmp_path / "keys")
+
+    receipt = erase(project, ANN).receipt
+
+    assert (state_of(earlier), state_of(later), receipt["identifiers"][0]["records"]) == ("erased", "erased", 2)
 
 
 def test_the_api_previews_then_refuses_a_stale_preview_then_erases(project, api):

@@ -120,7 +120,7 @@ def _add_keys(backup: archive.Reader, keyring: rootkey.Keyring) -> None:
         held = set(DataKey.objects.filter(id__in=[row["id"] for row in rows]).values_list("id", flat=True))
         lacking = [row for row in rows if row["id"] not in held]
         added = DataKey.objects.bulk_create(
-            DataKey(id=row["id"], project_id=row["project_id"], wrapped=keyring.wrap(keyring.unwrap(row["wrapped"])))
+            DataKey(**row | {"serial": None, "wrapped": keyring.wrap(keyring.unwrap(row["wrapped"]))})
             for row in lacking
         )
         serials.update({row["serial"]: key.serial for row, key in zip(lacking, added, strict=True)})

@@ -18,13 +18,14 @@ def sought_for(project: Project, subjects: Iterable[str]) -> list[dict[str, Any]
     given = list(dict.fromkeys(filter(None, map(as_meant, subjects))))
     if not 0 < len(given) <= MOST:
         raise _refusal(f"Name the person by 1 to {MOST} identifiers, such as ann@example.test or user_id:4812.")
-    hasher, pseudonym_key = Hasher(keys.store_secret(), project.pk), keys.pseudonym_key(project)
+    hasher, pseudonym_keys = Hasher(keys.store_secret(), project.pk), keys.pseudonym_keys(project)
     sought = []
     for place, text in enumerate(given, 1):
         identifier = _checked(Identifier.parse(text), place)
         fields = [field for declared in identifier_fields for field in declared(project, identifier.type)]
         # Ids are stored as they are, so the "pseudonym" of one would be another person's id.
-        disguises = [] if identifier.type.endswith("id") else sorted(pseudonyms_of(pseudonym_key, identifier.value))
+        under = [] if identifier.type.endswith("id") else pseudonym_keys
+        disguises = sorted(disguise for key in under for disguise in pseudonyms_of(key, identifier.value))
         forms = [identifier._replace(value=value) for value in (identifier.value, *disguises)]
         needles = dict.fromkeys(needle for form in forms for needle in hasher.needles(form, fields))
         sought.append({"type": identifier.type, "needles": [list(needle) for needle in needles]})

@@ -12,7 +12,7 @@ from capsules.lifecycle.erasure import finding, previewing, receipts
 from capsules.lifecycle.erasure.models import JOB, PREVIEW_KIND, Erasure
 from capsules.vault import gate, lineage, removal, replay, scrubbing, sweeping
 from capsules.vault.errors import Incomplete
-from capsules.vault.models import Sealed
+from capsules.vault.models import DataKey, Sealed
 from faultcap import seam
 
 Report = Callable[[str, int, int], object]
@@ -45,6 +45,8 @@ def carry_out(erasure: Erasure, report: Report = quietly) -> None:
         _repeat(erasure, report)
     elif not erasure.is_done:
         searched = _destroy_until_nothing_is_found(erasure, report)
+        if erasure.of == Erasure.Of.PROJECT:
+            _destroy_pseudonym_keys(erasure)
         report("scrubbing_the_key_store", 0, 0)
         scrubbing.scrub_keys()
         scrubbing.reclaim_space()
@@ -94,6 +96,14 @@ def _destroy_rows(erasure: Erasure, found: finding.Found, ids: Iterable[UUID]) -
             oldest=oldest.isoformat(),
         )
     return len(kinds)
+
+
+def _destroy_pseudonym_keys(erasure: Erasure) -> None:
+    """So that a pseudonym which someone copied out can never be traced back."""
+    held = DataKey.objects.filter(project_id=erasure.project_id, makes_pseudonyms=True)
+    with gate.closed():
+        if ids := list(held.values_list("id", flat=True)):
+            replay.append(erasure.project_id, "erased", ids, erasure=str(erasure.id))
 
 
 def _finish(erasure: Erasure, searched: int) -> None:
