@@ -8,9 +8,10 @@ from django.db.models import F
 
 from capsules import vault
 from capsules.vault import gate
-from capsules.vault.models import KEYED, Sealed
+from capsules.vault.inserting import insert
+from capsules.vault.models import KEYED, Sealed, State
 from investigations.anomalies.contents import Heading
-from investigations.anomalies.models import Anomaly, Occurrence
+from investigations.anomalies.models import Anomaly, ErasedOccurrence, Occurrence
 from projects.models import Project
 
 
@@ -48,7 +49,15 @@ def on_headings_destroyed(sealed_ids: list[UUID]) -> None:
 
 def on_occurrences_destroyed(sealed_ids: list[UUID]) -> None:
     going = Occurrence.objects.filter(content__in=sealed_ids)
-    lost = Counter(going.values_list("anomaly", flat=True))
+    rows = list(going.values_list("anomaly", "content__state", "id", "project", "scope", "content__changed_at"))
+    insert(
+        [
+            ErasedOccurrence(id=row_id, project_id=project, scope_id=scope, erased_at=at)
+            for _, state, row_id, project, scope, at in rows
+            if state == State.ERASED
+        ]
+    )
+    lost = Counter(row[0] for row in rows)
     for anomaly_id, count in lost.items():
         staying = Occurrence.objects.filter(anomaly=anomaly_id, content__state__in=KEYED)
         times = staying.values_list("created_at", flat=True)

@@ -1,11 +1,16 @@
 """Anomalies and their occurrences, and the uploads and traces that they come from."""
 
+from contextlib import suppress
+from uuid import UUID
+
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from capsules.vault.models import DigestField, SealedField
-from projects.models import Actor, ScopedRow
+from capsules.vault.errors import Gone
+from capsules.vault.models import DigestField, SealedField, State
+from projects.errors import NotFound
+from projects.models import Actor, ProjectQuerySet, ScopedRow
 
 
 class Status(models.TextChoices):
@@ -98,6 +103,22 @@ class Import(ScopedRow):
         return reverse("import", args=[self.project.slug, self.id])
 
 
+class ErasedOccurrence(ScopedRow):
+    """Has an erased occurrence's id, so that a link to it can say when it went. One that expires leaves nothing."""
+
+    erased_at = models.DateTimeField()
+
+
+class OccurrenceQuerySet(ProjectQuerySet["Occurrence"]):
+    def get_for(self, actor: Actor, id: UUID | str) -> "Occurrence":
+        try:
+            return super().get_for(actor, id)
+        except NotFound as missing:
+            with suppress(NotFound):
+                raise Gone("occurrence", State.ERASED, ErasedOccurrence.objects.get_for(actor, id).erased_at) from None
+            raise missing
+
+
 class Occurrence(ScopedRow):
     """One report. Every one is kept, until retention or an erasure takes it."""
 
@@ -109,6 +130,8 @@ class Occurrence(ScopedRow):
     channel = models.CharField(max_length=8, choices=Channel)
     event = DigestField(null=True, help_text="Of the sender's own id, so that a retry counts once.")
     completeness = models.SmallIntegerField(default=0)
+
+    objects = OccurrenceQuerySet.as_manager()  # type: ignore[misc]
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["event"], name="one_occurrence_an_event")]

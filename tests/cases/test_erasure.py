@@ -79,6 +79,23 @@ def test_a_subject_is_found_and_turned_away_however_the_report_wrote_it(api, pro
     assert client.post("anomalies", report).json()["error"] == "subject_suppressed"
 
 
+def test_a_link_to_an_erased_occurrence_says_when_it_went(api, project, other_project, analyst, tmp_path):
+    client, report = api(), {"title": "Sent twice", "source": "support"}
+    hers = client.post("anomalies", report | {"subjects": ["user_id:4812"]}).json()["occurrence"]
+    client.post("anomalies", report)
+    page, earlier = Occurrence.objects.get(id=hers).get_absolute_url(), snapshot(tmp_path)
+
+    with seam.pinned(erased_at := seam.now()):
+        erase(project, "user_id:4812")
+    restore(earlier)
+
+    answer = client.get(f"occurrences/{hers}")
+    assert (answer.status_code, answer.json()["error"]) == (410, "erased")
+    assert f"on {erased_at:%Y-%m-%d}" in answer.json()["detail"]
+    assert signed_in(analyst).get(page).status_code == 410
+    assert api(project=other_project).get(f"occurrences/{hers}").status_code == 404
+
+
 def test_a_note_that_names_a_person_goes_alone(reported, project):
     reported.do("/notes", {"text": "Reported by noor@corp.io"})
     assert kinds_holding("noor@corp.io") == {"note"}
