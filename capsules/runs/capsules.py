@@ -77,6 +77,8 @@ def capsule_for(run: Run, *, actor: Actor, title: str | None = None, supersedes:
     actor.require(Role.ANALYST)
     Run.objects.select_for_update(no_key=True).get(pk=run.pk)
     existing = run.capsule
+    if not existing:  # Sealing it again must not undo an approver's decision.
+        vault.require(*(one.content for one in run.capsules.filter(content__state__in=["suppressed", "revoked"])))
     if existing and not supersedes and title in (None, existing.contents.title):
         return existing
     carried: Lineage = {"refers_to": _referred_to(existing)} if existing else {}

@@ -143,6 +143,7 @@ def test_withdrawing_a_capsule_cuts_access_at_once(admin, api, action, state):
     for path in ("", "/journal", "/pin"):
         answer = client.get(f"capsules/{capsule.id}{path}")
         assert (answer.status_code, answer.json()["error"]) == (410, state)
+    assert api("analyst").post("capsules", {"run": capsule.run_id}).json()["error"] == state
     assert client.get("capsules").json()["results"] == []
     client.post(f"capsules/{capsule.id}/lift")
     assert client.get(f"capsules/{capsule.id}").status_code == (200 if action == "suppress" else 410)
