@@ -60,6 +60,11 @@ class Verify(ProjectView):
         return answer
 
 
+class Verifications(ListView):
+    queryset = Verification.objects.select_related("job")
+    serializer_class = VerificationSerializer
+
+
 class OneVerification(DetailView):
     queryset = Verification.objects.select_related("job")
     serializer_class = VerificationSerializer

@@ -11,6 +11,7 @@ Verdict = Literal["deterministic", "broken", "nothing_verified"]
 ALWAYS_LEFT_OUT = (
     "Direct database writes are outside the journal, so a replay cannot see them.",
     "Replays are not compared with live records, which people may rightly have edited.",
+    "A comparison's two runs are replayed, but its verdict is not worked out again.",
 )
 
 

@@ -33,6 +33,9 @@ import_bundle: "Callable[[UploadedFile, Actor], Capsule] | None" = None
 delete_capsule: "Callable[[Capsule, Actor], Response] | None" = None
 
 RUN_OPTIONS: "dict[str, tuple[Field, Option]]" = {}
+RUN_FIELDS: "dict[str, Field]" = {}
+CAPSULE_FIELDS: "dict[str, Field]" = {}
+"""Further keys of one run and of one capsule, as the API shows them."""
 
 
 def run_option(name: str, field: "Field", apply: "Option") -> None:

@@ -74,6 +74,9 @@ class RunSerializer(RunSummarySerializer):
     recipe = StructField(Recipe)
     variables = serializers.DictField(source="given.variables")
 
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | copy.deepcopy(extensions.RUN_FIELDS)
+
     def get_capsule(self, run: Run) -> str | None:
         capsule = run.capsule
         return str(capsule.id) if capsule else None
@@ -127,6 +130,9 @@ class CapsuleSerializer(CapsuleSummarySerializer):
     variables = serializers.DictField(source="contents.variables")
     references = CapsuleReferenceSerializer(many=True)
     expires_at = serializers.SerializerMethodField(help_text="The earliest that retention can take it. Null is never.")
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | copy.deepcopy(extensions.CAPSULE_FIELDS)
 
     def get_expires_at(self, capsule: Capsule) -> datetime | None:
         return expiry_of(capsule.content)

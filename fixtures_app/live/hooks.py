@@ -8,6 +8,11 @@ from projects.models import Actor
 from projects.pages.slots import Fragment, fills
 
 
+class LiveApprovalSerializer(serializers.Serializer):
+    tool = serializers.CharField()
+    approved_by = serializers.CharField()
+
+
 @fills("run.notices", 20)
 def live_calls_need_approval(actor: Actor, run: Run) -> Fragment | None:
     if run.outcome not in ("policy_blocked", "provisioning_failed"):
@@ -28,3 +33,4 @@ extensions.run_option(
     ),
     approvals.approve,
 )
+extensions.RUN_FIELDS["approved"] = serializers.ListSerializer(child=LiveApprovalSerializer(), source="live_approvals")

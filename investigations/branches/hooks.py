@@ -47,3 +47,4 @@ extensions.run_option(
     ),
     services.run_on,
 )
+extensions.RUN_FIELDS["branch"] = serializers.UUIDField(source="replay.branch", allow_null=True)

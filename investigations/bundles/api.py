@@ -2,13 +2,33 @@ from typing import Any
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
 from rest_framework.request import Request
 
 from capsules.runs.models import Capsule
+from faultcap.spec.fixtures import Fixture
+from investigations.bundles import services, trust
+from investigations.bundles.models import ImportedBundle
 from investigations.bundles.views import download
+from projects.api.schema import StructField
 from projects.api.views import ProjectView
 from projects.models import Role
+
+
+class ImportedBundleSerializer(serializers.Serializer):
+    """The bundle that an imported capsule came in."""
+
+    key = serializers.CharField(help_text="The public key that signed it.")
+    trusted = serializers.SerializerMethodField(help_text="Unless an operator trusts that key, it proves nothing.")
+    fixtures = serializers.SerializerMethodField(help_text="They answer no run until someone adds them.")
+
+    def get_trusted(self, bundle: ImportedBundle) -> bool:
+        return trust.is_trusted(bundle.key, bundle.capsule.project)
+
+    @extend_schema_field(serializers.ListField(child=StructField(Fixture)))
+    def get_fixtures(self, bundle: ImportedBundle) -> list[Fixture]:
+        return services.fixtures_of(bundle.capsule)
 
 
 class CapsuleBundle(ProjectView):

@@ -152,10 +152,13 @@ class ReproducingSerializer(serializers.Serializer):
 class ReproductionSerializer(serializers.Serializer):
     id = serializers.UUIDField(source="run_id", help_text="Of the run.")
     state = serializers.CharField(source="run.state")
-    outcome = serializers.CharField(source="run.outcome")
+    outcome = serializers.SerializerMethodField(help_text="Null until the run has finished.")
     build = serializers.CharField(source="run.build")
     recipe_version = serializers.IntegerField(source="version.number")
     created_at = serializers.DateTimeField()
+
+    def get_outcome(self, attempt: Any) -> str | None:
+        return attempt.run.outcome or None
 
 
 class HistoryEntrySerializer(serializers.Serializer):

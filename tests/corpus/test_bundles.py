@@ -1,6 +1,7 @@
 import base64
 import io
 import zipfile
+from functools import partial
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -68,8 +69,11 @@ def test_an_import_is_an_anomaly_to_reproduce_and_its_signature_counts_once_trus
     assert "signature does not count" in pages.get(page).text
     assert command("trust", "add", key, "--project", "shop").code == 0
     assert "signed by a trusted key" in pages.get(page).text
+    shown = partial(api("viewer").get, f"capsules/{page.rpartition('/')[2]}")
+    assert shown().json()["bundle"] == {"key": key, "trusted": True, "fixtures": []}
     assert command("trust", "remove", key, "--project", "shop").code == 0
     assert "signature does not count" in pages.get(page).text
+    assert shown().json()["bundle"]["trusted"] is False
 
     assert [anomaly["source"] for anomaly in api("viewer").get("anomalies").json()["results"]] == ["bundle"]
     with pytest.raises(Refusal, match="has not been reproduced here"):
