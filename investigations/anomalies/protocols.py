@@ -1,7 +1,6 @@
 """The routes that other tools' clients already speak: Sentry's envelopes and OTLP's traces."""
 
 import re
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -107,9 +106,7 @@ def otlp_traces(request: HttpRequest) -> HttpResponse:
 def _body(request: HttpRequest) -> bytes:
     if request.method != "POST":
         raise NotPost
-    # Django reads nothing of a chunked body, which has no Content-Length; the server says when it ends one itself.
-    stream: Any = request.META["wsgi.input"] if request.META.get("wsgi.input_terminated") else request
-    data = within_limit(read_at_most(stream, limit("report_bytes") + 1), "report_bytes", "The request")
+    data = within_limit(read_at_most(request, limit("report_bytes") + 1), "report_bytes", "The request")
     try:
         return decompress(data, request.headers.get("Content-Encoding", ""), "report_bytes", "The request")
     except Undecodable as problem:
