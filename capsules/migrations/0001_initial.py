@@ -27,18 +27,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name='DataKey',
-            fields=[
-                ('serial', models.BigAutoField(primary_key=True, serialize=False)),
-                ('id', models.UUIDField(unique=True)),
-                ('project_id', models.UUIDField()),
-                ('wrapped', models.BinaryField(db_comment='Wrapped by the root key.')),
-            ],
-            options={
-                'abstract': False,
-            },
-        ),
-        migrations.CreateModel(
             name='KeyBackup',
             fields=[
                 ('id', models.UUIDField(primary_key=True, serialize=False)),
@@ -54,7 +42,7 @@ class Migration(migrations.Migration):
             name='KeyStoreHead',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('secret', models.BinaryField(db_comment='Wrapped. The signing, digest and pseudonym keys derive from it.')),
+                ('secret', models.BinaryField(db_comment='Wrapped. The signing and digest keys derive from it.')),
                 ('applied', models.BigIntegerField(default=0)),
                 ('applied_hash', models.CharField(db_comment='Of the last erasure log entry applied.', default='', max_length=64)),
                 ('scrubbed', models.BigIntegerField(default=0)),
@@ -130,6 +118,19 @@ class Migration(migrations.Migration):
             ],
             options={
                 'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='DataKey',
+            fields=[
+                ('serial', models.BigAutoField(primary_key=True, serialize=False)),
+                ('id', models.UUIDField(unique=True)),
+                ('project_id', models.UUIDField()),
+                ('wrapped', models.BinaryField(db_comment='Wrapped by the root key.')),
+                ('makes_pseudonyms', models.BooleanField(db_default=False)),
+            ],
+            options={
+                'indexes': [models.Index(condition=models.Q(('makes_pseudonyms', True)), fields=['project_id'], name='pseudonym_keys')],
             },
         ),
         migrations.CreateModel(

@@ -54,7 +54,7 @@ def on_occurrences_destroyed(sealed_ids: list[UUID]) -> None:
         [
             ErasedOccurrence(id=row_id, project_id=project, scope_id=scope, erased_at=at)
             for _, state, row_id, project, scope, at in rows
-            if state == State.ERASED
+            if state == State.ERASED and at
         ]
     )
     lost = Counter(row[0] for row in rows)

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from faultcap.errors import Refusal
 from faultcap.importers import otlp_wire, sentry
-from faultcap.importers.compression import Undecodable, decompress, read_at_most, within_limit
+from faultcap.importers.compression import Undecodable, decompress, within_limit
 from faultcap.importers.source import Source
 from faultcap.limits import limit
 from investigations.anomalies import reporting
@@ -106,7 +106,7 @@ def otlp_traces(request: HttpRequest) -> HttpResponse:
 def _body(request: HttpRequest) -> bytes:
     if request.method != "POST":
         raise NotPost
-    data = within_limit(read_at_most(request, limit("report_bytes") + 1), "report_bytes", "The request")
+    data = within_limit(request.read(limit("report_bytes") + 1), "report_bytes", "The request")
     try:
         return decompress(data, request.headers.get("Content-Encoding", ""), "report_bytes", "The request")
     except Undecodable as problem:

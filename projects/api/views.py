@@ -65,7 +65,7 @@ class ProjectView(generics.GenericAPIView):
     def valid(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
         """The request's body, checked against `shape`."""
         body = shape(data=self.request.data)
-        _refuse_misspelt(self.request.data.keys(), body.fields.keys())
+        _refuse_misspelt(self.request.data, body.fields)
         body.is_valid(raise_exception=True)
         return body.validated_data
 
