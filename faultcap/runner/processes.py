@@ -93,6 +93,11 @@ class Process:
             self._status.drain()
             return None if self._status.open else int(self._status.data or -9)
 
+    def wait_for_code(self, timeout: float) -> int | None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._status.open, timeout)
+        return self.code
+
     def log_from(self, offset: int) -> tuple[bytes, int]:
         """What is left of the log after its first `offset` bytes, and how many bytes were ever written."""
         with self._changed:
@@ -114,8 +119,7 @@ class Process:
                 if time.monotonic() > deadline:
                     raise StageError(self.explain(f"`{self.title}` did not finish within {timeout:g} s."))
                 self._require_room()
-                with self._changed:
-                    self._changed.wait_for(lambda: not self._status.open, CHECK_SECONDS)
+                self.wait_for_code(CHECK_SECONDS)
         except BaseException:
             self.kill()
             raise

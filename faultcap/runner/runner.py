@@ -167,6 +167,8 @@ class Runner:
             attempt.recorder.current = attempt.recorder.add(PhaseStarted(phase="stop", cause=0)).seq
             if self.target.dependencies:
                 stage.services.stop_callers(LAST_CALLS_SECONDS)
+            else:
+                stage.services.kill_target()
 
     def _require_complete(self, recipe: Recipe) -> Mapping[str, bytes]:
         """The files of the recipe's imported base. They are asked for every time, since they can be withdrawn."""

@@ -1,5 +1,6 @@
 """The long-lived processes of one workspace: the target, and its services."""
 
+import signal
 import time
 
 import msgspec
@@ -74,6 +75,17 @@ class Services:
         """Let the target and its workers make their last calls. The state is thrown away, so the rest need not wait."""
         self.collect()
         self._stop(self._names(late=True), grace)
+
+    def kill_target(self) -> None:
+        """A target that was dying as it gave its last answer has a code of its own, which only this shows.
+
+        Without namespaces a kill could leave its helpers behind, so there the supervisor asks it to stop instead.
+        """
+        if self._workspace.supervisor.isolated and (process := self._running.pop(TARGET, None)):
+            process.kill()
+            code = process.wait_for_code(KILL_SECONDS)
+            if code is not None and code != -signal.SIGKILL:
+                self._recorder.add(ProcessExited(service=TARGET, code=code))
 
     def close(self) -> None:
         """Call it once every process has gone."""

@@ -122,6 +122,13 @@ def test_a_line_that_python_would_have_held_back_is_in_the_log(tmp_path):
     assert run(tmp_path, plan, start=start).result.reason == "a0: observed true, expected false"
 
 
+def test_a_target_that_dies_as_it_gives_its_last_answer_does_not_pass(tmp_path):
+    result = run(tmp_path, recipe([step("read", "/exit?politely=1")], READ_OK), probes={}).result
+    if result.isolation != "network":
+        pytest.skip("needs namespaces")
+    assert result.reason == "the target process exited by itself, with code 3"
+
+
 def test_bisect_skips_whatever_was_not_measured(command):
     assert command("run", TWICE, "--bisect")[0] == 1
     assert command("run", recipe([READ]), "--bisect")[0] == 125

@@ -149,6 +149,8 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"12345")
 
     def on_exit(self):
+        if "politely" in self.query:
+            self.begin(200)  # With no length, the answer ends when the process does.
         print("giving up", flush=True)
         os._exit(3)
 
