@@ -57,8 +57,8 @@ def fetch(server: str, token: str | None, target: str | None, on_wait: Callable[
 
 
 def _get(url: str, token: str) -> Corpus:
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
     try:
+        request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
         with urllib.request.build_opener(_NoRedirects).open(request, timeout=120) as response:
             return msgspec.json.decode(response.read(), type=Corpus)
     except urllib.error.HTTPError as error:

@@ -103,6 +103,16 @@ def test_a_case_that_differs_from_the_lock_blocks(gate, cases, weaken, reason):
     assert reason in done.json["cases"][0]["reason"]
 
 
+def test_a_report_does_not_overwrite_the_lock(gate, made, cases):
+    assert gate("fixed", "--junit", cases / "cases.lock").json["error"] == "bad_usage"
+    assert (cases / "cases.lock").read_text() == (made / "cases/cases.lock").read_text()
+
+
+def test_a_server_address_that_is_no_url_is_refused(made):
+    done = cli("gate", "--server", "http://[", "--token", "t", "--target", made, "--build", "fixed", "--json")
+    assert (done.returncode, done.json["error"]) == (2, "server_unavailable")
+
+
 def test_a_lock_cannot_declare_that_a_case_passed(gate, cases):
     write(cases / "cases.lock", {"format": 1, "cases": {"stored-twice": {"gap": {"outcome": "passed", "reason": "-"}}}})
     done = gate("faulty")

@@ -37,7 +37,8 @@ def main(args: argparse.Namespace) -> int:
 
     if bool(args.folder) == bool(args.server) or (args.locked and args.server):
         raise Refusal("Give either a folder of cases, with or without --locked, or --server URL.", code="bad_usage")
-    junit_file = reserve(args.junit, (args.target, args.locked), clear=True)
+    case_files = [*args.folder.glob("*.lock"), *args.folder.glob("*/*.yaml")] if args.folder else []
+    junit_file = reserve(args.junit, (args.target, args.locked, *case_files), clear=True)
     target_file = load_target(args.target)
     with Runner(target_file, args.build) as runner:
         cases = _cases(args, target_file.target.name)
