@@ -23,13 +23,9 @@ DECIMAL_COMMA = re.compile(r"0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,})")
 PLAIN = re.compile(r"[0-9]{0,15}\.?[0-9]+([eE]-[0-9]+)?")
 RESULTS: dict[str, CaseResult] = {"error": "error", "failure": "failed", "skipped": "skipped"}
 STATUSES: dict[str, CaseResult] = {
-    "error": "error",
-    "fail": "failed",
-    "failed": "failed",
-    "failure": "failed",
-    "skipped": "skipped",
-    "notrun": "skipped",
-    "disabled": "skipped",
+    **dict.fromkeys(("error", "canceled", "cancelled", "stopped", "timeout", "timedout"), "error"),
+    **dict.fromkeys(("fail", "failed", "failure"), "failed"),
+    **dict.fromkeys(("skipped", "notrun", "disabled", "pending", "untested", "undefined"), "skipped"),
 }
 FLAKY = ("flakyFailure", "flakyError")
 EVIDENCE = ("error", "failure", "rerunFailure", "rerunError", *FLAKY)

@@ -62,6 +62,8 @@ def test_a_pytest_suite_passes_only_if_a_case_ran(rig, selected, outcome):
         (["echo", "no browser"], "no browser"),
         (writing("<testsuite/>"), "no case"),
         (writing(PASSING[:-5]), "cannot be read"),
+        (writing('<testsuite><testcase name="b" status="CANCELED"/></testsuite>'), "reported error"),
+        (writing('<testsuite><testcase name="b" status="untested"/></testsuite>'), "no case that ran"),
         (writing(PASSING, code=2), "exit code 2"),
         (writing('{"@programName": "ZAP", "site": [{"alerts": [{"riskcode": 0}, {}]}]}'), "Some entries"),
         (["faultcap-has-no-such-tool"], "not on PATH"),
