@@ -129,6 +129,14 @@ def test_a_target_that_dies_as_it_gives_its_last_answer_does_not_pass(tmp_path):
     assert result.reason == "the target process exited by itself, with code 3"
 
 
+def test_a_misspelt_probe_in_a_confirm_is_named_with_the_nearest(tmp_path):
+    fault = {"kind": "lose_ack", "at": "send", "confirm": "size(state.item) == 1"}
+    assert run(tmp_path, {**TWICE, "faults": [fault]}).result.reason == (
+        "the fault lose_ack at send did not fire: its confirm does not show the commit, as there is no probe 'item'. "
+        "Did you mean 'items'?"
+    )
+
+
 def test_bisect_skips_whatever_was_not_measured(command):
     assert command("run", TWICE, "--bisect")[0] == 1
     assert command("run", recipe([READ]), "--bisect")[0] == 125

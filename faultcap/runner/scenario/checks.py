@@ -13,6 +13,7 @@ from faultcap.spec.expressions import Unmeasured, reads
 from faultcap.spec.journal import Checked, Destination, Manifest, ProbeRead
 from faultcap.spec.observations import Observations, Row, parse_json
 from faultcap.spec.recipe import Request
+from faultcap.spec.shapes import suggest
 from faultcap.spec.target import Probe
 
 if TYPE_CHECKING:
@@ -50,6 +51,10 @@ class Checks:
 
     def evaluate(self, expression: str, step: str | None = None, response: Row | None = None) -> Check:
         """Whether it is true now. `response` is the latest answer of `step`, which has not finished yet."""
+        declared = self.scene.target.probes
+        for root, name in reads(expression):
+            if root == "state" and name and name not in declared:
+                return Check(expression, False, f"there is no probe {name!r}. {suggest(name, declared)}", [])
         probes = [self.read_probe(name, "during") for name in self.probes_in(expression, "state")]
         for probe in probes:
             if probe.rows is None:

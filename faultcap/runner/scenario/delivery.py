@@ -78,8 +78,8 @@ class Courier:
         except Silence as silence:
             delivery.silence = str(silence)
             self._no_answer(delivery, delivery.silence, delivery.request)
-            for index, fault in self._placed(delivery, "lose_ack", "disconnect"):
-                raise self._missed(index, f"{fault.kind} did not fire: {silence}", delivery) from None
+            for index, _ in self._placed(delivery, "lose_ack", "disconnect"):
+                raise self._missed(index, str(silence), delivery) from None
         for index, fault in self._placed(delivery, "duplicate"):
             if fault.after in (None, delivery.step.id):
                 self._deliver_again(index, delivery, "at once")
@@ -137,7 +137,7 @@ class Courier:
     def _disconnect(self, delivery: Delivery, wire: Wire, index: int, after_bytes: int) -> None:
         size = len(delivery.message.body or b"")
         if after_bytes > size:
-            raise self._missed(index, f"disconnect did not fire: the body has only {size} bytes", delivery)
+            raise self._missed(index, f"the body has only {size} bytes", delivery)
         wire.send(len(wire.head) + after_bytes)
         fired = self._fired(index, f"connection closed after {after_bytes} of {size} bytes", delivery.request)
         wire.hang_up()
@@ -145,13 +145,13 @@ class Courier:
 
     def _lose(self, delivery: Delivery, answer: ResponseReceived, index: int, fault: Fault) -> None:
         if answer.status >= 400 and not delivery.step.expected_statuses:
-            reason = f"lose_ack did not fire: the answer was {answer.status}, not an acknowledgement"
+            reason = f"the answer was {answer.status}, not an acknowledgement"
             raise self._missed(index, reason, delivery)
         if fault.confirm:
             check = self.checks.evaluate(fault.confirm)
             self.checks.journal(check, "confirm", answer.seq)
             if not check.held:
-                reason = f"lose_ack did not fire: its confirm does not show the commit, as {check.detail}"
+                reason = f"its confirm does not show the commit, as {check.detail}"
                 raise self._missed(index, reason, delivery)
         self._fired(index, f"acknowledgement lost, after {'commit' if fault.confirm else 'the answer'}", answer.seq)
         self.scene.sleep(seconds(fault.duration or "0s"))
@@ -181,4 +181,4 @@ class Courier:
         self._pending.discard(index)
         event = FaultMissed(fault=index, kind=self._faults[index].kind, reason=reason, cause=delivery.request)
         self.scene.recorder.add(event)
-        return Break(reason, delivery.step.id)
+        return Break(f"{event.kind} did not fire: {reason}", delivery.step.id)
