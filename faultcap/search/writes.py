@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from faultcap.spec.recipe import Request
+from faultcap.spec.recipe import Recipe, Request, flatten
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PROPFIND", "REPORT", "SEARCH", "QUERY"})
 IDEMPOTENT_METHODS = frozenset({"PUT", "DELETE"})
@@ -12,6 +12,7 @@ IDEMPOTENT_METHODS = frozenset({"PUT", "DELETE"})
 KEY_NAME = re.compile(
     r"idempoten|dedup|^x?(txnid|client(request)?token|client(msg|message)id|(paypal|repeatability)requestid)$"
 )
+MAY_BE_A_KEY = re.compile(r"(?i:(?<![a-z])(key|id|uuid|nonce|token|ref|reference))$|[a-z](Key|Id|ID|Nonce|Token|Ref)$")
 
 
 def is_write(request: Request) -> bool:
@@ -23,8 +24,21 @@ def is_key_name(name: str) -> bool:
 
 
 def has_key(request: Request) -> bool:
-    fields = [request.headers, request.query, request.form, request.multipart, request.json]
-    return any(map(is_key_name, field_names(fields)))
+    return any(map(is_key_name, _names_in(request)))
+
+
+def possible_keys(recipe: Recipe) -> set[str]:
+    """Where a write is repeated with no key that is known by name, the fields that may be one, in lower case."""
+    steps = list(flatten(recipe.steps))
+    repeated = {step.retry_of for step in steps} | {member.id for step in recipe.steps for member in step.together}
+    repeated |= {str(fault.at) for fault in recipe.faults if fault.kind == "duplicate"}
+    requests = [step.request for step in steps if step.request and step.id in repeated]
+    names = (name for request in requests if is_write(request) and not has_key(request) for name in _names_in(request))
+    return {name.lower() for name in names if MAY_BE_A_KEY.search(name)}
+
+
+def _names_in(request: Request) -> Iterator[str]:
+    return field_names([request.headers, request.query, request.form, request.multipart, request.json])
 
 
 def is_repeatable(request: Request) -> bool:

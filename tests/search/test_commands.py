@@ -40,6 +40,17 @@ def test_minimize_writes_a_small_recipe_that_fails_on_one_build_and_passes_on_th
     assert [cli("run", out, *build).returncode for build in (ON_FAULTY, ON_FIXED)] == [1, 0]
 
 
+def test_a_retried_write_keeps_what_may_be_its_key_under_another_name(tmp_path):
+    request = {"headers": {"X-Request-Id": "r", "Accept": "*/*"}, "json": {"orderRef": "o", "key": "k", "paid": 1}}
+    steps = [step("send", "/items", "POST", request), {"id": "retry", "retry_of": "send"}]
+    plan, out = write(tmp_path / "recipe.yaml", recipe(steps, holds("size(state.items)", 1))), tmp_path / "small.yaml"
+
+    cli("minimize", plan, "--target", write_target(tmp_path), "--build", "faulty", "--out", out)
+
+    kept = load_recipe(out).steps[0].request
+    assert (kept.headers, kept.json) == ({"X-Request-Id": "r"}, {"orderRef": "o", "key": "k"})
+
+
 def test_ctrl_c_leaves_the_best_recipe_so_far(noisy, tmp_path):
     out = tmp_path / "small.yaml"
     command = [FAULTCAP, "minimize", noisy, *ON_FAULTY, "--out", out]

@@ -10,7 +10,7 @@ from faultcap.search.counts import STRING
 from faultcap.search.editing import map_steps, with_request
 from faultcap.search.flow import all_steps
 from faultcap.search.passes.parts import Best, Cut, Parts
-from faultcap.search.writes import field_names, is_key_name
+from faultcap.search.writes import field_names, is_key_name, possible_keys
 from faultcap.spec.recipe import Recipe, Step
 
 Place = tuple[str | int, ...]
@@ -64,9 +64,11 @@ class Asserted:
         quoted = [text[1:-1] for each in recipe.assertions for text in STRING.findall(each.observe)]
         expected = [text for each in recipe.assertions for text in _texts(each.expected)]
         self._texts = {text for text in quoted + expected if len(text) >= SHORTEST_ASSERTED_TEXT}
+        self._possible_keys = possible_keys(recipe)
 
     def protects(self, name: str | int, value: Any) -> bool:
-        return any(map(is_key_name, field_names({name: value}))) or not self._texts.isdisjoint(_texts(value))
+        is_key = any(is_key_name(each) or each.lower() in self._possible_keys for each in field_names({name: value}))
+        return is_key or not self._texts.isdisjoint(_texts(value))
 
 
 def in_requests(
