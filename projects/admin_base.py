@@ -35,14 +35,14 @@ class ProjectAdmin(admin.ModelAdmin):
         rows = super().get_queryset(request)
         return reduce(or_, (self.visible(rows, actor) for actor in self.actors(request)), rows.none())
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet) -> HttpResponse | None:
+    def response_action(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse | None:
         try:
             for selected in request.POST.getlist(ACTION_CHECKBOX_NAME):
                 self.opts.pk.clean(selected, None)
         except ValidationError:
             self.message_user(request, "The selection names no such row. Select the rows again.", messages.ERROR)
             return None
-        return super().response_action(request, queryset)
+        return super().response_action(request, *args, **options)
 
     def for_each(
         self, request: HttpRequest, rows: QuerySet, service: Callable[[Any, Actor], object], done: str

@@ -5,7 +5,6 @@ from django.db import transaction
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.exceptions import MethodNotAllowed
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -116,7 +115,7 @@ class Capsules(TitledList):
     )
     def post(self, request: Request) -> Response:
         """Seal a run's capsule, or import a bundle. A run's capsule is made again only if it would differ."""
-        if request.FILES and extensions.import_bundle:
+        if request.FILES:
             capsule = extensions.import_bundle(self.valid(shapes.CapsuleBundleUploadSerializer)["file"], self.actor)
         else:
             body = self.valid(shapes.NewCapsuleSerializer)
@@ -137,8 +136,6 @@ class OneCapsule(ProjectView):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, **route: Any) -> Response:
         """Destroy the capsule's key, so that no snapshot can show it either."""
-        if extensions.delete_capsule is None:
-            raise MethodNotAllowed("DELETE")
         return extensions.delete_capsule(self.get_object(), self.actor)
 
 

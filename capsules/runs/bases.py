@@ -11,7 +11,6 @@ from capsules.runs import extensions
 from capsules.runs.models import StoredBase
 from capsules.vault.models import Sealed
 from faultcap import seam
-from faultcap.errors import Refusal
 from faultcap.runner.bases import Base
 from projects.models import Project, ProjectQuerySet
 
@@ -46,8 +45,6 @@ class SealedBases:
             )
 
     def imported_files(self, imported_id: str) -> Mapping[str, bytes]:
-        if extensions.imported_base is None:
-            raise Refusal("This store holds no imported bases.")
         self._imported[imported_id], files = extensions.imported_base(self._attempt, imported_id)
         return files
 

@@ -43,8 +43,8 @@ def open_runner(
         yield runner
 
 
-def answers_for(attempt: Attempt, target: RegisteredTarget, run: Run | None = None) -> Answers | None:
-    return extensions.answers(attempt, target, run) if extensions.answers else None
+def answers_for(attempt: Attempt, target: RegisteredTarget, run: Run | None = None) -> Answers:
+    return extensions.answers(attempt, target, run)
 
 
 def execute_run(attempt: Attempt, plan: Plan) -> Run:
@@ -59,7 +59,7 @@ def work_on_run(attempt: Attempt) -> None:
     run = Run.objects.select_related("target__content", "content").get(job=attempt.job)
     trial = _try(attempt, Plan(run.target, run.build, run.recipe, run.repeat, run.given.variables), run)
     with attempt.commit():
-        requirement = extensions.pause(run, trial) if extensions.pause else None
+        requirement = extensions.pause(run, trial)
         if requirement:
             with attempt.pause():
                 store_journals(run, trial)

@@ -19,18 +19,18 @@ if TYPE_CHECKING:
 
     Option = Callable[[Any, Plan, Actor], Callable[[Run], object] | None]
 
-answers: "Callable[[Attempt, RegisteredTarget, Run | None], Answers] | None" = None
+answers: "Callable[[Attempt, RegisteredTarget, Run | None], Answers]"
 """The fixtures, approvals and live writes of a run. There is no `Run` yet for one within other work."""
 
-pause: "Callable[[Run, Trial], UUID | None] | None" = None
+pause: "Callable[[Run, Trial], UUID | None]"
 """Called in the transaction that ends an attempt. A requirement's id pauses the run."""
 
-imported_base: "Callable[[Attempt, str], tuple[Sealed, Mapping[str, bytes]]] | None" = None
+imported_base: "Callable[[Attempt, str], tuple[Sealed, Mapping[str, bytes]]]"
 """A recipe's `imported_base`: what it is sealed as, and its files."""
 
-import_bundle: "Callable[[UploadedFile, Actor], Capsule] | None" = None
+import_bundle: "Callable[[UploadedFile, Actor], Capsule]"
 
-delete_capsule: "Callable[[Capsule, Actor], Response] | None" = None
+delete_capsule: "Callable[[Capsule, Actor], Response]"
 
 RUN_OPTIONS: "dict[str, tuple[Field, Option]]" = {}
 RUN_FIELDS: "dict[str, Field]" = {}
