@@ -47,7 +47,9 @@ def anomaly(anomaly_id: UUID, *, actor: Actor) -> Anomaly:
 
 
 def occurrences(of: Anomaly) -> QuerySet[Occurrence]:
-    return of.occurrences.select_related("content", "sender").order_by("-created_at", "-id")
+    return (
+        of.occurrences.filter(content__state="live").select_related("content", "sender").order_by("-created_at", "-id")
+    )
 
 
 def notable(of: Anomaly) -> dict[str, Occurrence]:

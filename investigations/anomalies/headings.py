@@ -43,7 +43,7 @@ def renew(project: Project) -> None:
                 continue  # A removal is under way. The next reader finds what it left.
 
 
-def on_headings_destroyed(sealed_ids: list[UUID]) -> None:
+def on_headings_gone(sealed_ids: list[UUID]) -> None:
     Anomaly.objects.filter(content__in=sealed_ids, count__gt=0).update(lost_heading=True)
 
 

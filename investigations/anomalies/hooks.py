@@ -1,4 +1,5 @@
 from capsules import vault
+from capsules.vault import replay
 from investigations.anomalies import headings
 from investigations.anomalies.models import Anomaly, Rank, Status
 from projects.models import Actor, Project
@@ -12,11 +13,12 @@ vault.register(vault.Kind("import", "Imports", days=90))
 vault.register(vault.Kind("recording", "Recordings", days=90))
 vault.register(vault.Kind("trace", "Traces", days=30))
 vault.register(vault.Kind("dismissal", "Reasons for dismissal", days=365))
-vault.register(vault.Kind("anomaly", "Anomaly titles", on_destroy=headings.on_headings_destroyed))
+vault.register(vault.Kind("anomaly", "Anomaly titles", on_destroy=headings.on_headings_gone))
 vault.register(
     vault.Kind("occurrence", "Occurrences", days=90, keep_rows=False, on_destroy=headings.on_occurrences_destroyed)
 )
 
+replay.listeners["revoked"] = lambda entry: headings.on_headings_gone(entry.ids)
 navigation.add_link("Inbox", "inbox", "Investigate", order=10)
 navigation.add_link("Imports", "imports", "Evidence", order=25)
 

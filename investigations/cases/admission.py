@@ -27,10 +27,7 @@ def admit(anomaly_id: UUID, *, actor: Actor, member_ids: Sequence[UUID] = ()) ->
     set_status(anomaly, Status.INVESTIGATING, actor=actor)  # First, so that two admissions take turns on the row.
     if existing := _investigation_of(anomaly, actor):
         return existing
-    live = anomaly.occurrences.filter(content__state="live").select_related("content")
-    occurrence = live.order_by("completeness", "created_at").last()
-    if occurrence is None:
-        raise Conflict("No report of this anomaly is kept any longer. Admit it when it recurs.", code="no_occurrence")
+    occurrence = finding.most_complete(anomaly)
     details = details_of(occurrence)
     investigation = Investigation.objects.create(
         project=actor.project,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from capsules.runs.models import Run
 from faultcap.errors import Refusal
 from investigations.cases import progress, recipes
+from investigations.cases.access import open_investigation
 from investigations.cases.models import Investigation
 from investigations.searches import services
 from investigations.searches.models import Search
@@ -27,12 +28,14 @@ def run_to_explore(investigation: Investigation) -> Run:
 
 
 def minimize(investigation: Investigation, options: Options, *, actor: Actor) -> Search:
+    open_investigation(investigation.id, actor)
     capsule = progress.require_reproduction(investigation).capsule
     assert capsule is not None
     return services.minimize_capsule(capsule, options, investigation=investigation, actor=actor)
 
 
 def explore(investigation: Investigation, options: Options, *, actor: Actor) -> Search:
+    open_investigation(investigation.id, actor)
     return services.explore_run(run_to_explore(investigation), options, investigation=investigation, actor=actor)
 
 

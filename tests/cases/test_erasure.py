@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from capsules import vault
 from capsules.lifecycle.retention import expiring
 from capsules.runs.models import Capsule
 from faultcap import seam
@@ -94,6 +95,32 @@ def test_a_link_to_an_erased_occurrence_says_when_it_went(api, project, other_pr
     assert f"on {erased_at:%Y-%m-%d}" in answer.json()["detail"]
     assert signed_in(analyst).get(page).status_code == 410
     assert api(project=other_project).get(f"occurrences/{hers}").status_code == 404
+
+
+def test_revoking_an_occurrence_does_not_hide_the_others_or_those_to_come(api, project):
+    client = api()
+
+    def report(title):
+        return client.post("anomalies", {"title": title, "source": "support", "fingerprint": "twice"}).json()
+
+    def revoke(receipt):
+        vault.revoke(project, [Occurrence.objects.get(id=receipt["occurrence"]).content])
+
+    revoke(first := report("First"))
+    assert client.get(f"anomalies/{first['id']}").status_code == 410
+    second = report("Second")
+    revoke(report("Third"))
+
+    shown = client.get(f"anomalies/{first['id']}").json()
+    assert (shown["title"], shown["occurrences"]["latest"]) == ("Second", second["occurrence"])
+    assert [row["title"] for row in client.get("anomalies").json()["results"]] == ["Second"]
+
+
+@pytest.mark.parametrize("route", ["/minimize", "/explore"])
+def test_no_search_starts_from_a_revoked_investigation(reported, project, route):
+    vault.revoke(project, [Investigation.objects.get().content])
+
+    assert reported.refusal(route) == (410, "revoked")
 
 
 def test_a_note_that_names_a_person_goes_alone(reported, project):
