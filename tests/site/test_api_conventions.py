@@ -261,6 +261,12 @@ def test_a_replay_is_read_again_so_that_no_payload_is_kept(api, analyst):
     assert "Ann" not in repr(list(IdempotencyRecord.objects.values()))
 
 
+def test_a_verification_can_be_read_back_from_the_list(api, chat_target):
+    made = api("viewer").post("ledger/verify").json()
+
+    assert api("viewer").get("ledger/verifications").json()["results"] == [made]
+
+
 def test_the_schema_is_valid_and_has_no_warnings(store, tmp_path):
     call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yaml")
 
