@@ -13,6 +13,7 @@ app = Celery("faultcap", fixups=[])
 app.set_default()
 app.conf.update(
     broker_url=settings.CELERY_BROKER_URL,
+    broker_transport="faultcap_site.broker:Transport" if settings.CELERY_BROKER_URL.startswith("filesystem") else None,
     broker_transport_options=settings.CELERY_BROKER_TRANSPORT_OPTIONS,
     broker_connection_max_retries=None,
     task_ignore_result=True,
