@@ -59,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
         say(f"Requests written to {args.out}: {len(recording.exchanges)}.")
         if recording.dropped:
             say(f"Left out, because the recording grew too large: {recording.dropped}.")
-        say(f"Next: faultcap draft {args.out} --out recipe.yaml")
+        say(f"Next: faultcap draft {args.out} --out draft.yaml")
     return 0
 
 
