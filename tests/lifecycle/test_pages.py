@@ -1,7 +1,10 @@
 import re
 from datetime import timedelta
 
+from django.shortcuts import render
+
 from capsules import vault
+from capsules.lifecycle.erasure import views
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.lifecycle.retention import policies
 from faultcap import seam
@@ -100,3 +103,12 @@ def test_the_catalog_lists_a_snapshot_taken_from_it(admin):
     assert "No snapshots yet" in client.post("/p/shop/snapshots", follow=True).text
     drain()
     assert "In blob storage" in client.get("/p/shop/snapshots").text
+
+
+def test_a_preview_that_ends_while_its_page_is_made_is_still_polled_for(admin, monkeypatch):
+    client = signed_in(admin)
+    preview = client.post("/p/shop/erasures", {"subjects": ANN}).url
+    monkeypatch.setattr(views, "render", lambda *arguments: (drain(), render(*arguments))[1])
+
+    assert "hx-trigger" in client.get(preview).text
+    assert "Erase for good" in client.get(preview).text

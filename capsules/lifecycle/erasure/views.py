@@ -49,7 +49,8 @@ def erasures(request: HttpRequest, actor: Actor) -> HttpResponseBase:
 
 @admins_page
 def erasure(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    shown = Erasure.objects.get_for(actor, id)
+    # In one query: a job that ended between two would leave a page with neither the result nor its polling.
+    shown = Erasure.objects.select_related("job").get_for(actor, id)
     if not shown.dry_run:
         return _result(request, shown)
     form = ConfirmForm(request.POST or None)
