@@ -15,7 +15,7 @@ from faultcap.spec import documents
 from investigations.corpus import running, services
 from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
 from investigations.corpus.serving import contents_of
-from investigations.corpus.standing import CASES, Entry, Standing, by_urgency, outcome_of, standings
+from investigations.corpus.standing import CASES, CorpusOutcome, Entry, Standing, by_urgency, outcome_of, standings
 from projects.models import Actor, Role
 from projects.pages.views import go_to, project_page, refusal_shown_on
 
@@ -126,5 +126,13 @@ def corpus_run_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpRespons
         (standing, entry, _explained(entry, reasons) if entry else [])
         for standing, entry in zip(standings(list(outcome.entries)), outcome.entries.values(), strict=True)
     ]
-    context = {"corpus_run": corpus_run, "passed": outcome.passed, "summary": summary(outcome.statuses), "cases": cases}
-    return render(request, "investigations/corpus/run.html", context)
+    label, tone = _verdict(outcome, corpus_run.job.in_progress)
+    context = {"corpus_run": corpus_run, "summary": summary(outcome.statuses), "cases": cases}
+    return render(request, "investigations/corpus/run.html", context | {"verdict": label, "tone": tone})
+
+
+def _verdict(outcome: CorpusOutcome, in_progress: bool) -> tuple[str, str]:
+    """A case that is marked open fails without blocking, and that is not a pass."""
+    if outcome.passed:
+        return ("does not block", "warn") if "open" in outcome.statuses else ("passed", "good")
+    return ("in progress", "busy") if in_progress else ("blocks", "bad")

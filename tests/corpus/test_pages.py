@@ -1,0 +1,25 @@
+from datetime import timedelta
+
+from selectolax.lexbor import LexborHTMLParser
+
+from faultcap import seam
+from investigations.corpus import running
+from investigations.corpus.services import add_case, mark_open
+from tests.support.store import drain, signed_in
+
+
+def test_a_corpus_run_is_green_only_if_its_cases_passed(reproduce, approver):
+    case = add_case(approver, capsule=reproduce({"json": {"n": 1}}))
+    drain()
+    corpus_runs = [running.start("app", build, actor=approver) for build in ("fixed", "faulty")]
+
+    def verdicts():
+        pages = (LexborHTMLParser(signed_in(approver).get(run.get_absolute_url()).text) for run in corpus_runs)
+        badges = (page.css_first(".page-head .badge") for page in pages)
+        return [(badge.text(), badge.attributes["class"].removeprefix("badge ")) for badge in badges]
+
+    assert verdicts() == [("in progress", "busy")] * 2
+    drain()
+    assert verdicts() == [("passed", "good"), ("blocks", "bad")]
+    mark_open(case, (seam.now() + timedelta(days=1)).date(), actor=approver)
+    assert verdicts() == [("blocks", "bad"), ("does not block", "warn")]
