@@ -49,8 +49,10 @@ class RecipeForm(forms.Form):
 
 
 class ReproduceForm(forms.Form):
-    build = forms.ChoiceField(label="Build that shows the failure")
-    repeat = forms.IntegerField(label="Runs", initial=REPEAT, min_value=1)
+    """Its fields are sent with the editor's form, so that what runs is what the editor shows."""
+
+    build = forms.ChoiceField(label="Build that shows the failure", widget=forms.Select({"form": "recipe"}))
+    repeat = forms.IntegerField(label="Runs", initial=REPEAT, min_value=1, widget=forms.NumberInput({"form": "recipe"}))
 
     def __init__(self, data: Any, targets: list[RegisteredTarget], **options: Any) -> None:
         super().__init__(data, **options)

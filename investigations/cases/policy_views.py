@@ -37,7 +37,8 @@ def sanitizing_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpRespons
     form = forms.RuleForm(sent(request, "correct"), initial=request.GET.dict())
     pieces = investigation.evidence.select_related("details").order_by("number")
     asked = request.GET.get("evidence", "")
-    piece = numbered(pieces, int(asked[:9]) if asked.isdecimal() else 1)
+    recording = pieces.filter(contextual=False).last()
+    piece = numbered(pieces, int(asked[:9])) if asked.isdecimal() else recording or numbered(pieces, 1)
     here = f"{request.path}?evidence={piece.number}"
     if sent(request, "again"):
         correcting.correct(investigation, None, actor=actor)

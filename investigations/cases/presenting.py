@@ -17,6 +17,7 @@ from projects.models import Role
 from projects.pages.views import page_url
 
 ATTEMPTS_SHOWN = 8
+SEARCHES_SHOWN = 5
 LINES_AROUND_AN_ERROR = 2
 TABS = {
     "investigation": "Overview",
@@ -31,7 +32,7 @@ TABS = {
 class Stage:
     label: str
     state: str
-    """`done`, `current` or empty."""
+    """`done`, `warn`, `current` or empty."""
     detail: str
     url: str = ""
 
@@ -85,10 +86,11 @@ def _stages(investigation: Investigation, reproduction: Reproduction | None) -> 
             Stage(label, "done", detail, url) if detail else Stage(label, "current" if is_next else "", otherwise)
         )
 
-    gaps = verification and (
-        "gaps to accept" if verification.has_open_gaps else "gaps accepted" if verification.gaps else "no gaps"
-    )
-    add("Source verified", gaps, _url("investigation-evidence", investigation))
+    evidence = _url("investigation-evidence", investigation)
+    if verification and verification.has_open_gaps:
+        stages.append(Stage("Source verified", "warn", "gaps to accept", evidence))
+    else:
+        add("Source verified", verification and ("gaps accepted" if verification.gaps else "no gaps"), evidence)
     run = reproduction.run if reproduction else None
     add("Reproduced", progress.runs_that_failed(run.result) if run else None, run.get_absolute_url() if run else "")
     add("Minimized", (minimized and "see how") or None, minimized.link if minimized else "", otherwise="optional")
@@ -118,6 +120,17 @@ def attempts(investigation: Investigation) -> list[tuple[Reproduction, Result | 
     results = vault.unseal_many([row.run.sealed_result for row in rows], Result)
     found = [(row, results.get(row.run.sealed_result_id) if row.run.sealed_result_id else None) for row in rows]
     return [(row, result, progress.runs_that_failed(result)) for row, result in found]
+
+
+def searches(investigation: Investigation) -> list[Any]:
+    live = investigation.searches.filter(content__state="live").select_related("job", "project")
+    return list(live.order_by("-created_at")[:SEARCHES_SHOWN])
+
+
+def is_in_corpus(investigation: Investigation, form: Form | None) -> bool:
+    """Whether promoting it now would only be refused as a repeat."""
+    case = investigation.case
+    return bool(case and form and case.capsule_id == form.original.id and not case.retired_at and case.content.is_live)
 
 
 def replay_command(reproduction: Reproduction) -> str:

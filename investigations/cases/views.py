@@ -88,6 +88,7 @@ def overview(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         attempts=attempts,
         failed=failed,
         command=presenting.replay_command(failed) if failed else "",
+        searches=presenting.searches(investigation),
         members=members.members_of(investigation),
         candidates=members.candidates(investigation),
         has_approver=presenting.has_approver(investigation),
@@ -136,7 +137,8 @@ def evidence_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseB
 @project_page()
 def recipe_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     page = _RecipePage(request, open_investigation(id, actor), actor)
-    return go_to(request, request.path) if page.drafted() or page.saved() or page.ran() else page.show()
+    is_done = page.drafted() or (page.saved() and (sent(request, "save") or page.ran()))
+    return go_to(request, request.path) if is_done else page.show()
 
 
 class _RecipePage:
@@ -154,7 +156,7 @@ class _RecipePage:
         chosen = investigation.target.name if investigation.target else ""
         self.drafting = forms.DraftForm(sent(request, "draft"), self.recordings, targets, initial={"target": chosen})
         written = {"text": self.shown.written.text if self.shown else STARTER, "based_on": current and current.number}
-        self.editing = forms.RecipeForm(sent(request, "save"), initial=written)
+        self.editing = forms.RecipeForm(sent(request, "save") or sent(request, "run"), initial=written)
         last = {"build": f"{chosen} / {investigation.build}"}
         self.running = forms.ReproduceForm(sent(request, "run"), targets, initial=last)
 
@@ -173,10 +175,13 @@ class _RecipePage:
             self.editing.data = {"text": text, "based_on": self.current and self.current.number}
             with refusal_shown_on(self.editing):
                 try:
-                    return bool(recipes.save_recipe(self.investigation, text, actor=self.actor, based_on=based_on))
+                    version = recipes.save_recipe(self.investigation, text, actor=self.actor, based_on=based_on)
                 except InvalidFile as error:
                     self.excerpt = presenting.excerpt(text, error)
                     raise
+                self.current = self.shown = version
+                self.editing = forms.RecipeForm(initial={"text": text, "based_on": version.number})
+                return True
         return False
 
     def ran(self) -> bool:
@@ -212,6 +217,7 @@ def promotion_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse
         "investigation-promotion",
         form=form,
         readiness=readiness,
+        is_in_corpus=presenting.is_in_corpus(investigation, readiness.form),
         preview=presenting.preview(readiness.form) if readiness.form else None,
         has_approver=presenting.has_approver(investigation),
     )

@@ -31,7 +31,7 @@ def test_the_kinto_recording_becomes_a_case_that_gates(browse, project, analyst,
     press("Draft")
     page.get_by_label("Build that shows the failure").select_option("kinto / buggy")
     page.get_by_label("Runs").fill("1")
-    press("Run version 1")
+    press("Run the recipe")
     page.get_by_text("Waiting for a worker").wait_for()
     drain()
     press("Review and promote")
