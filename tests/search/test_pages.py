@@ -28,3 +28,12 @@ def test_an_analyst_explores_from_a_passing_run_and_follows_the_failure_to_its_a
     assert "the answer to send is lost" in page.get_by_role("heading", level=1).inner_text()
     page.goto(page_url("searches", analyst.project))
     assert "1 distinct failure" in page.get_by_role("table").inner_text()
+    page.goto(page_url("runs", analyst.project))
+    assert page.locator("td.main a").evaluate_all("links => links.map(link => link.pathname)")[-1:] == [
+        run.get_absolute_url()
+    ]
+    listed = page.locator("tbody tr").count()
+    page.get_by_label("With searches' attempts").check()
+    page.get_by_role("button", name="Filter").click()
+    page.wait_for_url("**attempts=on")
+    assert page.locator("tbody tr").count() == listed + 4

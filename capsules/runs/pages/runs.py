@@ -1,6 +1,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
@@ -20,9 +21,17 @@ from projects.paging import paginate, url_with
 MOST_REPEAT_LINKS = 50
 
 
+def without_attempts(rows: QuerySet[Run]) -> QuerySet[Run]:
+    """One search makes hundreds of runs under its recipe's title, and those that lost the bug read "passed"."""
+    return rows.filter(search_attempt=None)
+
+
 @project_page()
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    chosen = listing.RunFilter(request.GET, listing.live(listing.RUNS, actor), request=request)
+    rows = listing.live(listing.RUNS, actor)
+    chosen = listing.RunFilter(
+        request.GET, rows if "attempts" in request.GET else without_attempts(rows), request=request
+    )
     page = paginate(request, chosen.qs)
     context = {
         "filters": chosen.form,
