@@ -22,15 +22,22 @@ def job_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @project_page()
 def job_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    return render(request, "capsules/jobs/job.html", {"job": Job.objects.get_for(actor, id)})
+    job = Job.objects.get_for(actor, id)
+    owners = (getattr(job, link.name, None) for link in Job._meta.related_objects if link.one_to_one)
+    subject = next((row for row in owners if hasattr(row, "get_absolute_url")), None)
+    return render(request, "capsules/jobs/job.html", {"job": job, "subject": subject})
 
 
 @project_page()
 def status(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
-    """The fragment that a page polls. Once the work stops it has no trigger, and the page is loaded again."""
+    """The fragment that a page polls.
+
+    Once the work stops it has no trigger, and the page is loaded again, unless that would lose what someone typed.
+    """
     job = Job.objects.get_for(actor, id)
-    response = render(request, "capsules/jobs/status.html", {"job": job})
-    if not job.in_progress:
+    is_editing = not job.in_progress and "Faultcap-Editing" in request.headers
+    response = render(request, "capsules/jobs/status.html", {"job": job, "is_editing": is_editing})
+    if not job.in_progress and not is_editing:
         response["HX-Refresh"] = "true"
     return response
 

@@ -3,6 +3,7 @@ from uuid import UUID
 import msgspec
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django_htmx.http import HttpResponseClientRefresh
 
 from capsules.runs.models import Run
 from faultcap.judge.timeline import repeats_line
@@ -59,12 +60,15 @@ def finding_page(request: HttpRequest, actor: Actor, id: UUID, rows: ProjectQuer
     if shape == "json":
         headers = {"Content-Disposition": 'attachment; filename="finding.json"'}
         return HttpResponse(msgspec.json.format(msgspec.json.encode(finding)), "application/json", headers=headers)
+    is_waiting = any(one.outcome in ("queued", "running") for one in finding.alternatives)
+    if request.headers.get("HX-Request"):
+        return HttpResponse(status=204) if is_waiting else HttpResponseClientRefresh()
     context = {
         "subject": subject,
         "finding": finding,
         "repeats": finding.repeats and repeats_line(finding.repeats),
         "alternatives": [(one, CONCLUSIONS[one.conclusion], TONES[one.conclusion]) for one in finding.alternatives],
-        "is_waiting": any(one.outcome in ("queued", "running") for one in finding.alternatives),
+        "is_waiting": is_waiting,
         "replaceable": [one for one in finding.fixtures if one.fixture and not one.is_withdrawn],
     }
     return render(request, "investigations/branches/finding.html", context)

@@ -1,5 +1,7 @@
 """Errors, as a page or in the API's shape according to who asked."""
 
+from urllib.parse import urlsplit
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
@@ -18,7 +20,11 @@ def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     if refusal.status == 500:  # Without the request, whose session may be what failed.
         return HttpResponse(render_to_string("error.html", context), status=500)
     template = "components/refusal.html" if request.headers.get("HX-Request") else "error.html"
-    return render(request, template, context, status=refusal.status)
+    response = render(request, template, context, status=refusal.status)
+    if request.method == "GET" and urlsplit(request.headers.get("HX-Current-URL", "")).path == request.path:
+        # The page asked for a part of itself. If it has been erased or closed, the rest must leave the screen too.
+        response["HX-Refresh"] = "true"
+    return response
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -11,7 +11,7 @@ from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from faultcap.errors import Refusal
 from projects.access.members import join_every_project
@@ -25,6 +25,7 @@ def project_page(role: Role = Role.VIEWER, *, write_role: Role = Role.ANALYST) -
     """Calls `view(request, actor, **arguments)` for a member with `role`; a POST needs `write_role` as well."""
 
     def decorate(view: View) -> View:
+        @_reloading_when_signed_out
         @login_required
         @wraps(view)
         def page(request: HttpRequest, project: str, **arguments: Any) -> HttpResponseBase:
@@ -40,6 +41,18 @@ def project_page(role: Role = Role.VIEWER, *, write_role: Role = Role.ANALYST) -
         return page
 
     return decorate
+
+
+def _reloading_when_signed_out(view: View) -> View:
+    """htmx would follow the redirect, and put the whole sign-in page where its fragment belongs."""
+
+    @wraps(view)
+    def page(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        if request.headers.get("HX-Request") and not request.user.is_authenticated:
+            return HttpResponseClientRefresh()
+        return view(request, **arguments)
+
+    return page
 
 
 def memberships(request: HttpRequest) -> ActorQuerySet:

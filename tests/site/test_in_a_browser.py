@@ -2,9 +2,12 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from capsules import runs, vault
 from faultcap.spec import journal as j
+from faultcap.spec.loading import load_recipe
 from projects.access.signing_in import sign_in_link
 from tests.judge.journals import Story
+from tests.support.keyboard import has_visible_focus, tab_to
 from tests.support.runs import CHAT, stored_capsule, stored_run
 from tests.support.store import drain
 
@@ -84,3 +87,46 @@ def test_the_api_reference_loads_from_this_host_alone(browse, site_url):
 
     expect(page.get_by_text("/api/v1/projects/{project}/runs").first).to_be_visible()
     assert all(url.startswith(site_url) for url in asked)
+
+
+@pytest.fixture
+def waiting(analyst, chat_target):
+    return runs.start_run(runs.Plan(chat_target, "fixed", load_recipe(CHAT / "one-message.yaml")), actor=analyst)
+
+
+def after_a_swap(page):
+    page.evaluate("new Promise(done => document.addEventListener('htmx:afterSettle', () => done(), {once: true}))")
+
+
+def test_focus_outlasts_polling_so_that_work_is_cancelled_by_keyboard(browse, analyst, waiting):
+    page = browse(analyst)
+    page.goto("/p/shop/runs")
+
+    for control in (page.locator("td.main a"), page.get_by_role("button", name="Cancel")):
+        tab_to(control)
+        after_a_swap(page)
+        assert has_visible_focus(control)
+        page.keyboard.press("Enter")
+
+    expect(page.get_by_role("status")).to_contain_text("Cancelled just now")
+
+
+def test_polling_after_signing_out_leads_to_the_sign_in_page(browse, analyst, waiting):
+    page = browse(analyst)
+    page.goto(waiting.get_absolute_url())
+
+    page.context.clear_cookies()
+
+    page.wait_for_url(lambda url: "next=" in url)
+    assert page.locator("main").count() == 1
+
+
+def test_an_open_timeline_leaves_the_screen_at_the_first_click_after_it_went(browse, analyst, project):
+    run, page = stored_run(analyst), browse(analyst)
+    page.goto(run.get_absolute_url())
+    vault.destroy(project, [run.content])
+
+    page.locator(".timeline a").first.click()
+
+    expect(page.get_by_role("heading", level=1)).to_have_text("No longer here")
+    assert page.locator(".timeline").count() == 0

@@ -5,9 +5,10 @@ import io
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from capsules import vault
+from capsules import runs, vault
 from capsules.runs.models import Run
 from faultcap.spec import journal as j
+from faultcap.spec.loading import load_recipe
 from faultcap.spec.result import EXIT_CODES
 from projects.access.members import restrict_to
 from projects.pages.tags import badge
@@ -181,3 +182,22 @@ def test_later_failures_fold_away_and_what_was_not_measured_does_not(visit, anal
     assert texts(page, "main > .table .badge") == ["failed", "unmeasured"]
     assert texts(page, ".folds summary") == ["1 more of 4 assertions failed", "1 of 4 assertions held"]
     assert texts(page, ".folds .badge") == ["failed", "held"]
+
+
+def test_a_job_links_to_what_it_works_on(visit, analyst, chat_target):
+    run = runs.start_run(runs.Plan(chat_target, "fixed", load_recipe(CHAT / "recipe.yaml")), actor=analyst)
+
+    assert link(visit(run.job.get_absolute_url()), str(run)) == run.get_absolute_url()
+
+
+def test_the_overview_counts_only_runs_that_are_still_there(visit, analyst, project):
+    stored_run(analyst)
+    vault.destroy(project, [stored_run(analyst).content])
+
+    assert texts(visit("/p/shop/"), ".tile[href$='/runs'] .figure") == ["1"]
+
+
+def test_a_finding_that_waits_for_nothing_answers_a_poll_by_reloading(analyst):
+    answer = signed_in(analyst).get(f"{stored_run(analyst).get_absolute_url()}/finding", headers={"HX-Request": "true"})
+
+    assert answer["HX-Refresh"] == "true"

@@ -18,6 +18,13 @@ document.addEventListener("click", ({ target }) => {
   link.setAttribute("aria-current", "true");
 });
 
+// Work that ends reloads the page. It must not while the page holds text that is not saved, or was refused.
+document.addEventListener("htmx:configRequest", ({ detail }) => {
+  const fields = document.querySelectorAll("form[method=post] :is(textarea, input[type=text])");
+  const typed = [...fields].some((field) => field.value !== field.defaultValue);
+  if (typed || document.querySelector("form :is(.errorlist, [role=alert])")) detail.headers["Faultcap-Editing"] = "1";
+});
+
 // Bring what is current into view inside its own scrolling box, leaving the page where it is.
 for (const box of document.querySelectorAll(".timeline, .sidebar nav")) {
   const current = box.querySelector("[aria-current]");
