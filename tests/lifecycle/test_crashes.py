@@ -42,6 +42,8 @@ def readable(sealed):
 
 
 def test_an_erasure(project):
+    vault.pseudonym_key(project)  # Or making it would be the first step, which comes before the intent is logged.
+
     other = vault.seal(project, "note", "bob@example.test")
     project.operator()
 
