@@ -105,11 +105,18 @@ def _explained(entry: Entry, reasons: dict[UUID, str]) -> list[tuple[CaseRun, st
     return [(row, reasons.get(row.reason_id) if row.reason_id else None) for row in entry.rows]
 
 
+def _minimized(case: RegressionCase, is_there: bool) -> str:
+    if not is_there:
+        return "gone, so only the original gates" if case.minimized_id else ""
+    return "gates too" if case.minimized_gates else "gates once it has passed on some build"
+
+
 def _contents(case: RegressionCase) -> dict[str, Any]:
     contents, expiry = contents_of(case), expiry_of(case.content)
     files = {"Recipe": contents.recipe, "Minimized recipe": contents.minimized, "Fixtures": contents.fixtures}
     return {
         "facts": contents.facts,
+        "minimized": _minimized(case, contents.minimized is not None),
         "files": [(name, documents.dump(document)) for name, document in files.items() if document],
         "expiry": expiry,
         "expires_soon": expiry and (expiry - seam.now()).days <= EXPIRY_WARNING_DAYS,
