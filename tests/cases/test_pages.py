@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
+from capsules import vault
 from faultcap.spec import documents
 from investigations.cases.members import add_member
 from investigations.cases.models import Investigation, Reproduction
@@ -82,6 +83,15 @@ def test_each_action_is_offered_only_while_it_can_be_done(pages, reported):
 
     pages.client.post(f"{pages.url}/explore", {"build": "fixed", "max_runs": 1, "max_seconds": 60, "seed": 0})
     assert pages.texts("", ".card .card button")[-1:] == ["Cancel"]
+
+
+def test_a_run_that_went_says_so(pages, project):
+    pages.client.post(f"{pages.url}/recipe", RUN | {"text": RECIPE})
+    drain()
+
+    vault.destroy(project, [Reproduction.objects.get().run.content])
+
+    assert pages.texts("", "td.main small") == ["Its evidence is gone."]
 
 
 @pytest.mark.browser

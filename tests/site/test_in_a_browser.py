@@ -85,7 +85,8 @@ def test_the_api_reference_loads_from_this_host_alone(browse, site_url):
 
     page.goto("/api/v1/docs")
 
-    expect(page.get_by_text("/api/v1/projects/{project}/runs").first).to_be_visible()
+    # Swagger UI draws only the routes that are near the window.
+    expect(page.get_by_text("/api/v1/projects/{project}/anomalies").first).to_be_visible()
     assert all(url.startswith(site_url) for url in asked)
 
 
