@@ -28,6 +28,7 @@ Action = Literal[
     "lifted",
     "reference_revoked",
     "removed",
+    "promoted",
     "erasure_begun",
     "erasure_finished",
     "erasure_lifted",

@@ -11,8 +11,8 @@ from capsules.jobs.api import JobBacked
 from faultcap.gate.cases import Contents
 from faultcap.gate.rules import Status, summary
 from faultcap.gate.server import Corpus
-from investigations.corpus import running, services
-from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
+from investigations.corpus import losses, running, services
+from investigations.corpus.models import CaseRun, CorpusRun, LostCase, RegressionCase
 from investigations.corpus.serving import contents_of, corpus_for_gate
 from investigations.corpus.standing import CASES, outcome_of, standings
 from projects.api.schema import StructField, struct_response
@@ -66,6 +66,14 @@ class WholeRegressionCaseSerializer(RegressionCaseSerializer):
 
     def get_retirement(self, standing: Any) -> str | None:
         return services.retirement_of(standing.case)
+
+
+class LostCaseSerializer(serializers.ModelSerializer):
+    target = serializers.CharField(source="target_name", read_only=True)
+
+    class Meta:
+        model = LostCase
+        fields = read_only_fields = ["id", "target", "created_at", "updated_at", "retired_at"]
 
 
 class RetirementSerializer(serializers.Serializer):
@@ -141,6 +149,24 @@ class MarkOpen(CaseView):
     def post(self, request: Request, **route: Any) -> Response:
         services.mark_open(self.get_object(), self.valid(OpenMarkSerializer)["until"], actor=self.actor)
         return self.shown()
+
+
+class LostCases(ListView):
+    """Cases that were promoted after the snapshot that the store was restored from."""
+
+    queryset = LostCase.objects.all()
+    serializer_class = LostCaseSerializer
+
+
+class RetireLostCase(ProjectView):
+    """Stop a lost case from blocking every gate."""
+
+    queryset = LostCase.objects.all()
+    write_role = Role.APPROVER
+
+    @extend_schema(request=None, responses=LostCaseSerializer)
+    def post(self, request: Request, **route: Any) -> Response:
+        return Response(LostCaseSerializer(losses.retire(self.get_object(), actor=self.actor)).data)
 
 
 CORPUS_RUNS = CorpusRun.objects.select_related("job", "target").prefetch_related("cases", "case_runs")

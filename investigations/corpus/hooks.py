@@ -5,8 +5,9 @@ from django.dispatch import receiver
 from capsules import jobs, vault
 from capsules.runs.models import Capsule
 from capsules.runs.signals import capsule_sealed
+from capsules.vault import replay
 from faultcap.gate.rules import summary
-from investigations.corpus import proving, running, services
+from investigations.corpus import losses, proving, running, services
 from investigations.corpus.standing import CASES, standings
 from projects.models import Actor
 from projects.pages import navigation
@@ -16,6 +17,8 @@ from projects.pages.views import page_url
 
 vault.register(vault.Kind("regression_case", "Regression cases", days=730))
 vault.register(vault.Kind("retirement", "Reasons for retiring a case", days=730))
+vault.on_removal(losses.RETIREMENT, losses.on_retirement)
+replay.listeners["promoted"] = losses.on_promotion
 jobs.handler("case_proof")(proving.prove_case)
 jobs.handler("corpus_run")(running.work)
 navigation.add_link("Corpus", "corpus", "Investigate", order=30)
@@ -30,6 +33,7 @@ def renew_on_a_new_version(capsule: Capsule, **_: Any) -> None:
 @fills("overview.tiles", order=40)
 def corpus_tile(actor: Actor, _: Any) -> Fragment:
     statuses = [standing.status for standing in standings(list(CASES.visible_to(actor).filter(retired_at=None)))]
+    statuses += ["not_measured" for _ in losses.blocking(actor)]
     tone = "bad" if "failed" in statuses else "good" if set(statuses) == {"passed"} else ""
     figure = f"{statuses.count('passed')} of {len(statuses)}"
     return tile("Regression cases passing", figure, page_url("corpus", actor.project), summary(statuses), tone)

@@ -38,6 +38,16 @@ class RegressionCase(ProjectRow):
         return reverse("regression-case", args=[self.project.slug, self.id])
 
 
+class LostCase(ProjectRow):
+    """What is known of a case that a restore left behind. It has that case's id, and `created_at` is its promotion."""
+
+    target_name = models.CharField(max_length=100, db_comment=FROM_A_TARGET)
+    retired_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"case-{self.short_id}"
+
+
 class CorpusRun(ProjectRow):
     """Some or all cases of one target, run against a candidate."""
 

@@ -20,6 +20,7 @@ from faultcap.search.variants.variant import Baseline
 from faultcap.spec.recipe import Recipe
 from faultcap.spec.result import Gap, Result
 from faultcap.trial import Trial
+from investigations.corpus import losses
 from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
 from investigations.corpus.services import in_force
 from investigations.corpus.serving import contents_of, gap_of
@@ -48,6 +49,8 @@ def start(target: str, build: str, cases: Sequence[UUID] = (), *, variants: bool
     chosen = list(candidates.filter(id__in=cases) if cases else candidates)
     if cases and len(chosen) != len(set(cases)):
         raise NotFound(f"regression case of the target {target}")
+    if not cases and (lost := losses.blocking(actor).filter(target_name=target).first()):
+        raise Conflict(f"Not every case can be run. Of {lost}: {losses.REASON}.", code="case_lost")
     if not chosen:
         raise Conflict(f"The target {target} has no regression cases. Promote an investigation.", code="no_cases")
     job = jobs.enqueue("corpus_run", actor=actor)

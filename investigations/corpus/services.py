@@ -15,6 +15,7 @@ from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.gate.cases import name_from
 from fixtures_app.fixtures.reliance import require_promotable
+from investigations.corpus import losses
 from investigations.corpus.export import UnsafeExport, case_form, reproduction_of
 from investigations.corpus.models import RegressionCase
 from projects.errors import Conflict
@@ -71,6 +72,7 @@ def add_case(
         open_until=open_until,
     )
     ledger.record(project, actor, "case.promoted", case.id, content, capsule=capsule.id)
+    losses.log_promotion(case)
     return case
 
 
@@ -103,6 +105,7 @@ def retire(case: RegressionCase, reason: str, *, actor: Actor) -> RegressionCase
     case.retired_at, case.retired_by = seam.now(), actor
     case.save()
     ledger.record(case.project, actor, "case.retired", case.id)
+    losses.log_retirement(case)
     return case
 
 

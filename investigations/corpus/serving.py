@@ -8,7 +8,8 @@ from capsules.lifecycle.retention.holds import expiry_of
 from faultcap.gate.cases import Case, Contents
 from faultcap.gate.server import Corpus
 from faultcap.spec.result import Gap
-from investigations.corpus.models import RegressionCase
+from investigations.corpus import losses
+from investigations.corpus.models import LostCase, RegressionCase
 from investigations.corpus.services import Label, in_force
 from projects.models import Actor, Role
 
@@ -50,10 +51,11 @@ def corpus_for_gate(target: str | None, *, actor: Actor) -> Corpus:
         in_force(actor).select_related("content", "form", "proof_job", "minimized__content").order_by("created_at")
     )
     chosen = [case for case in cases if target in (None, case.target_name)]
-    retired = RegressionCase.objects.visible_to(actor).exclude(retired_at=None).values_list("id", flat=True)
+    lost = [case for case in losses.blocking(actor) if target in (None, case.target_name)]
+    retired = (model.objects.visible_to(actor).exclude(retired_at=None) for model in (RegressionCase, LostCase))
     return Corpus(
-        cases=[_exported(case, actor) for case in chosen],
-        retired=[str(case_id) for case_id in retired],
+        cases=[*(_exported(case, actor) for case in chosen), *map(losses.for_gate, lost)],
+        retired=[str(case_id) for rows in retired for case_id in rows.values_list("id", flat=True)],
         of_other_targets=len(cases) - len(chosen),
     )
 

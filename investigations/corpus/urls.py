@@ -8,12 +8,15 @@ api_urls = [
     path("regression-cases/<uuid:id>", api.OneCase.as_view(), name="regression-case"),
     path("regression-cases/<uuid:id>/retire", api.Retire.as_view(), name="regression-case-retire"),
     path("regression-cases/<uuid:id>/open", api.MarkOpen.as_view(), name="regression-case-open"),
+    path("lost-cases", api.LostCases.as_view(), name="lost-cases"),
+    path("lost-cases/<uuid:id>/retire", api.RetireLostCase.as_view(), name="lost-case-retire"),
     path("corpus-runs", api.CorpusRuns.as_view(), name="corpus-runs"),
     path("corpus-runs/<uuid:id>", api.OneCorpusRun.as_view(), name="corpus-run"),
 ]
 page_urls = [
     path("corpus", views.corpus, name="corpus"),
     path("corpus/<uuid:id>", views.case_page, name="regression-case"),
+    path("corpus/lost/<uuid:id>/retire", views.retire_lost_case, name="lost-case-retire"),
     path("corpus/runs/<uuid:id>", views.corpus_run_page, name="corpus-run"),
 ]
 root_urls = [path(ROUTE.removeprefix("/"), api.GateCases.as_view(), name="gate-cases")]

@@ -4,6 +4,7 @@ from uuid import UUID
 from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.views.decorators.http import require_POST
 
 from capsules import runs, vault
 from capsules.lifecycle.retention.holds import expiry_of
@@ -12,12 +13,12 @@ from faultcap import seam
 from faultcap.gate.cases import EXPIRY_WARNING_DAYS
 from faultcap.gate.rules import summary
 from faultcap.spec import documents
-from investigations.corpus import running, services
-from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
+from investigations.corpus import losses, running, services
+from investigations.corpus.models import CaseRun, CorpusRun, LostCase, RegressionCase
 from investigations.corpus.serving import contents_of
 from investigations.corpus.standing import CASES, CorpusOutcome, Entry, Standing, by_urgency, outcome_of, standings
 from projects.models import Actor, Role
-from projects.pages.views import go_to, project_page, refusal_shown_on
+from projects.pages.views import go_to, page_url, project_page, refusal_shown_on
 
 
 class CandidateForm(forms.Form):
@@ -61,14 +62,25 @@ def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
             return go_to(
                 request, running.start(target, build, chosen, variants=variants, actor=actor).get_absolute_url()
             )
+    lost = [] if retired else list(losses.blocking(actor))
+    statuses = [standing.status for standing in cases]
+    statuses += ["not_measured" for _ in lost]
     context = {
         "cases": cases,
+        "lost": lost,
         "retired": retired,
-        "summary": summary([standing.status for standing in cases]),
+        "summary": summary(statuses),
         "form": form,
         "recent": CorpusRun.objects.visible_to(actor).select_related("job", "target").order_by("-created_at")[:5],
     }
     return render(request, "investigations/corpus/corpus.html", context)
+
+
+@project_page(write_role=Role.APPROVER)
+@require_POST
+def retire_lost_case(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    losses.retire(LostCase.objects.get_for(actor, id), actor=actor)
+    return go_to(request, page_url("corpus", actor.project))
 
 
 @project_page(write_role=Role.APPROVER)

@@ -10,10 +10,9 @@ from faultcap.privacy.policy import Rule
 from investigations.anomalies.models import Occurrence
 from investigations.cases.models import Investigation
 from investigations.cases.rules import add_rule
-from investigations.corpus.services import add_case
 from tests.cases.conftest import Team
 from tests.lifecycle.support import erase, kinds_holding, restore, snapshot, state_of
-from tests.support.runs import chat_recipe, stored_capsule
+from tests.support.runs import chat_recipe
 from tests.support.store import drain, signed_in
 
 
@@ -142,11 +141,3 @@ def test_a_restore_does_not_let_a_removed_member_back_in(reported, tmp_path):
     restore(earlier)
 
     assert (reported.analyst.get(route).status_code, reported.approver.get(route).status_code) == (200, 404)
-
-
-def test_a_restore_names_the_cases_that_it_takes_out_of_the_gate(approver, command, tmp_path):
-    add_case(approver, capsule=stored_capsule(approver))
-    earlier = snapshot(tmp_path)
-    later = add_case(approver, capsule=stored_capsule(approver))
-
-    assert command("restore", earlier, "--yes", "--json").json["cases_lost"] == [str(later.id)]

@@ -1,14 +1,24 @@
+import os
+
 import pytest
 
 from capsules import runs
 from faultcap.spec.loading import load_target, recipe_from
-from tests.support.engine import holds, recipe, step, write_target
+from projects.access.tokens import create_token
+from projects.models import Role
+from tests.support.engine import cli, holds, recipe, step, write_target
 from tests.support.store import drain
 
 
 @pytest.fixture
 def target_file(tmp_path):
     return write_target(tmp_path / "target")
+
+
+@pytest.fixture
+def remote(project, site_url):
+    _, token = create_token(Role.VIEWER, actor=project.operator())
+    return lambda *arguments: cli(*arguments, "--json", env={**os.environ, "FAULTCAP_TOKEN": token})
 
 
 @pytest.fixture

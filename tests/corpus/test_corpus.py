@@ -1,4 +1,3 @@
-import os
 from datetime import timedelta
 
 import pytest
@@ -9,20 +8,12 @@ from capsules import vault
 from faultcap import seam
 from faultcap.errors import Refusal
 from investigations.corpus.services import add_case
-from projects.access.tokens import create_token
-from projects.models import Role
 from tests.support.engine import cli, holds
 from tests.support.runs import chat_recipe, stored_capsule
 from tests.support.store import drain, signed_in
 
 EMAIL = "noor@example.test"
 PLAIN = {"json": {"n": 1}}
-
-
-@pytest.fixture
-def remote(project, site_url):
-    _, token = create_token(Role.VIEWER, actor=project.operator())
-    return lambda *arguments: cli(*arguments, "--json", env={**os.environ, "FAULTCAP_TOKEN": token})
 
 
 def run_corpus(client, build, **more):

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
-from capsules.ledger.models import LedgerEntry
 from capsules.lifecycle.backups import keybackups, restoring
 from capsules.lifecycle.commands import UpkeepCommand, open_for_repair
 from faultcap.cli.terminal import confirm
@@ -45,15 +44,9 @@ class Command(UpkeepCommand):
                 confirm(f"Replace everything in the store with the snapshot of {taken}?", args.yes)
             if backup:
                 keybackups.restore(backup)
-            promoted = _promoted()
             restoring.restore(snapshot)
-        lost = sorted(promoted - _promoted())
         self.report(
-            {"restored": snapshot.manifest.id, "taken_at": snapshot.manifest.taken_at, "cases_lost": lost},
+            {"restored": snapshot.manifest.id, "taken_at": snapshot.manifest.taken_at},
             f"Restored the snapshot of {taken}. What was erased or revoked since stays so.",
-            *(f"Regression case {case} was promoted after it, and is now in no gate." for case in lost),
+            "A regression case that was promoted after it blocks the gate until it is retired on the Corpus page.",
         )
-
-
-def _promoted() -> set[str]:
-    return set(LedgerEntry.objects.filter(action="case.promoted").values_list("object_id", flat=True))
