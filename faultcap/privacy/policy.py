@@ -72,8 +72,6 @@ def rule_problems(rule: Rule) -> Iterator[str]:
         yield "A body can be treated as omit or plain. Use a field, a path or a pattern for the values inside it."
     if rule.path is not None and (problem := paths.problem_with(rule.path)):
         yield problem
-    if rule.path is not None and re.search(r"\b(?:match|search)\(", rule.path):
-        yield "A path cannot use match() or search(), which have no time limit. Use a pattern, or compare with ==."
     if rule.pattern is not None:
         yield from _pattern_problems(rule.pattern)
 

@@ -82,11 +82,17 @@ def serve() -> None:
         compiled = re.compile(pattern)
         return [[match.span(1 if compiled.groups else 0) for match in compiled.finditer(text)] for text in texts]
 
+    def path_function(name: str, text: str, pattern: str) -> bool:
+        from jsonpath_rfc9535 import DEFAULT_ENV
+
+        return bool(DEFAULT_ENV.function_extensions[name](text, pattern))
+
     jobs: dict[str, Callable[..., Any]] = {
         "compile": lambda expression: bool(compile_cel(expression)),
         "evaluate": evaluate,
         "search": search,
         "spans": spans,
+        "path_function": path_function,
     }
     if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))

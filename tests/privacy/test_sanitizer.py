@@ -155,7 +155,6 @@ def test_project_rules_outrank_the_built_in_ones():
     [
         Rule(treat="omit"),
         Rule(path="$[", treat="omit"),
-        Rule(path="$..[?match(@, '(a|aa)+b')]", treat="omit"),
         Rule(pattern="(", treat="omit"),
         Rule(pattern="x*", treat="omit"),
     ],

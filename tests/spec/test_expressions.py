@@ -1,6 +1,6 @@
 import pytest
 
-from faultcap.spec import bounded
+from faultcap.spec import bounded, paths
 from faultcap.spec.expressions import Unmeasured, evaluate, problem_with, reads
 from faultcap.spec.placeholders import Unbound, escape, expand, expand_json
 
@@ -61,7 +61,10 @@ def test_a_costly_expression_or_pattern_is_stopped_and_the_next_one_works(monkey
         evaluate("n.all(a, n.all(b, n.all(c, n.all(d, true))))", {"n": list(range(1000))})
     with pytest.raises(bounded.Failed, match="more than 1 s"):
         bounded.call("search", "(a+)+b", "a" * 60)
+    with pytest.raises(paths.BadPath, match=r"match\(\) was stopped: .* more than 1 s"):
+        paths.find("$[?match(@, '(a|aa)+')]", ["a" * 90 + "b"])
     assert evaluate("1 + 1", {}) == 2
+    assert paths.find("$[?match(@, 'a.') || search(@, 'z')]", ["ab", "abc", "xyz", 1]) == ["ab", "xyz"]
 
 
 def test_a_value_is_never_expanded_again_and_keeps_its_json_type():
