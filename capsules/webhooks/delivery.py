@@ -5,7 +5,6 @@ import hmac
 import urllib.error
 import urllib.request
 from http.client import HTTPException
-from typing import Any
 
 import msgspec
 from django.conf import settings
@@ -14,6 +13,7 @@ from capsules import jobs
 from capsules.webhooks.models import Delivery, Event, Webhook
 from faultcap import __version__, seam
 from faultcap.errors import Refusal
+from faultcap.redirects import NoRedirects
 from projects.models import ProjectRow
 
 SECRET_PREFIX = "whsec_"
@@ -45,7 +45,7 @@ def deliver(attempt: jobs.Attempt) -> None:
     body = msgspec.json.encode({"type": delivery.event, "timestamp": delivery.created_at, "data": subject})
     request = urllib.request.Request(address.url, body, _headers(str(delivery.id), body, address.secret))
     try:
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+        urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
     except (OSError, HTTPException) as error:
         answer = f"answered {error.code}" if isinstance(error, urllib.error.HTTPError) else "did not answer"
         refusal = Refusal(f"{delivery.webhook.host} {answer}, {ATTEMPTS} times.", code="webhook_undelivered")
@@ -63,10 +63,3 @@ def _headers(message_id: str, body: bytes, secret: str) -> dict[str, str]:
         "Webhook-Timestamp": timestamp,
         "Webhook-Signature": f"v1,{base64.b64encode(signature).decode()}",
     }
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """The operator registered one address, and its owner may not choose another."""
-
-    def redirect_request(self, *args: Any) -> None:
-        return None

@@ -25,6 +25,7 @@ from faultcap.importers.types import Request, Response
 from faultcap.importers.values import heading
 from faultcap.privacy.recordings import sanitize_recording
 from faultcap.privacy.sanitizer import Sanitizer
+from faultcap.redirects import NoRedirects
 
 logger = logging.getLogger(__name__)
 ATTEMPTS = 3
@@ -61,11 +62,6 @@ class Failed:
     recent: list[Tape]
     raised: traceback.TracebackException | None
     kind: tuple[str, int]
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *args: Any) -> None:
-        """Following one would hand the token to another host."""
 
 
 class Reporter:
@@ -154,7 +150,7 @@ class Reporter:
         request = urllib.request.Request(f"{settings.url.rstrip('/')}/anomalies", body, headers)
         for attempt in range(1, ATTEMPTS + 1):
             try:
-                urllib.request.build_opener(_NoRedirects).open(request, timeout=settings.timeout).close()
+                urllib.request.build_opener(NoRedirects).open(request, timeout=settings.timeout).close()
                 break
             except (OSError, HTTPException) as problem:
                 status = getattr(problem, "code", 503)

@@ -8,13 +8,13 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
-from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
 
 from faultcap.errors import Refusal
 from faultcap.gate.cases import Case
+from faultcap.redirects import NoRedirects
 
 TOKEN_VARIABLE = "FAULTCAP_TOKEN"
 ROUTE = "/api/v1/gate/cases"
@@ -27,11 +27,6 @@ class Corpus(msgspec.Struct, frozen=True, kw_only=True):
     cases: list[Case]
     retired: list[str] = []
     of_other_targets: int = 0
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
-        return None  # It would carry the token to wherever it points.
 
 
 def add_token_argument(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +54,7 @@ def fetch(server: str, token: str | None, target: str | None, on_wait: Callable[
 def _get(url: str, token: str) -> Corpus:
     try:
         request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
-        with urllib.request.build_opener(_NoRedirects).open(request, timeout=120) as response:
+        with urllib.request.build_opener(NoRedirects).open(request, timeout=120) as response:
             return msgspec.json.decode(response.read(), type=Corpus)
     except urllib.error.HTTPError as error:
         raise Refusal(f"{url} answered {error.code}. {_detail(error)}", code="server_refused") from None
