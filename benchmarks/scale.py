@@ -40,6 +40,11 @@ PAGES = {
     "jobs": "jobs",
     "ledger": "ledger",
     "retention": "retention",
+    "erasures": "erasures",
+    "snapshots": "snapshots",
+    "fixtures": "fixtures",
+    "comparisons": "comparisons",
+    "searches": "searches",
 }
 
 

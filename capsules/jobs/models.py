@@ -42,6 +42,8 @@ class Job(ScopedRow):
         indexes = [
             models.Index(fields=["state", "queue", "due_at"]),
             models.Index(fields=["project", "created_at", "id"]),
+            models.Index(fields=["kind", "created_at"]),
+            models.Index(fields=["ended_at"]),
         ]
 
     @property

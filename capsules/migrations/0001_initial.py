@@ -443,6 +443,10 @@ class Migration(migrations.Migration):
             model_name='sealed',
             index=models.Index(fields=['project', 'kind', 'created_at'], name='capsules_se_project_774035_idx'),
         ),
+        migrations.AddIndex(
+            model_name='sealed',
+            index=models.Index(condition=models.Q(('state', 'suppressed')), fields=['id'], name='suppressed'),
+        ),
         migrations.AddConstraint(
             model_name='runjournal',
             constraint=models.UniqueConstraint(fields=('run', 'index'), name='one_journal_for_each_repeat'),
@@ -458,6 +462,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='job',
             index=models.Index(fields=['project', 'created_at', 'id'], name='capsules_jo_project_967824_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['kind', 'created_at'], name='capsules_jo_kind_ddae2e_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['ended_at'], name='capsules_jo_ended_a_c01656_idx'),
         ),
         migrations.AddIndex(
             model_name='erasure',

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 import django_filters as filters
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 
 from capsules import vault
 from capsules.jobs.models import Job
@@ -15,9 +16,9 @@ from projects.models import Actor, ProjectQuerySet
 
 R = TypeVar("R", Run, Capsule)
 RUNS = Run.objects.select_related("target", "job", "started_by", "headline")
-CAPSULES = Capsule.objects.select_related("sealed_by", "headline").annotate(
-    is_superseded=Exists(Capsule.objects.filter(supersedes=OuterRef("pk"), content__state="live"))
-)
+# Not EXISTS, which PostgreSQL answers for one page by hashing every capsule in the store.
+_SUCCESSOR = Subquery(Capsule.objects.filter(supersedes=OuterRef("pk"), content__state="live").values("pk")[:1])
+CAPSULES = Capsule.objects.select_related("sealed_by", "headline").annotate(is_superseded=IsNull(_SUCCESSOR, False))
 
 
 def live(rows: ProjectQuerySet[R], actor: Actor) -> ProjectQuerySet[R]:

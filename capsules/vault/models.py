@@ -51,7 +51,10 @@ class Sealed(models.Model):
     objects = SealedQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["project", "kind", "created_at"])]
+        indexes = [
+            models.Index(fields=["project", "kind", "created_at"]),
+            models.Index(fields=["id"], condition=models.Q(state=State.SUPPRESSED), name="suppressed"),
+        ]
 
     def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
         _refuse_delete()
