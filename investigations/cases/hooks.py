@@ -6,6 +6,7 @@ from capsules.runs.models import Capsule, Run
 from capsules.runs.signals import capsule_sealed, run_stored
 from investigations.cases import members, reproducing
 from investigations.cases.models import Investigation
+from investigations.cases.recipes import forget_versions
 from investigations.cases.rules import policy_for
 from projects.models import Actor
 from projects.pages.navigation import add_link
@@ -21,6 +22,7 @@ def behind_a_case(sealed_ids: list[UUID]) -> Iterable[UUID]:
 
 vault.register(vault.Kind("privacy_policy", "Privacy policies"))
 vault.register(vault.Kind("investigation", "Investigations", days=365, in_use=behind_a_case))
+vault.register(vault.Kind("recipe", "Recipes", on_destroy=forget_versions))
 vault.register(vault.Kind("note", "Notes", takes_owner=False))
 vault.identifier_fields.append(lambda project, kind: policy_for(project).identifier_fields(kind))
 vault.on_removal(members.REMOVAL, members.remove_again)

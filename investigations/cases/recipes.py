@@ -1,5 +1,7 @@
 """The versions of an investigation's recipe. The latest is the one that counts."""
 
+from uuid import UUID
+
 from django.db import transaction
 
 from capsules import vault
@@ -89,11 +91,18 @@ def adopt(
     policy = current.written.privacy_policy if current else None
     written = Written(text=documents.dump(recipe), recipe=recipe, privacy_policy=policy)
     version = _add(investigation, written, Way(origin), actor, link)
+    if run and run.capsule and origin == Way.MINIMIZED:
+        vault.link(version.content, derived_from=[run.capsule.content])
     if run and run.recipe == recipe:
         add_part(Reproduction, investigation, version=version, run=run)
     if origin == Way.MINIMIZED:
         reach(investigation, Investigation.Stage.MINIMIZED)
     return version
+
+
+def forget_versions(destroyed: list[UUID]) -> None:
+    """An erasure can take one version alone. The one before it is then current again."""
+    RecipeVersion.objects.filter(content__in=destroyed).delete()
 
 
 def _add(investigation: Investigation, written: Written, origin: Way, actor: Actor, link: str = "") -> RecipeVersion:

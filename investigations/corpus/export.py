@@ -26,6 +26,11 @@ class Form:
     is_as_reproduced: bool
     """If not, a pass of this form means nothing until it has been seen to fail."""
 
+    @property
+    def copied_from(self) -> list[Sealed]:
+        """With the minimized capsule, which a case can do without, but must not outlive as a copy."""
+        return [*self.sources, *([self.minimized.content] if self.minimized else [])]
+
 
 class UnsafeExport(Conflict):
     code = "unsafe_export"

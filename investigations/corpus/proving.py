@@ -63,6 +63,6 @@ def _adopt(case: RegressionCase, form: Form, contents: Contents) -> None:
         form.minimized_has_passed or (case.minimized_gates and case.minimized == minimized)
     )
     case.minimized, case.proof = minimized, RegressionCase.Proof.PROVEN
-    vault.link(case.content, derived_from=form.sources, needs=form.sources)
+    vault.link(case.content, derived_from=form.copied_from, needs=form.sources)
     case.form = vault.seal(case.project, "case_form", contents, part_of=case.content)
     case.exported_to.clear()

@@ -55,8 +55,9 @@ def add_case(
     _check_open(open_until)
     project, title, case_id = actor.project, form.contents.facts.title, seam.new_id()
     label = Label(f"{name_from(name or title)}-{case_id.hex[:8]}", title)
-    sources = form.sources
-    content = vault.seal(project, "regression_case", label, derived_from=sources, needs=sources, refers_to=parents)
+    content = vault.seal(
+        project, "regression_case", label, derived_from=form.copied_from, needs=form.sources, refers_to=parents
+    )
     case = RegressionCase.objects.create(
         id=case_id,
         project=project,

@@ -5,7 +5,7 @@ from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
-from capsules import jobs, runs
+from capsules import jobs, runs, vault
 from capsules.runs.models import Capsule
 from capsules.vault.models import Sealed
 from faultcap.databases.subsets import ROWS_MARK
@@ -45,6 +45,8 @@ def work_on_minimization(attempt: jobs.Attempt) -> None:
     with attempt.finish():
         if best:
             work.search.minimized = _next_version(work, best)
+            # The attempts and the report hold its recipe, so erasing it must take them.
+            vault.link(work.search.content, derived_from=[work.search.minimized.content])
         report = replace(result, recipe=best[0].recipe if best else result.recipe, attempts=[])
         work.store_report(report, result.before.change_to(result.after), ending=result.ending, runs=result.runs)
         if best or result.ending == "complete":

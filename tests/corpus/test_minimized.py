@@ -2,10 +2,13 @@
 
 import os
 
+import msgspec
 import pytest
 
 from capsules import runs
 from capsules.runs.models import Capsule
+from capsules.vault import reading
+from capsules.vault.models import Sealed
 from faultcap.spec.loading import load_target, recipe_from
 from investigations.corpus.services import add_case
 from projects.access.tokens import create_token
@@ -14,7 +17,7 @@ from tests.corpus.test_corpus import EMAIL, run_corpus
 from tests.lifecycle.support import erase
 from tests.support.engine import cli, recipe, step
 from tests.support.refunds import ASKS, answered, calling, ok, started, status
-from tests.support.store import drain
+from tests.support.store import drain, signed_in
 
 
 @pytest.fixture
@@ -74,3 +77,41 @@ def test_a_fixture_that_a_case_takes_in_after_promotion_leads_an_erasure_to_it(a
 
     erase(project, EMAIL)
     assert ok(client.get(f"regression-cases/{case.id}"))["contents"] is None
+
+
+def test_erasing_a_minimized_capsule_takes_every_copy_of_its_recipe(padded, api, project, approver):
+    client = api("approver")
+    anomaly = ok(client.post("anomalies", {"title": "Stored twice", "source": "support"}))["id"]
+    route = f"investigations/{ok(client.post(f'anomalies/{anomaly}/admit', {}))['id']}"
+    ok(client.post(f"{route}/verify", {}))
+    given = {"target": "app", "build": "faulty", "recipe": msgspec.to_builtins(padded.contents.recipe), "repeat": 1}
+    ok(client.post(f"{route}/reproduce", given))
+    drain()
+    search = ok(client.post(f"{route}/minimize", {"max_runs": 8}))["id"]
+    drain()
+    small = Capsule.objects.get(id=ok(client.get(f"minimizations/{search}"))["minimized"])
+    case = add_case(approver, capsule=small)
+    drain()
+
+    def holders():
+        """The kinds that hold a recipe with the retry and without the spare step."""
+        found = set()
+        for batch in reading.with_keys(Sealed.objects.keyed()):
+            for sealed, key in batch:
+                text = b"".join(reading.plaintext(sealed, key))
+                if b'"retry_of"' in text and (b"spare" not in text or b'"minimized"' in text):
+                    found.add(sealed.kind)
+        return found
+
+    assert {"capsule", "recipe", "run", "search_report", "case_form"} <= holders()
+
+    erase(project, capsule=small.id)
+
+    assert holders() == set()
+    assert client.get(f"minimizations/{search}/attempts").status_code == 410
+    assert "erased" in ok(client.get(f"regression-cases/{case.id}"))["obstacle"]
+    assert [version["number"] for version in ok(client.get(f"{route}/recipes"))["results"]] == [1]
+    assert small.supersedes.contents.recipe == padded.contents.recipe
+    ok(client.post(f"{route}/members", {"id": str(approver.id)}))
+    browser = signed_in(approver)
+    assert {browser.get(f"/p/shop/{route}{tab}").status_code for tab in ("", "/recipe")} == {200}
