@@ -14,12 +14,16 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.conf import settings
 from django.db import connection, connections, transaction
+from django.db.models import Max
 
 from capsules.vault.errors import Overtaken
-from capsules.vault.models import KEYS
+from capsules.vault.models import KEYS, DataKey
 from projects.models import Project
 
 REST = 2
+LONGEST_REST = 2
+OPENING = 0.11
+"""Seconds between two batches: enough for a writer that SQLite has put to sleep to try again."""
 GATE = int.from_bytes(b"fc-gate")
 _ONE_THREAD = threading.Lock()
 
@@ -78,11 +82,19 @@ def closed() -> Iterator[None]:
 
 @contextmanager
 def closed_briefly() -> Iterator[None]:
-    """For one batch of many. It then rests for longer than it worked, so that intake keeps most of the time."""
+    """For one batch of many. While others are sealing, it then rests for longer than it worked."""
+    newest = _newest_key()
     with closed():
         began = time.monotonic()
         yield
-    time.sleep(min(REST * (time.monotonic() - began), 2))
+    rest = min(REST * (time.monotonic() - began), LONGEST_REST)
+    time.sleep(min(rest, OPENING))
+    if _newest_key() != newest:
+        time.sleep(max(rest - OPENING, 0))
+
+
+def _newest_key() -> int | None:
+    return DataKey.objects.aggregate(newest=Max("serial"))["newest"]
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from capsules.lifecycle.retention import holds, policies
 from capsules.lifecycle.retention.models import JOB, RetentionPolicy, RetentionRun
 from capsules.vault import gate, lineage, replay, scrubbing
 from capsules.vault.kinds import kind_named
-from capsules.vault.models import Edge, Sealed
+from capsules.vault.models import Edge, Relation, Sealed
 from faultcap import seam
 from projects.models import Actor, Project, Role
 
@@ -74,13 +74,15 @@ def apply(project: Project, actor: Actor | None = None, progress: Callable[..., 
 def _apply_once(project: Project, progress: Callable[..., object]) -> Counter[str]:
     with gate.closed():
         began, last_edge = seam.now(), Edge.objects.aggregate(last=Max("id"))["last"] or 0
+    # Any project's: narrowing them to this one makes SQLite walk all that it holds, for every batch.
+    new_needs = Edge.objects.filter(id__gt=last_edge, relation=Relation.NEEDS)
     planned = plan(policies.current(project))
     expired: Counter[str] = Counter()
     for batch in lineage.batches(planned.due):
         with gate.closed_briefly():
             if policies.current(project).version != planned.policy_version:
                 break
-            newly_needed = holds.needs_in(project).filter(id__gt=last_edge).values_list("parent", flat=True)
+            newly_needed = new_needs.values_list("parent", flat=True)
             newly_pinned = holds.active_pins(project).filter(updated_at__gte=began - timedelta(minutes=5))
             held = holds.with_what_they_need([*newly_needed, *newly_pinned.values_list("content", flat=True)])
             held |= _in_use({sealed_id: planned.due[sealed_id] for sealed_id in batch})
