@@ -22,6 +22,8 @@ SET_COOKIE = Class("secret", "set-cookie")
 EMAIL = Class("personal", "email")
 PHONE = Class("personal", "phone")
 NAME = Class("personal", "name")
+SOMEONE = Class("personal", "someone")
+"""A name only if the value looks like a full one: `author` holds an id or a login as often."""
 ADDRESS = Class("personal", "address")
 IP = Class("personal", "ip")
 CARD = Class("personal", "card")
@@ -31,9 +33,11 @@ IDENTIFIER = "identifier:"
 RULE = "rule"
 
 PERSON = (
-    "user|customer|author|owner|person|people|contact|member|sender|recipient|buyer|patient|employee|profile|billing"
-    "|shipping|holder|guest|attendee|passenger|subscriber|assignee|committer|address"
+    "user|customer|author|owner|person|people|contact|member|sender|recipient|buyer|patient|employee|holder|guest"
+    "|attendee|passenger|subscriber|assignee|committer"
 )
+NAMED = f"{PERSON}|profile|billing|shipping|address"
+"""What has a person's name as its `name`."""
 
 # Each is matched against the end of a name in the form `x_api_key`; the first that fits decides.
 BY_ENDING: list[tuple[str, Class | None]] = [
@@ -53,7 +57,7 @@ BY_ENDING: list[tuple[str, Class | None]] = [
     ("(tele)?phones?(_?(number|no))?|mobile(_number)?|tel|fax|msisdn", PHONE),
     ("ip(_?addr(ess)?)?|remote_addr(ess)?|forwarded_for|client_address", IP),
     (
-        f"(first|last|full|given|family|middle|maiden|real|display|nick|sur|fore|card_?holder)_?name|(?!user_)({PERSON})_name",
+        f"(first|last|full|given|family|middle|maiden|real|display|nick|sur|fore|card_?holder)_?name|(?!user_)({NAMED})_name",
         NAME,
     ),
     (
@@ -71,7 +75,7 @@ BY_PARENT: list[tuple[str, str, Class]] = [
         TOKEN,
     ),
     ("token|secret|password|session|key", "value|id|plain|text", TOKEN),
-    (f"({PERSON})s?", "name", NAME),
+    (f"({NAMED})s?", "name", NAME),
     ("address(es)?", r"line_?\d?|lines|house(_number)?|town|locality", ADDRESS),
     ("card", "number", CARD),
     ("phones?", "number", PHONE),
@@ -79,6 +83,7 @@ BY_PARENT: list[tuple[str, str, Class]] = [
 ]
 ENDINGS = [(re.compile(f"(?:^|_)(?:{ending})$"), found) for ending, found in BY_ENDING]
 PARENTS = [(re.compile(f"(?:^|_)(?:{parent})$"), re.compile(name), found) for parent, name, found in BY_PARENT]
+ROLE = re.compile(f"(?:^|_)(?:(?:{PERSON}|reporter|reviewer|creator)s?|(?:creat|updat|approv|assign|report)ed_by)$")
 LONGEST_NAME = 80
 REMEMBERED_NAMES = 20_000
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
@@ -104,8 +109,9 @@ class Classifier:
             return ruled
         if found := _built_in(snake(parent), snake(name)):
             return found
-        identifier_type = self._identifier_type(parent, name)
-        return Class("plain", IDENTIFIER + identifier_type) if identifier_type else None
+        if identifier_type := self._identifier_type(parent, name):
+            return Class("plain", IDENTIFIER + identifier_type)
+        return SOMEONE if ROLE.search(snake(name)) else None
 
     def _identifier_type(self, parent: str, name: str) -> str | None:
         return self._identifiers.get(_squeeze(name)) or self._identifiers.get(_squeeze(parent + name))

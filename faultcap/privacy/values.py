@@ -44,6 +44,7 @@ class Values:
             return None
         if found.treatment != "secret" and (self._spared(value) or self._spared(origin_of(value))):
             return None
+        found = fields.NAME if found == fields.SOMEONE else found
         new = self._replacement(value, found)
         if new != value or found.treatment == "plain" or markers.ANY.search(new):
             self.count(field, found, new)
@@ -152,6 +153,9 @@ def basic_login(credentials: str) -> tuple[str, str] | None:
 def _fits(value: str, found: Class) -> bool:
     if found == fields.OPAQUE:
         return bool(LOOKS_RANDOM.fullmatch(value))
+    if found == fields.SOMEONE:
+        words = value.split(" ")
+        return 2 <= len(words) <= 5 and all(word[:1].isupper() and word[-1].islower() for word in (words[0], words[-1]))
     if found == fields.WEBHOOK:
         return value.startswith(("http://", "https://"))
     if found == fields.IP:

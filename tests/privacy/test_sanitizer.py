@@ -254,3 +254,14 @@ def test_any_value_comes_back_as_json_and_the_original_is_untouched(value):
     before = json.dumps(value)
     assert json.dumps(clean(value))
     assert json.dumps(value) == before
+
+
+def test_a_full_name_under_a_role_gets_a_pseudonym_and_a_login_or_an_id_does_not():
+    kept = {"owner": "mkeller", "assignee": 7, "sender": "", "shipping": "Next Day", "user": {"role": "Site Admin"}}
+    value = {"author": "Maria Keller", "createdBy": "Élodie van Dam", "text": "ask keller", **kept}
+
+    clean = Sanitizer(KEY).json(value)
+
+    assert {name: clean[name] for name in kept} == kept
+    assert not {"Maria", "Keller", "Élodie", "Dam"} & {*clean["author"].split(), *clean["createdBy"].split()}
+    assert clean["text"] == f"ask {clean['author'].split()[1].lower()}"
