@@ -129,7 +129,7 @@ def _of_workspace(event: j.AnyEvent) -> tuple[str, Tone] | None:
 def _of_step(event: j.AnyEvent) -> tuple[str, Tone] | None:
     match event:
         case j.StepStarted():
-            kind = {"request": "", "retry_of": " (retry)"}.get(event.kind, f" ({event.kind})")
+            kind = {"request": "", "retry_of": " (sent again)"}.get(event.kind, f" ({event.kind})")
             return event.step + kind + (f" as {event.principal}" if event.principal else ""), "plain"
         case j.StepFinished():
             return f"{event.step} finished", "quiet"
@@ -191,7 +191,7 @@ def _of_measurement(event: j.AnyEvent) -> tuple[str, Tone]:
             passed = sum(case.result == "passed" for case in event.cases)
             return f"{event.tool}: {passed:,} of {counted(len(event.cases), 'case')} passed", "plain"
         case j.ScenarioBroke():
-            return f"the scenario broke: {event.reason}", "gap"
+            return f"the scenario broke{f' at {event.step}' if event.step else ''}: {event.reason}", "gap"
         case j.GapFound():
             return f"{label(event.outcome)}: {event.reason}", "gap"
     return event.type, "quiet"

@@ -32,7 +32,7 @@ def using(value, request):
 def test_a_captured_value_that_points_outside_is_not_sent(tmp_path, outside, value, request_):
     result = run(tmp_path, recipe(using(value.replace("HOST", outside), request_), holds("true"))).result
     assert result.outcome == "measurement_failed"
-    assert "step use: it cannot be sent" in result.reason
+    assert "broke at use: it cannot be sent" in result.reason
 
 
 def test_a_recorded_host_a_redirect_and_a_link_all_stay_in_the_workspace(tmp_path, outside):

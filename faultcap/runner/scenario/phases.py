@@ -56,7 +56,7 @@ class Scenario:
             self._read_probes(list(scene.target.probes), "after", phase)
         except Break as error:
             scene.stage.collect()
-            scene.recorder.current = scene.recorder.add(ScenarioBroke(reason=str(error), step=error.step)).seq
+            scene.recorder.current = scene.recorder.add(ScenarioBroke(reason=error.reason, step=error.step)).seq
             self._courier.report_unfired("the scenario broke before it")
         scene.stage.collect()
 

@@ -24,6 +24,7 @@ class Break(Exception):
 
     def __init__(self, reason: str, step: str | None = None) -> None:
         super().__init__(f"step {step}: {reason}" if step else reason)
+        self.reason = reason
         self.step = step
 
 
