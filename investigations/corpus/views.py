@@ -62,6 +62,8 @@ def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
             return go_to(
                 request, running.start(target, build, chosen, variants=variants, actor=actor).get_absolute_url()
             )
+    corpus_runs = CorpusRun.objects.visible_to(actor).select_related("job", "target")
+    recent = corpus_runs.prefetch_related("cases", "case_runs").order_by("-created_at")[:5]
     lost = [] if retired else list(losses.blocking(actor))
     statuses = [standing.status for standing in cases]
     statuses += ["not_measured" for _ in lost]
@@ -71,7 +73,7 @@ def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         "retired": retired,
         "summary": summary(statuses),
         "form": form,
-        "recent": CorpusRun.objects.visible_to(actor).select_related("job", "target").order_by("-created_at")[:5],
+        "recent": [(run, *_verdict(outcome_of(run), run.job.in_progress)) for run in recent],
     }
     return render(request, "investigations/corpus/corpus.html", context)
 

@@ -22,6 +22,8 @@ def test_a_corpus_run_is_green_only_if_its_cases_passed(reproduce, approver):
     assert verdicts() == [("in progress", "busy")] * 2
     drain()
     assert verdicts() == [("passed", "good"), ("blocks", "bad")]
+    recent = LexborHTMLParser(signed_in(approver).get("/p/shop/corpus").text).css(".history .badge")
+    assert [badge.text() for badge in recent] == ["blocks", "passed"]
     mark_open(case, (seam.now() + timedelta(days=1)).date(), actor=approver)
     assert verdicts() == [("blocks", "bad"), ("does not block", "warn")]
 
