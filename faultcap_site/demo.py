@@ -26,14 +26,14 @@ from faultcap.spec.policy import Policy
 from faultcap.spec.recipe import Assertion
 from investigations.anomalies import importing, reporting
 from investigations.branches.example import leave_refunds_paused
-from investigations.cases import admission, progress, promoting, recipes, reproducing, verifying
-from investigations.cases.models import Investigation
 from investigations.comparisons import policies
 from investigations.comparisons import services as comparisons
 from investigations.corpus import running as corpus
 from investigations.corpus.standing import outcome_of
 from investigations.searches import investigating
 from investigations.searches.services import Options
+from investigations.workflow import admission, progress, promoting, recipes, reproducing, verifying
+from investigations.workflow.models import Investigation
 from projects.access.members import ensure_project, set_member
 from projects.access.signing_in import owner
 from projects.models import Role

@@ -16,7 +16,7 @@ from faultcap.privacy.report import Report
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.journal import Body
 from investigations.anomalies.contents import Captured, Coverage, Details
-from investigations.cases.rules import policy_for
+from investigations.workflow.rules import policy_for
 from projects.models import Project
 
 LONGEST_TITLE = 300

@@ -10,7 +10,7 @@ from faultcap import seam
 from faultcap.errors import Refusal
 from investigations.anomalies import finding
 from investigations.anomalies.models import RANKS, Anomaly, Status
-from investigations.cases.rules import sanitizer_for
+from investigations.workflow.rules import sanitizer_for
 from projects.errors import Conflict
 from projects.models import Actor, Role
 

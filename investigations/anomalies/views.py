@@ -15,7 +15,7 @@ from investigations.anomalies.contents import Details, Heading, Summary
 from investigations.anomalies.downloads import raw_download
 from investigations.anomalies.forms import EVERY_STATUS, DismissalForm, InboxFilters, UploadForm
 from investigations.anomalies.models import Anomaly, Import, Occurrence, Rank
-from investigations.cases.models import Investigation
+from investigations.workflow.models import Investigation
 from projects.errors import NotFound
 from projects.models import Actor, Role
 from projects.pages.views import go_to, page_url, project_page, refusal_shown_on

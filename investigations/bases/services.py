@@ -17,7 +17,7 @@ from faultcap.errors import Refusal
 from faultcap.privacy.policy import Treatment
 from faultcap.spec.target import Target
 from investigations.bases.models import BaseDetails, ImportedBase
-from investigations.cases.rules import policy_for
+from investigations.workflow.rules import policy_for
 from projects.errors import NotFound
 from projects.models import AccessScope, Actor, Role
 

@@ -6,7 +6,7 @@ from capsules.runs.models import Capsule, Run
 from fixtures_app.fixtures import extensions as fixtures
 from investigations.branches import services
 from investigations.branches.models import branch_holding
-from investigations.cases.rules import sanitizer_for
+from investigations.workflow.rules import sanitizer_for
 from projects.models import Actor
 from projects.pages.slots import Fragment, fills
 from projects.paging import PAGE_SIZE

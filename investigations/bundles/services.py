@@ -18,8 +18,8 @@ from fixtures_app.fixtures.reliance import fixtures_file
 from investigations.anomalies.reporting import report_found
 from investigations.bundles import archive
 from investigations.bundles.models import ImportedBundle
-from investigations.cases.rules import policy_for
 from investigations.corpus.export import UnsafeExport
+from investigations.workflow.rules import policy_for
 from projects.errors import Conflict
 from projects.models import Actor, Role
 

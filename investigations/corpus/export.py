@@ -9,8 +9,8 @@ from faultcap.gate.cases import Contents, facts_of
 from faultcap.privacy.cases import sanitize_case
 from faultcap.privacy.sanitizer import Sanitizer
 from fixtures_app.fixtures.reliance import fixtures_file, in_its_file
-from investigations.cases.rules import policy_for
 from investigations.searches.versions import original_and_minimized
+from investigations.workflow.rules import policy_for
 from projects.errors import Conflict
 
 

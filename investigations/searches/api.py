@@ -15,10 +15,10 @@ from faultcap.search.provenance import Attempt, Minimization
 from faultcap.search.report import Exploration, Tried
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.recipe import Recipe
-from investigations.cases.models import Investigation
 from investigations.searches import investigating, services
 from investigations.searches.models import Search, SearchAttempt
 from investigations.searches.services import MOST_RUNS, MOST_SECONDS, MOST_SEED, Options
+from investigations.workflow.models import Investigation
 from projects.api.schema import StructField
 from projects.api.views import DetailView, ListView, ProjectView
 from projects.models import ProjectQuerySet

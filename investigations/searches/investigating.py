@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from capsules.runs.models import Run
 from faultcap.errors import Refusal
-from investigations.cases import progress, recipes
-from investigations.cases.access import open_investigation
-from investigations.cases.models import Investigation
 from investigations.searches import services
 from investigations.searches.models import Search
 from investigations.searches.services import Options
+from investigations.workflow import progress, recipes
+from investigations.workflow.access import open_investigation
+from investigations.workflow.models import Investigation
 from projects.errors import Conflict
 from projects.models import Actor
 

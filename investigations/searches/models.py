@@ -9,7 +9,7 @@ from capsules.runs.contents import RunInput
 from capsules.runs.models import FROM_A_TARGET, Capsule, RegisteredTarget, Run
 from capsules.vault.models import SealedField
 from faultcap.search import provenance, report
-from investigations.cases.models import Investigation
+from investigations.workflow.models import Investigation
 from projects.models import ProjectRow, ScopedRow
 
 

@@ -12,8 +12,8 @@ from capsules.runs.contents import Headline, RunInput
 from capsules.runs.models import Capsule, RegisteredTarget, Run
 from capsules.vault.models import Sealed
 from faultcap.search.explore import DEFAULT_VARIANTS
-from investigations.cases.models import Investigation
 from investigations.searches.models import Search, SearchAttempt
+from investigations.workflow.models import Investigation
 from projects.errors import Conflict
 from projects.models import AccessScope, Actor, Role
 

@@ -13,12 +13,12 @@ from capsules.runs.models import Capsule, Run
 from faultcap.search import provenance, report
 from faultcap.search.variants import KINDS
 from faultcap.spec.documents import dump
-from investigations.cases.models import Investigation
 from investigations.searches import investigating, services
 from investigations.searches.chart import charts
 from investigations.searches.forms import ExploreForm, MinimizeForm
 from investigations.searches.models import Search
 from investigations.searches.services import Options
+from investigations.workflow.models import Investigation
 from projects.models import Actor, Role
 from projects.pages.views import go_to, project_page, refusal_shown_on
 from projects.paging import paginate

@@ -10,7 +10,7 @@ from faultcap.privacy.policy import Rule
 from faultcap.spec.recipe import Recipe
 from investigations.anomalies import evidence, finding, reporting
 from investigations.anomalies.models import Anomaly, Occurrence
-from investigations.cases.rules import add_rule
+from investigations.workflow.rules import add_rule
 from projects.access.members import restrict_to
 
 

@@ -15,8 +15,8 @@ from django.urls import resolve
 from faultcap.importers.types import Failure
 from faultcap_site.demo import Demo
 from investigations.anomalies import reporting
-from investigations.cases import admission, history
 from investigations.corpus.services import add_case
+from investigations.workflow import admission, history
 from tests.support.runs import stored_capsule
 
 pytestmark = [pytest.mark.browser, pytest.mark.timeout(900)]

@@ -13,11 +13,11 @@ from capsules.vault.reading import keys_of
 from faultcap.spec.loading import load_recipe, recipe_from
 from investigations.bases.models import ImportedBase
 from investigations.bases.services import import_base
-from investigations.cases.models import Investigation
-from investigations.cases.progress import require_reproduction
 from investigations.searches import working
 from investigations.searches.models import Search
 from investigations.searches.versions import original_and_minimized
+from investigations.workflow.models import Investigation
+from investigations.workflow.progress import require_reproduction
 from projects.access.members import restrict_to
 from projects.models import Role
 from projects.pages.views import page_url

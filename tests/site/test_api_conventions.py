@@ -18,7 +18,7 @@ from django.test.utils import CaptureQueriesContext
 from capsules.runs.models import Capsule, Run
 from faultcap import seam
 from investigations.anomalies.models import Occurrence
-from investigations.cases.models import Investigation
+from investigations.workflow.models import Investigation
 from projects.api.models import IdempotencyRecord
 from projects.models import Actor
 from tests.lifecycle.support import killed_at

@@ -1,0 +1,1 @@
+"""An investigation from admission to promotion: its members, evidence, recipes and history."""

@@ -1,0 +1,64 @@
+"""Admits an anomaly into a restricted investigation."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db import transaction
+
+from capsules import runs, vault
+from investigations.anomalies import finding
+from investigations.anomalies.contents import Reproducer
+from investigations.anomalies.evidence import details_of
+from investigations.anomalies.models import Anomaly, Status
+from investigations.anomalies.triage import set_status
+from investigations.workflow import evidence, history, members, recipes
+from investigations.workflow.contents import Heading
+from investigations.workflow.models import Investigation
+from projects.access.members import restrict_to
+from projects.errors import Conflict
+from projects.models import Actor, Role
+
+
+@transaction.atomic
+def admit(anomaly_id: UUID, *, actor: Actor, member_ids: Sequence[UUID] = ()) -> Investigation:
+    """Its members are the actor and those named. Admitting twice gives the same investigation."""
+    actor.require(Role.ANALYST)
+    anomaly = finding.anomaly(anomaly_id, actor=actor)
+    set_status(anomaly, Status.INVESTIGATING, actor=actor)  # First, so that two admissions take turns on the row.
+    if existing := _investigation_of(anomaly, actor):
+        return existing
+    occurrence = finding.most_complete(anomaly)
+    details = details_of(occurrence)
+    investigation = Investigation.objects.create(
+        project=actor.project,
+        scope=restrict_to(actor, *(anomaly.scope.members.all() if anomaly.scope else ())),
+        anomaly=anomaly,
+        content=vault.seal(actor.project, "investigation", Heading(details.title), words=details.title),
+        admitted_by=actor,
+    )
+    history.record(investigation, actor, "admitted", link=anomaly.get_absolute_url())
+    for member_id in member_ids:
+        members.add_member(investigation, member_id, actor=actor)
+    evidence.attach_occurrence(investigation, occurrence.id, actor=actor)
+    evidence.gather(investigation, actor=actor)
+    if details.reproducer:
+        _start_from(investigation, details.reproducer, actor)
+    return investigation
+
+
+def _investigation_of(anomaly: Anomaly, actor: Actor) -> Investigation | None:
+    admitted = Investigation.objects.filter(anomaly=anomaly)
+    admitted.exclude(content__state="live").update(anomaly=None)
+    existing = admitted.first()
+    if existing and not admitted.visible_to(actor).exists():
+        detail = f"This anomaly is in a restricted investigation already. Ask {existing.admitted_by} to add you."
+        raise Conflict(detail, code="already_admitted")
+    return existing
+
+
+def _start_from(investigation: Investigation, reproducer: Reproducer, actor: Actor) -> None:
+    recipes.adopt(investigation, reproducer.recipe, actor=actor, origin="reported")
+    if target := runs.targets_of(actor.project).filter(name=reproducer.target).first():
+        investigation.target = target
+        investigation.build = reproducer.build if reproducer.build in target.builds else ""
+        investigation.save(update_fields=["target", "build"])

@@ -1,0 +1,244 @@
+"""The routes of investigations."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from capsules import runs, vault
+from investigations.workflow import (
+    admission,
+    correcting,
+    evidence,
+    history,
+    members,
+    promoting,
+    recipes,
+    reproducing,
+    rules,
+    verifying,
+)
+from investigations.workflow import serializers as shapes
+from investigations.workflow.access import numbered, open_investigation
+from investigations.workflow.contents import Heading
+from investigations.workflow.models import Entry, Evidence, Investigation, RecipeVersion, Reproduction
+from projects.api.views import ListView, ProjectView
+from projects.models import Role
+
+
+class Within(ProjectView):
+    """A route below one investigation."""
+
+    def investigation(self) -> Investigation:
+        return open_investigation(self.kwargs["id"], self.actor)
+
+    def get_queryset(self) -> QuerySet:
+        return super().get_queryset().filter(investigation=self.investigation())
+
+
+class Admit(ProjectView):
+    """Opens a restricted investigation, which only the caller and the `members` given can see."""
+
+    one_transaction = True
+
+    @extend_schema(request=shapes.AdmissionSerializer, responses={201: shapes.InvestigationSerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        made = admission.admit(id, actor=self.actor, member_ids=self.valid(shapes.AdmissionSerializer)["members"])
+        return self.created(shapes.InvestigationSerializer(made).data, "investigation", made.id)
+
+
+class Investigations(ListView):
+    """Those of which the caller is a member."""
+
+    queryset = Investigation.objects.filter(content__state="live").select_related("content", "target", "admitted_by")
+    serializer_class = shapes.InvestigationRowSerializer
+    filterset_fields = ["stage"]
+
+    def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:
+        return {"headings": vault.unseal_many([row.content for row in rows], Heading)}
+
+
+class OneInvestigation(Within):
+    @extend_schema(responses=shapes.InvestigationSerializer)
+    def get(self, request: Request, **route: Any) -> Response:
+        return Response(shapes.InvestigationSerializer(self.investigation()).data)
+
+
+class Members(Within):
+    @extend_schema(responses=shapes.InvestigationMembersSerializer)
+    def get(self, request: Request, **route: Any) -> Response:
+        investigation = self.investigation()
+        both = {"results": members.members_of(investigation), "candidates": members.candidates(investigation)}
+        return Response(shapes.InvestigationMembersSerializer(both).data)
+
+    @extend_schema(request=shapes.InvestigationMemberSerializer, responses={201: shapes.InvestigationMemberSerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        member = members.add_member(
+            self.investigation(), self.valid(shapes.InvestigationMemberSerializer)["id"], actor=self.actor
+        )
+        return self.created(shapes.InvestigationMemberSerializer(member).data, "investigation-members", id)
+
+
+class OneMember(Within):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: UUID, member: UUID) -> Response:
+        members.remove_member(self.investigation(), member, actor=self.actor)
+        return Response(status=204)
+
+
+class AllEvidence(Within, ListView):
+    queryset = Evidence.objects.select_related("details").order_by("number")
+    serializer_class = shapes.EvidenceSerializer
+    parser_classes = [*ProjectView.parser_classes, MultiPartParser]
+    body_limit = "upload_bytes"
+
+    @extend_schema(request=shapes.NewEvidenceSerializer, responses={201: shapes.EvidenceSerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        investigation, given = self.investigation(), self.valid(shapes.NewEvidenceSerializer)
+        if file := given.get("file"):
+            piece = evidence.attach_file(investigation, file, file.name, actor=self.actor)
+        else:
+            piece = evidence.attach_occurrence(investigation, given["occurrence"], actor=self.actor)
+        return self.created(shapes.EvidenceSerializer(piece).data, "investigation-piece", id, piece.number)
+
+
+class OnePiece(Within):
+    """The sanitized evidence itself, with the fields that were kept as they are."""
+
+    @extend_schema(responses=shapes.WholeEvidenceSerializer)
+    def get(self, request: Request, id: UUID, number: int) -> Response:
+        piece = numbered(self.investigation().evidence.all(), number)
+        return Response(shapes.WholeEvidenceSerializer(piece).data)
+
+
+class Sanitize(Within):
+    """Sanitizes all the evidence again under the project's policy."""
+
+    @extend_schema(request=shapes.CorrectionSerializer, responses=shapes.CorrectedSerializer)
+    def post(self, request: Request, **route: Any) -> Response:
+        investigation, given = self.investigation(), self.valid(shapes.CorrectionSerializer)
+        rule = rules.rule_from(given["rule"]) if "rule" in given else None
+        return Response(
+            shapes.CorrectedSerializer({"results": correcting.correct(investigation, rule, actor=self.actor)}).data
+        )
+
+
+class Verify(Within):
+    """Works out who sent the evidence and what it lacks. A gap blocks promotion until an approver accepts it."""
+
+    @extend_schema(request=None, responses=shapes.SourceVerificationSerializer)
+    def post(self, request: Request, **route: Any) -> Response:
+        return Response(
+            shapes.SourceVerificationSerializer(verifying.verify(self.investigation(), actor=self.actor)).data
+        )
+
+
+class AcceptGaps(Within):
+    write_role = Role.APPROVER
+
+    @extend_schema(request=shapes.GapAcceptanceSerializer, responses=shapes.SourceVerificationSerializer)
+    def post(self, request: Request, **route: Any) -> Response:
+        accepted = verifying.accept_gaps(
+            self.investigation(), **self.valid(shapes.GapAcceptanceSerializer), actor=self.actor
+        )
+        return Response(shapes.SourceVerificationSerializer(accepted).data)
+
+
+class Draft(Within):
+    """Drafts a new version of the recipe from a recording."""
+
+    @extend_schema(request=shapes.DraftingSerializer, responses={201: shapes.RecipeVersionSerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        investigation, given = self.investigation(), self.valid(shapes.DraftingSerializer)
+        target = runs.target_named(given.pop("target"), actor=self.actor) if "target" in given else None
+        version = recipes.draft_recipe(investigation, actor=self.actor, target=target, **given)
+        return self.created(shapes.RecipeVersionSerializer(version).data, "investigation-recipe", id, version.number)
+
+
+class Recipes(Within, ListView):
+    """The versions of the recipe. The latest is the one that is run and promoted."""
+
+    queryset = RecipeVersion.objects.select_related("author").order_by("-number")
+    serializer_class = shapes.RecipeVersionRowSerializer
+    one_transaction = True
+
+    @extend_schema(request=shapes.NewRecipeSerializer, responses={201: shapes.RecipeVersionSerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        investigation, given = self.investigation(), self.valid(shapes.NewRecipeSerializer)
+        version = recipes.save_recipe(investigation, given["recipe"], actor=self.actor, based_on=given.get("based_on"))
+        return self.created(shapes.RecipeVersionSerializer(version).data, "investigation-recipe", id, version.number)
+
+
+class OneRecipe(Within):
+    @extend_schema(responses=shapes.RecipeVersionSerializer)
+    def get(self, request: Request, id: UUID, number: int) -> Response:
+        return Response(shapes.RecipeVersionSerializer(numbered(self.investigation().versions.all(), number)).data)
+
+
+class Reproduce(Within):
+    """Runs the latest recipe. `Location` is the run."""
+
+    one_transaction = True
+
+    @extend_schema(request=shapes.ReproducingSerializer, responses={202: shapes.ReproductionSerializer})
+    def post(self, request: Request, **route: Any) -> Response:
+        attempt = reproducing.reproduce(
+            self.investigation(), actor=self.actor, **self.valid(shapes.ReproducingSerializer)
+        )
+        return self.accepted(shapes.ReproductionSerializer(attempt).data, "run", attempt.run_id)
+
+
+class Reproductions(Within, ListView):
+    queryset = Reproduction.objects.select_related("run__job", "version").order_by("-number")
+    serializer_class = shapes.ReproductionSerializer
+
+
+class History(Within, ListView):
+    """Notes and actions, newest first."""
+
+    queryset = Entry.objects.select_related("actor", "subject", "content").order_by("-number")
+    serializer_class = shapes.HistoryEntrySerializer
+
+    def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:
+        return {"texts": history.texts_of(rows)}
+
+
+class Notes(Within):
+    one_transaction = True
+
+    @extend_schema(request=shapes.NoteSerializer, responses={201: shapes.HistoryEntrySerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        entry = history.add_note(self.investigation(), **self.valid(shapes.NoteSerializer), actor=self.actor)
+        return self.created(shapes.HistoryEntrySerializer(entry).data, "investigation-note", id, entry.id)
+
+
+class OneNote(Within):
+    @extend_schema(responses=shapes.HistoryEntrySerializer)
+    def get(self, request: Request, id: UUID, note: UUID) -> Response:
+        entry = Entry.objects.filter(investigation=self.investigation()).get_for(self.actor, note)
+        return Response(shapes.HistoryEntrySerializer(entry).data)
+
+
+class Promotion(Within):
+    """What promotion still lacks, and what would enter the corpus."""
+
+    @extend_schema(responses=shapes.ReadinessSerializer)
+    def get(self, request: Request, **route: Any) -> Response:
+        return Response(shapes.ReadinessSerializer(promoting.readiness(self.investigation())).data)
+
+
+class Promote(Within):
+    """Needs verified evidence with no open gap, and a reproduction of the latest recipe."""
+
+    write_role = Role.APPROVER
+    one_transaction = True
+
+    @extend_schema(request=shapes.PromotingSerializer, responses={201: shapes.PromotedSerializer})
+    def post(self, request: Request, **route: Any) -> Response:
+        case = promoting.promote(self.investigation(), actor=self.actor, **self.valid(shapes.PromotingSerializer))
+        return self.created(shapes.PromotedSerializer(case).data, "regression-case", case.id)

@@ -1,0 +1,48 @@
+from collections.abc import Iterable
+from uuid import UUID
+
+from capsules import vault
+from capsules.runs.models import Capsule, Run
+from capsules.runs.signals import capsule_sealed, run_stored
+from investigations.workflow import members, reproducing
+from investigations.workflow.models import Investigation
+from investigations.workflow.recipes import forget_versions
+from investigations.workflow.rules import policy_for
+from projects.models import Actor
+from projects.pages.navigation import add_link
+from projects.pages.slots import Fragment, fills
+from projects.pages.tiles import count_of, tile
+from projects.pages.views import page_url
+
+
+def behind_a_case(sealed_ids: list[UUID]) -> Iterable[UUID]:
+    gating = Investigation.objects.filter(content__in=sealed_ids, case__retired_at=None, case__content__state="live")
+    return gating.values_list("content", flat=True)
+
+
+vault.register(vault.Kind("privacy_policy", "Privacy policies"))
+vault.register(vault.Kind("investigation", "Investigations", days=365, in_use=behind_a_case))
+vault.register(vault.Kind("recipe", "Recipes", on_destroy=forget_versions))
+vault.register(vault.Kind("note", "Notes", takes_owner=False))
+vault.identifier_fields.append(lambda project, kind: policy_for(project).identifier_fields(kind))
+vault.on_removal(members.REMOVAL, members.remove_again)
+run_stored.connect(reproducing.note_result)
+capsule_sealed.connect(reproducing.refer_to_evidence)
+
+add_link("Investigations", "investigations", "Investigate", 20)
+add_link("Sanitizing", "privacy-policy", "Settings", 40)
+
+
+@fills("overview.tiles", 20)
+def open_investigations(actor: Actor, _: object) -> Fragment:
+    rows = Investigation.objects.visible_to(actor).filter(content__state="live", case=None)
+    return tile(
+        "Your investigations", count_of(rows), page_url("investigations", actor.project), note="not yet promoted"
+    )
+
+
+@fills("run.actions", 10)
+@fills("capsule.actions", 10)
+def back_to_investigation(actor: Actor, row: Run | Capsule) -> Fragment | None:
+    investigation = row.scope_id and Investigation.objects.filter(scope=row.scope_id, content__state="live").first()
+    return Fragment("investigations/workflow/_link.html", {"investigation": investigation}) if investigation else None

@@ -1,0 +1,167 @@
+"""Investigations, with their evidence, recipes and history, and a project's privacy rules."""
+
+from functools import cached_property
+
+from django.db import models
+from django.urls import reverse
+
+from capsules import vault
+from capsules.runs.models import Capsule, RegisteredTarget, Run
+from capsules.vault.models import SealedField
+from faultcap.privacy.policy import Policy
+from faultcap.spec.recipe import Recipe
+from investigations.workflow.contents import Heading, Material, Origin, Verified, Written
+from projects.models import Actor, ProjectRow, ScopedRow
+
+
+class PrivacyRules(ProjectRow):
+    """One version of a project's privacy policy."""
+
+    number = models.PositiveIntegerField()
+    content = SealedField()
+    changed_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+
+    class Meta:
+        verbose_name = "privacy policy"
+        verbose_name_plural = "privacy policies"
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_privacy_version")]
+
+    @cached_property
+    def policy(self) -> Policy:
+        return vault.unseal(self.content, Policy)
+
+
+class Investigation(ScopedRow):
+    """Its evidence, recipes and notes are parts of its content, and go when that does."""
+
+    class Stage(models.TextChoices):
+        ADMITTED = "admitted"
+        VERIFIED = "source_verified"
+        REPRODUCED = "reproduced"
+        MINIMIZED = "minimized"
+        PROMOTED = "promoted"
+
+    anomaly = models.OneToOneField("investigations.Anomaly", models.SET_NULL, null=True, related_name="investigation")
+    content = SealedField()
+    admitted_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    stage = models.CharField(max_length=20, choices=Stage, default=Stage.ADMITTED, help_text="The furthest reached.")
+    target = models.ForeignKey(RegisteredTarget, models.PROTECT, null=True, related_name="+")
+    build = models.TextField(blank=True, db_comment="A name from a target file, which only an operator writes.")
+    case = models.ForeignKey("investigations.RegressionCase", models.SET_NULL, null=True, related_name="investigations")
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "created_at", "id"])]
+
+    def __str__(self) -> str:
+        return f"Investigation {self.short_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("investigation", args=[self.project.slug, self.id])
+
+    @cached_property
+    def title(self) -> str:
+        return vault.unseal(self.content, Heading).title
+
+    @property
+    def current(self) -> "RecipeVersion | None":
+        return self.versions.select_related("content", "author").order_by("number").last()
+
+
+class Part(ScopedRow):
+    """A row of one investigation, numbered within it."""
+
+    number = models.PositiveIntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class Evidence(Part):
+    """The investigation's own copy, which outlasts the report that it was taken from."""
+
+    investigation = models.ForeignKey(Investigation, models.CASCADE, related_name="evidence")
+    content = SealedField()
+    details = SealedField()
+    original = SealedField(null=True, on_delete=models.SET_NULL, help_text="The occurrence that it was taken from.")
+    raw = SealedField(null=True, on_delete=models.SET_NULL, help_text="The upload as it came, while that is kept.")
+    contextual = models.BooleanField(help_text="It shows what happened, but no pre-state can be rebuilt from it.")
+    added_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+
+    class Meta:
+        verbose_name_plural = "evidence"
+
+    @cached_property
+    def material(self) -> Material:
+        return vault.unseal(self.content, Material)
+
+    @cached_property
+    def origin(self) -> Origin:
+        return vault.unseal(self.details, Origin)
+
+
+class Verification(Part):
+    investigation = models.ForeignKey(Investigation, models.CASCADE, related_name="verifications")
+    content = SealedField()
+    pieces = models.PositiveIntegerField(help_text="How many pieces of evidence it covered.")
+    gaps = models.PositiveIntegerField()
+    verified_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    accepted_by = models.ForeignKey(Actor, models.PROTECT, null=True, related_name="+")
+
+    @cached_property
+    def verified(self) -> Verified:
+        return vault.unseal(self.content, Verified)
+
+    @property
+    def has_open_gaps(self) -> bool:
+        return bool(self.gaps) and self.accepted_by_id is None
+
+
+class RecipeVersion(Part):
+    class Way(models.TextChoices):
+        DRAFTED = "drafted"
+        WRITTEN = "written"
+        REPORTED = "reported"
+        MINIMIZED = "minimized"
+        EXPLORED = "explored"
+
+    investigation = models.ForeignKey(Investigation, models.CASCADE, related_name="versions")
+    content = SealedField()
+    origin = models.CharField(max_length=10, choices=Way)
+    author = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["investigation", "number"], name="one_recipe_version")]
+
+    @cached_property
+    def written(self) -> Written:
+        return vault.unseal(self.content, Written)
+
+
+class Reproduction(Part):
+    """An attempt to reproduce the failure with one version of the recipe."""
+
+    investigation = models.ForeignKey(Investigation, models.CASCADE, related_name="reproductions")
+    version = models.ForeignKey(RecipeVersion, models.CASCADE, related_name="reproductions")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="reproductions")
+
+    def recipe(self) -> Recipe:
+        return self.version.written.recipe
+
+    @property
+    def capsule(self) -> Capsule | None:
+        return self.run.capsule
+
+
+class Entry(Part):
+    """A note or an action, in one history."""
+
+    investigation = models.ForeignKey(Investigation, models.CASCADE, related_name="history")
+    actor = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    action = models.SlugField()
+    subject = models.ForeignKey(Actor, models.PROTECT, null=True, related_name="+")
+    link = models.CharField(max_length=300, blank=True, db_comment="The path of a page: a route and ids.")
+    figure = models.PositiveIntegerField(null=True, help_text="The version or the count that it is about.")
+    content = SealedField(null=True)
+
+    class Meta:
+        verbose_name = "history entry"

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from capsules import vault
+from investigations.workflow.models import Evidence
+from tests.support.store import signed_in
+
+MEMBER_NUMBER = {"field": "member_no", "treat": "personal"}
+
+
+def sent(team):
+    return json.loads(team.get("/evidence/1")["material"]["recording"]["exchanges"][0]["request"]["body"]["text"])
+
+
+@pytest.mark.parametrize("has_raw", [True, False])
+def test_a_correction_hides_the_field_and_leaves_other_pseudonyms_as_they_were(uploaded, project, has_raw):
+    before, old = sent(uploaded), Evidence.objects.get()
+    assert before["member_no"] == "M-48121"
+    assert "member_no" in [field["field"] for field in uploaded.get("/evidence/1")["kept_fields"]]
+    if not has_raw:
+        vault.destroy(project, [old.raw])
+
+    [piece] = uploaded.do("/sanitize", {"rule": MEMBER_NUMBER})["results"]
+
+    after = sent(uploaded)
+    assert after["member_no"] != "M-48121"
+    assert after["email"] == before["email"] != "ann@corp.io"
+    assert piece["report"]["policy"] == "1.1"
+    assert {"member_no", "email", "pin"} <= {finding["field"] for finding in piece["report"]["findings"]}
+    assert "M-48121" not in uploaded.do("/draft")["text"]
+    old.content.refresh_from_db()
+    assert not old.content.is_live
+
+
+def test_only_an_approver_brings_back_what_was_wrongly_removed(uploaded):
+    keep = {"rule": {"field": "pin", "treat": "plain"}}
+    assert sent(uploaded)["pin"] != "north-gate"
+    assert uploaded.refusal("/sanitize", keep) == (403, "forbidden")
+    uploaded.do("/sanitize", keep, by=uploaded.approver)
+    assert sent(uploaded)["pin"] == "north-gate"
+
+
+def test_a_policy_is_previewed_versioned_and_applied_to_what_arrives(api):
+    analyst, policy = api("analyst"), {"rules": [MEMBER_NUMBER]}
+    tried = analyst.post("privacy-policy/preview", {"policy": policy, "sample": {"memberNo": "M-48121"}}).json()
+    assert tried["sample"]["memberNo"] != "M-48121"
+    assert analyst.get("privacy-policy/versions").json()["results"] == []
+
+    assert analyst.put("privacy-policy", {"policy": policy}).json()["policy"]["version"] == 1
+    made = analyst.post("anomalies", {"title": "t", "source": "s", "payload": {"member_no": "M-48121"}}).json()
+    shown = analyst.get(f"anomalies/{made['id']}").text
+    assert "member_no" in shown
+    assert "M-48121" not in shown
+
+    assert analyst.put("privacy-policy", {"policy": {}}).status_code == 403
+    assert api("approver").put("privacy-policy", {"policy": {}, "based_on": 0}).json()["error"] == "policy_changed"
+
+
+def test_the_policy_page_gives_an_errors_line_and_shows_what_each_version_changed(analyst, project):
+    client, url = signed_in(analyst), f"/p/{project.slug}/settings/sanitizing"
+    wrong = client.post(url, {"action": "save", "text": "rules:\n  - {pattern: '(', treat: omit}"})
+    assert (wrong.status_code, "line 2" in wrong.text) == (400, True)
+    saved = client.post(url, {"action": "save", "text": "rules:\n  - {field: memo, treat: omit}"}, follow=True)
+    assert '<div class="added">  - {field: memo, treat: omit}' in saved.text
