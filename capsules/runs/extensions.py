@@ -6,6 +6,7 @@ from uuid import UUID
 
 if TYPE_CHECKING:
     from django.core.files.uploadedfile import UploadedFile
+    from django.db.models import Q
     from rest_framework.response import Response
     from rest_framework.serializers import Field
 
@@ -31,6 +32,9 @@ imported_base: "Callable[[Attempt, str], tuple[Sealed, Mapping[str, bytes]]]"
 import_bundle: "Callable[[UploadedFile, Actor], Capsule]"
 
 delete_capsule: "Callable[[Capsule, Actor], Response]"
+
+not_an_attempt: "Q"
+"""One search makes hundreds of runs under its recipe's title, and those that lost the bug read "passed"."""
 
 RUN_OPTIONS: "dict[str, tuple[Field, Option]]" = {}
 RUN_FIELDS: "dict[str, Field]" = {}

@@ -5,9 +5,8 @@ from datetime import timedelta
 from django.db.models import QuerySet
 
 from capsules.jobs.models import Job
-from capsules.runs import listing, targets
+from capsules.runs import extensions, listing, targets
 from capsules.runs.models import Capsule, Run
-from capsules.runs.pages.runs import without_attempts
 from faultcap import seam
 from projects.models import Actor, Project
 from projects.pages.slots import Fragment, fills
@@ -28,7 +27,7 @@ def first_steps(actor: Actor, project: Project) -> Fragment | None:
 
 @fills("overview.tiles", order=70)
 def runs_tile(actor: Actor, project: Project) -> Fragment:
-    runs = _recent(without_attempts(listing.live(Run.objects.all(), actor)))
+    runs = _recent(listing.live(Run.objects.all(), actor).filter(extensions.not_an_attempt))
     waiting = Job.objects.visible_to(actor).filter(kind="run", state__in=[Job.State.QUEUED, Job.State.RUNNING])
     note = f"{count_of(runs.filter(outcome='assertion_failed'))} failed an assertion, {count_of(waiting)} in progress"
     return tile("Runs", count_of(runs), page_url("runs", project), note, trend=runs)
@@ -42,5 +41,5 @@ def capsules_tile(actor: Actor, project: Project) -> Fragment:
 
 @fills("overview.panels", order=80)
 def latest_runs(actor: Actor, project: Project) -> Fragment | None:
-    latest = list(without_attempts(listing.live(listing.RUNS, actor)).order_by("-created_at")[:LATEST])
+    latest = list(listing.live(listing.RUNS, actor).filter(extensions.not_an_attempt).order_by("-created_at")[:LATEST])
     return Fragment("capsules/runs/latest.html", {"rows": listing.with_headlines(latest)}) if latest else None

@@ -1,12 +1,11 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from capsules import runs
-from capsules.runs import listing
+from capsules.runs import extensions, listing
 from capsules.runs.models import Run
 from capsules.runs.pages import evidence
 from capsules.runs.pages.forms import RunForm
@@ -21,16 +20,11 @@ from projects.paging import paginate, url_with
 MOST_REPEAT_LINKS = 50
 
 
-def without_attempts(rows: QuerySet[Run]) -> QuerySet[Run]:
-    """One search makes hundreds of runs under its recipe's title, and those that lost the bug read "passed"."""
-    return rows.filter(search_attempt=None)
-
-
 @project_page()
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     rows = listing.live(listing.RUNS, actor)
     chosen = listing.RunFilter(
-        request.GET, rows if "attempts" in request.GET else without_attempts(rows), request=request
+        request.GET, rows if "attempts" in request.GET else rows.filter(extensions.not_an_attempt), request=request
     )
     page = paginate(request, chosen.qs)
     context = {
