@@ -65,10 +65,10 @@ def database(*statements):
         (ANN, "Mailed ann@example.test.Nothing came back"),
         (ANN, "Basic " + base64.b64encode(b"ann@example.test:pw").decode()),
         (ANN, "e30." + base64.urlsafe_b64encode(b'{"sub":"ann@example.test"}').decode().rstrip("=") + ".sig"),
-        (ANN, json.dumps({"body": base64.b64encode(gzip.compress(b"to ann@example.test")).decode()})),
+        (ANN, json.dumps({"body": base64.b64encode(gzip.compress(b"to ann@example.test", mtime=0)).decode()})),
         (ANN, "to ann@example.test".encode("utf-16")),
         (ANN, b"\x01\x17Annann@example.testhello\x02"),
-        (ANN, tar(log=gzip.compress(zipped("to ann@example.test")))),
+        (ANN, tar(log=gzip.compress(zipped("to ann@example.test"), mtime=0))),
         (ANN, gzip.compress(b"to ann@example.test " + bytes(range(256)) * 400)[:-20]),
         ("email:ann@example.test", ANN),
         ("ann+x@example.test", "e=ann%2Bx%40example.test"),
@@ -135,4 +135,4 @@ def test_a_value_across_two_windows_is_read_whole(monkeypatch, offset):
 def test_what_unpacks_past_the_limit_is_refused_rather_than_passed(monkeypatch):
     monkeypatch.setenv("FAULTCAP_LIMIT_ARCHIVE_BYTES", "100000")
     with pytest.raises(LimitExceeded):
-        found(ANN, gzip.compress(bytes(200_000)))
+        found(ANN, gzip.compress(bytes(200_000), mtime=0))
