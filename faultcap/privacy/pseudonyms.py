@@ -203,7 +203,7 @@ def _lower(letter: str) -> str:
 
 def _alphabet(letter: str) -> str:
     if letter.isascii():
-        return VOWELS if letter in VOWELS else CONSONANTS
+        return VOWELS if letter in VOWELS else string.digits if letter.isdigit() else CONSONANTS
     return _neighbours(ord(letter) // 128, _sort(letter))
 
 

@@ -44,7 +44,7 @@ def compiled(path: str) -> "JSONPathQuery":
 
     try:
         return _environment().compile(path)
-    except (jsonpath_rfc9535.JSONPathError, RecursionError) as error:
+    except (jsonpath_rfc9535.JSONPathError, RecursionError, OverflowError) as error:
         raise BadPath(
             f"{path[:80]!r} is not a JSONPath ({error}). Write it as $.data.id, or $['odd-key'][0]."
         ) from None

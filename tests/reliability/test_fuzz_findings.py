@@ -4,7 +4,8 @@ import pytest
 
 from faultcap.errors import InvalidFile
 from faultcap.gate.cases import Facts
-from faultcap.spec import documents
+from faultcap.privacy.pseudonyms import Pseudonyms
+from faultcap.spec import documents, paths
 from faultcap.spec.loading import parse_recipe, recipe_from
 from tests.importers.files import read
 from tests.support.engine import holds, recipe, step
@@ -32,3 +33,16 @@ def test_a_k6_count_keeps_every_digit():
     [case] = read({"root_group": {}, "metrics": {"http_reqs": metric}}).cases
 
     assert case.message == f"count={10**400}, rate=0.5"
+
+
+def test_a_number_in_digits_of_two_scripts_gets_a_pseudonym_of_the_same_shape():
+    number = "7946\u0663958"
+
+    pseudonym = Pseudonyms(bytes(32)).of(number)
+
+    assert pseudonym != number
+    assert [(sign.isdigit(), sign.isascii()) for sign in pseudonym] == [(True, sign.isascii()) for sign in number]
+
+
+def test_a_path_with_a_number_past_any_float_is_refused():
+    assert "is not a JSONPath" in paths.problem_with("$[?@.a==1e999]")
