@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from faultcap.spec import bounded
+from faultcap.spec import bounded, vacuity
 
 ROOTS = ("steps", "responses", "response", "before", "state", "streams", "effects", "captured", "fresh", "log", "logs")
 KEYWORDS = re.compile(
@@ -21,7 +21,6 @@ _LITERAL = re.compile(
 )
 _MEMBER = r"""(?:\s*\.\s*(\w+)\b(?!\s*\()|\s*\[\s*'(_*)'\s*\])"""
 _READ = re.compile(rf"(?<![\w.])({'|'.join(ROOTS)})\b{_MEMBER}?{_MEMBER}?")
-_CALL = re.compile(r"\s*\.\s*(\w+)\s*\(")
 # Only the headers that Faultcap gives: a field of that name inside a body or a row may well be text.
 _HEADER = r"""(?<![\w.\]])(?:steps\.\w+(?:\.lost)?|effects\.\w+\[\d+\]|\w+)\.headers(?:\.\w+\b|\['_*'\])"""
 _MISTAKES = (
@@ -98,34 +97,25 @@ def _syntax_problem(expression: str) -> str | None:
 
 def evaluate(expression: str, variables: Mapping[str, Any], *, may_be_empty: bool = False) -> Any:
     """Raises Unmeasured."""
+    empty = {} if may_be_empty else _empty_observations(expression, variables)
+    program = vacuity.guarded(expression, masked(expression), empty) if empty else expression
     try:
-        return bounded.call("evaluate", expression if may_be_empty else _guarded(expression), dict(variables))
+        return bounded.call("evaluate", program, dict(variables))
     except bounded.Failed as error:
         raise Unmeasured(_explain(error, expression, variables)) from None
 
 
-def _guarded(expression: str) -> str:
-    """The expression, changed to fail when `all` goes over observations of which there are none."""
-    code = masked(expression)
-    for place in reversed(read_places(expression)):
-        is_list = place.root == "responses" or (place.name and place.root in ("state", "before", "streams", "effects"))
-        if is_list and _leads_to_all(code, place.end):
-            label = re.sub(r"[^\w.-]", "", ".".join(filter(None, (place.root, place.name))))
-            source = expression[place.start : place.end]
-            expression = f"{expression[: place.start]}filled({source}, '{label}'){expression[place.end :]}"
-    return expression
-
-
-def _leads_to_all(code: str, position: int) -> bool:
-    """Whether the chain of calls that starts here, such as `.filter(…).all(…)`, has an `all`."""
-    while call := _CALL.match(code, len(code) - len(code[position:].lstrip(") \n"))):
-        if call[1] == "all":
-            return True
-        depth, position = 1, call.end()
-        while depth and position < len(code):
-            depth += {"(": 1, ")": -1}.get(code[position], 0)
-            position += 1
-    return False
+def _empty_observations(expression: str, variables: Mapping[str, Any]) -> dict[int, str]:
+    """Their names, by where the expression reads them."""
+    empty = {}
+    for place in read_places(expression):
+        if place.root == "responses" and not variables.get("responses"):
+            empty[place.start] = place.root
+        elif place.root in ("state", "before", "streams", "effects"):
+            for name, rows in variables.get(place.root, {}).items():
+                if not rows and place.name in (name, None):
+                    empty[place.start] = f"{place.root}.{name}"
+    return empty
 
 
 def _explain(error: bounded.Failed, expression: str, variables: Mapping[str, Any]) -> str:

@@ -19,6 +19,16 @@ def test_reads_ignores_strings_comments_and_fields_that_share_a_name():
         "state['none'].filter(row, (true)).map(row, row).all(row, false)",
         "(state.none).all(row, false)",
         "state.none.all(row, false) || true",
+        "(state.none + []).all(row, false)",
+        "(state.none.map(row, 1) + state.none.map(row, 2)).all(number, false)",
+        "(true ? state.none : state.some).all(row, false)",
+        "[state.none][0].all(row, false)",
+        "{'rows': state.none}.rows.all(row, false)",
+        "[state.some, state.none].all(rows, rows.all(row, true))",
+        "state.all(name, state[name].all(row, true))",
+        "state.some.filter(row, row in state.none).all(row, false)",
+        "true in [!!state.none // a note, with .all(x, \n . all ( row , row.a == ')')]",
+        "state.some.all(row, state.none.all(other, false))",
     ],
 )
 def test_all_over_no_observations_has_no_value_unless_that_is_allowed(expression):
@@ -29,7 +39,14 @@ def test_all_over_no_observations_has_no_value_unless_that_is_allowed(expression
 
 @pytest.mark.parametrize(
     "expression",
-    ["state.some.all(row, row.tags.all(tag, false))", "size(state.none) == 0 || state.none.all(row, false)"],
+    [
+        "state.some.all(row, row.tags.all(tag, false))",
+        "size(state.none) == 0 || state.none.all(row, false)",
+        "size(state.none) == 0 && state.some.filter(row, false).all(row, false)",
+        "(state.none + state.some).all(row, row.tags.all(tag, false))",
+        "state.some.all(row, !(row in state.none))",
+        "state.some.filter(row, !(row in state.none)).all(row, true)",
+    ],
 )
 def test_all_over_something_that_was_observed_has_a_value(expression):
     assert evaluate(expression, SEEN) is True
