@@ -1,16 +1,21 @@
 """What holds for every request, whichever view answers it."""
 
 import logging
+import shutil
 import time
 from collections.abc import Callable
 
+from django.core.handlers.wsgi import LimitedStream
 from django.core.signals import got_request_exception
 from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
 from django.middleware.common import CommonMiddleware
 
+from capsules.vault.storage import spool
 from faultcap.errors import Refusal
 from faultcap.limits import limit
+from projects.access.tokens import actor_for_token
+from projects.api.auth import bearer_secret
 from projects.errors import as_refusal, too_large
 from projects.pages.errors import refused
 
@@ -35,6 +40,27 @@ class Guard:
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         refusal = as_refusal(error)
         return refused(request, refusal) if refusal else None
+
+
+class Chunked:
+    """Gives a body of no stated length its length, since Django would read it as empty."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if "chunked" not in request.META.get("HTTP_TRANSFER_ENCODING", "").lower():
+            return self.get_response(request)
+        known = request.user.is_authenticated or actor_for_token(bearer_secret(request))
+        # The most that anyone else may send is a Sentry envelope with its key inside. The view refuses the rest.
+        most = limit("upload_bytes") if known else min(limit("upload_bytes"), limit("report_bytes"))
+        with spool() as body:
+            shutil.copyfileobj(LimitedStream(request.META["wsgi.input"], most + 1), body)
+            request.META["CONTENT_LENGTH"] = str(body.tell())
+            body.seek(0)
+            request._stream = body  # type: ignore[assignment]
+            problem = _unusable(request)
+            return refused(request, problem) if problem else self.get_response(request)
 
 
 class Common(CommonMiddleware):

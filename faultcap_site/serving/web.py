@@ -1,35 +1,18 @@
 """The web server: gunicorn, on a socket that is already listening."""
 
 import errno
-import shutil
 import socket
-import tempfile
 import time
-from collections.abc import Iterable
-from typing import Any
 
 from django.conf import settings
-from django.core.handlers.wsgi import LimitedStream, WSGIHandler
+from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from faultcap.errors import Refusal
-from faultcap.limits import MIB, limit
 
 PORT_WAIT_SECONDS = 3
 THREADS = 8
-
-
-class Application(WSGIHandler):
-    def __call__(self, environ: Any, start_response: Any) -> Iterable[bytes]:  # type: ignore[override]
-        if "chunked" not in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
-            return super().__call__(environ, start_response)
-        # Django reads a body of no stated length as empty.
-        with tempfile.SpooledTemporaryFile(MIB, dir=str(settings.FAULTCAP_SCRATCH)) as body:
-            shutil.copyfileobj(LimitedStream(environ["wsgi.input"], limit("upload_bytes") + 1), body)
-            environ |= {"CONTENT_LENGTH": str(body.tell()), "wsgi.input": body}
-            body.seek(0)
-            return super().__call__(environ, start_response)
 
 
 class ErrorsOnly(Logger):
@@ -58,8 +41,8 @@ class Web(BaseApplication):
         for name in self.options.keys() & self.cfg.settings.keys():
             self.cfg.set(name, self.options[name])
 
-    def load(self) -> Application:
-        return Application()
+    def load(self) -> WSGIHandler:
+        return WSGIHandler()
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -3,6 +3,7 @@
 import math
 
 from django.core.cache import caches
+from django.http import HttpRequest
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
@@ -43,9 +44,13 @@ def authenticate(secret: str) -> Actor:
     return actor
 
 
+def bearer_secret(request: HttpRequest) -> str:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
 class BearerToken(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Actor]:
-        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not secret.strip():
+        if not (secret := bearer_secret(request)):
             raise Unauthorized("Send a token, as `Authorization: Bearer TOKEN`. `faultcap token create` makes one.")
-        return None, authenticate(secret.strip())
+        return None, authenticate(secret)

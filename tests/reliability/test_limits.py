@@ -3,8 +3,12 @@
 import gzip
 import json
 import re
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
+from urllib3 import encode_multipart_formdata
 
 from capsules.vault.models import Sealed
 from faultcap.errors import Refusal
@@ -55,6 +59,24 @@ def test_the_api_refuses(api, chat_target, monkeypatch, name, most, route, body)
     assert answer.status_code in (400, 413)
     assert setting(name) in answer.json()["detail"]
     assert Sealed.objects.count() == stored
+
+
+def test_a_chunked_upload_is_read_only_as_far_as_its_sender_may_go(api, serve):
+    server = serve(env={setting("report_bytes"): "10000", setting("upload_bytes"): "100000"})
+    token, address = api().token, urlsplit(server.url)
+    form, content_type = encode_multipart_formdata({"file": ("a.json", json.dumps(files.event()) + " " * 50_000)})
+
+    def status(token, *chunks):
+        with closing(HTTPConnection(address.hostname, address.port, timeout=60)) as connection:
+            headers = {"Authorization": f"Bearer {token}", "Content-Type": content_type, "Transfer-Encoding": "chunked"}
+            body = b"".join(b"%x\r\n%b\r\n" % (len(chunk), chunk) for chunk in chunks)
+            connection.request("POST", "/api/v1/projects/shop/imports", body, headers)
+            return connection.getresponse().status
+
+    # Only an empty chunk ends a body, so the refused ones are answered while they are still open.
+    assert status("unknown", form) == 401
+    assert status(token, form, b" " * 80_000) == 413
+    assert status(token, form, b"") == 201
 
 
 @pytest.mark.parametrize("opening", ["[", '{"a":', "- "])
