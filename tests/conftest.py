@@ -1,6 +1,7 @@
 """Sets Django up on a home folder that does not exist. Only a test that asks for `store` gets a database."""
 
 import os
+import signal
 import tempfile
 import uuid
 from pathlib import Path
@@ -33,6 +34,8 @@ from tests.support.store import *  # noqa: E402, F403
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would every process that a test means to interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "store: uses the store; set by itself")
     config.addinivalue_line("markers", "sqlite_only: is about SQLite's own files")
 

@@ -203,11 +203,7 @@ def test_ctrl_c_ends_the_run_in_flight_and_keeps_the_best_so_far():
             assert budget.cancel.wait(60)
         return bug(candidate)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        result = minimize(recipe(noise(40)), oracle, Rules(budget=budget))
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    result = minimize(recipe(noise(40)), oracle, Rules(budget=budget))
 
     assert result.ending == "cancelled"
     assert result.recipe == bug.ran[5]
