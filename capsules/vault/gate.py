@@ -83,17 +83,18 @@ def closed() -> Iterator[None]:
 @contextmanager
 def closed_briefly() -> Iterator[None]:
     """For one batch of many. While others are sealing, it then rests for longer than it worked."""
-    newest = _newest_key()
+    newest = newest_key()
     with closed():
         began = time.monotonic()
         yield
     rest = min(REST * (time.monotonic() - began), LONGEST_REST)
     time.sleep(min(rest, OPENING))
-    if _newest_key() != newest:
+    if newest_key() != newest:
         time.sleep(max(rest - OPENING, 0))
 
 
-def _newest_key() -> int | None:
+def newest_key() -> int | None:
+    """It changes whenever somebody seals."""
     return DataKey.objects.aggregate(newest=Max("serial"))["newest"]
 
 

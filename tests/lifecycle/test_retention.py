@@ -9,6 +9,7 @@ from django.db import connections
 from capsules import vault
 from capsules.lifecycle.access import services
 from capsules.lifecycle.retention import expiring, holds
+from capsules.vault import lineage
 from faultcap import seam
 from tests.lifecycle.support import assert_intact, erase, restore, snapshot, state_of
 from tests.support.runs import stored_capsule, stored_run
@@ -159,3 +160,22 @@ def test_a_reference_is_revoked_for_one_capsule_or_everywhere(admin, api):
     assert vault.unmet_needs([capsule.content, capsule.run.content]).keys() == {capsule.content_id}
     assert api("admin").post(path, {"everywhere": True}).status_code == 204
     assert api("admin").get(f"runs/{capsule.run_id}").status_code == 410
+
+
+@pytest.mark.parametrize(("busy", "expected"), [(False, [1, 4, 6]), (True, [1, 2, 3, 4, 5, 6])])
+def test_batches_grow_only_while_nobody_is_sealing(project, admin, monkeypatch, busy, expected):
+    monkeypatch.setattr(lineage, "BATCH", 1)
+    monkeypatch.setattr(expiring, "QUIET_BATCHES", 2)
+    with days(-91):
+        old = [stored_run(admin) for _ in range(6)]
+    young, seen = [stored_run(admin)], []
+
+    def progress(done, **_):
+        seen.append(done)
+        if busy:
+            young.append(stored_run(admin))
+
+    assert expiring.apply(project, progress=progress) == {"run": 6}
+    assert seen == expected
+    assert {state_of(run.content) for run in old} == {"expired"}
+    assert {state_of(run.content) for run in young} == {"live"}

@@ -1,7 +1,8 @@
 """Applying a retention policy, in small batches. Two runs at once, or one cut short, do no harm."""
 
+import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from uuid import UUID
@@ -17,6 +18,9 @@ from capsules.vault.kinds import kind_named
 from capsules.vault.models import Edge, Relation, Sealed
 from faultcap import seam
 from projects.models import Actor, Project, Role
+
+QUIET_BATCHES = 20
+LARGEST_BATCH = 5000
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ def _apply_once(project: Project, progress: Callable[..., object]) -> Counter[st
     new_needs = Edge.objects.filter(id__gt=last_edge, relation=Relation.NEEDS)
     planned = plan(policies.current(project))
     expired: Counter[str] = Counter()
-    for batch in lineage.batches(planned.due):
+    for batch in _batches(planned.due):
         with gate.closed_briefly():
             if policies.current(project).version != planned.policy_version:
                 break
@@ -92,6 +96,20 @@ def _apply_once(project: Project, progress: Callable[..., object]) -> Counter[st
         expired.update(planned.due[sealed_id] for sealed_id in going)
         progress(stage="expiring", done=expired.total(), of=len(planned.due))
     return expired
+
+
+def _batches(due: Collection[UUID]) -> Iterator[list[UUID]]:
+    """Small while others are sealing, since they wait for each batch; otherwise a fixed share of what is due.
+
+    Ids are random, so a batch of any size rewrites pages all over each index. A fixed size would make the work grow
+    faster than the store.
+    """
+    share = min(max(len(due) // QUIET_BATCHES, lineage.BATCH), LARGEST_BATCH)
+    remaining, size = iter(due), lineage.BATCH
+    while batch := list(itertools.islice(remaining, size)):
+        newest = gate.newest_key()
+        yield batch
+        size = share if gate.newest_key() == newest else lineage.BATCH
 
 
 def give_space_back() -> None:
