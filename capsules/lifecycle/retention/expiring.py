@@ -1,4 +1,4 @@
-"""Applying a retention policy, in small batches. Two runs at once, or one cut short, do no harm."""
+"""Applying a retention policy, in batches. Two runs at once, or one cut short, do no harm."""
 
 import itertools
 from collections import Counter
