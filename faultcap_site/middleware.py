@@ -51,7 +51,8 @@ class Chunked:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if "chunked" not in request.META.get("HTTP_TRANSFER_ENCODING", "").lower():
             return self.get_response(request)
-        known = request.user.is_authenticated or actor_for_token(bearer_secret(request))
+        secret = bearer_secret(request.headers.get("Authorization", ""))
+        known = request.user.is_authenticated or actor_for_token(secret)
         # The most that anyone else may send is a Sentry envelope with its key inside. The view refuses the rest.
         most = limit("upload_bytes") if known else min(limit("upload_bytes"), limit("report_bytes"))
         with spool() as body:

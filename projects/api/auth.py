@@ -3,7 +3,6 @@
 import math
 
 from django.core.cache import caches
-from django.http import HttpRequest
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
@@ -44,13 +43,13 @@ def authenticate(secret: str) -> Actor:
     return actor
 
 
-def bearer_secret(request: HttpRequest) -> str:
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+def bearer_secret(authorization: str) -> str:
+    scheme, _, secret = authorization.partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
 class BearerToken(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Actor]:
-        if not (secret := bearer_secret(request)):
+        if not (secret := bearer_secret(request.headers.get("Authorization", ""))):
             raise Unauthorized("Send a token, as `Authorization: Bearer TOKEN`. `faultcap token create` makes one.")
         return None, authenticate(secret)

@@ -16,7 +16,7 @@ from investigations.comparisons.policies import policy_in_force
 from investigations.comparisons.tester.declared import Upstream, upstreams
 from investigations.comparisons.tester.errors import ExactRefusal, run_not_found
 from projects.access.tokens import TOKEN_PREFIX
-from projects.api.auth import authenticate
+from projects.api.auth import authenticate, bearer_secret
 from projects.errors import NotFound
 from projects.models import Actor, Role
 
@@ -38,12 +38,12 @@ class Caller:
     tenant: str | None
 
     def __post_init__(self) -> None:
-        if self.authorization.partition(" ")[0].lower() != "bearer" or not self.secret:
+        if not self.secret:
             raise ExactRefusal(401, "authorization_required", "Send `Authorization: Bearer TOKEN`.")
 
     @property
     def secret(self) -> str:
-        return self.authorization.partition(" ")[2].strip()
+        return bearer_secret(self.authorization)
 
     @property
     def relayed(self) -> dict[str, str] | None:
