@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
-from django.db import DatabaseError, connections, router
-from django.db.migrations.executor import MigrationExecutor
+from django.db import DatabaseError, connections
 from django.db.migrations.recorder import MigrationRecorder
 
 from faultcap.errors import Refusal
+from projects import migrating
 from projects.signals import store_opened
 
 MIGRATION_LOCK = int.from_bytes(b"migrate")
@@ -50,27 +49,12 @@ def make_folders() -> None:
 
 def migrate() -> None:
     with _alone():
-        for connection in connections.all():
+        # The key store comes first, so the main database's migrations find it as they do in a restore: up to date.
+        for connection in (connections["keys"], connections["default"]):
             if connection.vendor == "sqlite" and not (file := Path(connection.settings_dict["NAME"])).exists():
                 file.touch(mode=0o600)
-            executor = MigrationExecutor(connection)
-            if not executor.loader.applied_migrations:
-                _create_tables(executor)
-            elif executor.migration_plan(executor.loader.graph.leaf_nodes()):
-                call_command("migrate", database=connection.alias, verbosity=0, skip_checks=True)
+            migrating.migrate(connection)
         call_command("createcachetable", verbosity=0)
-
-
-def _create_tables(executor: MigrationExecutor) -> None:
-    """An empty database gets today's tables at once. Replaying every migration takes several times as long."""
-    connection = executor.connection
-    executor.recorder.ensure_schema()
-    with connection.schema_editor() as editor:
-        for app in apps.get_app_configs():
-            for model in router.get_migratable_models(app, connection.alias):
-                editor.create_model(model)
-        for app_label, name in executor.loader.graph.nodes:
-            executor.recorder.record_applied(app_label, name)
 
 
 @contextmanager

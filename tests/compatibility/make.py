@@ -6,6 +6,7 @@ The keys in the sample are made for it and protect nothing.
 
 import json
 import os
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -59,6 +60,11 @@ def write(folder: Path, out: Path) -> None:
     ids, clients = real_ids(story.client), {API: story.client, PAGES: signed_in(story.member)}
     opened = [url for at, client in clients.items() for url in readable(at, ids) if client.get(url).status_code == 200]
     expected = {"token": story.client.token, "opens": opened, "payloads": digests()}
+    backups = out.with_name(f"{out.name}-backups")
+    shutil.rmtree(backups, ignore_errors=True)
+    snapshots.take(backups / "store.snapshot")
+    keybackups.back_up(backups / "keys.backup")
+    shutil.copy(folder / "home" / "root.key", backups)
     connections.close_all()
 
     out.mkdir(exist_ok=True)

@@ -8,9 +8,10 @@ from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
+from django.db.models import Max
 
 from capsules.ledger.models import Checkpoint, LedgerEntry
-from capsules.lifecycle.backups import archive, outputs
+from capsules.lifecycle.backups import archive, outputs, upgrading
 from capsules.lifecycle.backups.models import KeyBackup, Snapshot
 from capsules.vault import gate, keys, log, replay, rootkey, scrubbing, sweeping
 from capsules.vault.errors import Corrupt
@@ -38,21 +39,41 @@ def back_up(out: Path) -> KeyBackup:
             root_key_id = bytes(KeyStoreHead.objects.get().secret[: rootkey.ID_BYTES]).hex()
             for model in TABLES:
                 writer.add_table(model)
-        writer.manifest.log_position = log.length()
-        for name in map(log.name_of, range(1, writer.manifest.log_position + 1)):
+        writer.header.log_position = log.length()
+        for name in map(log.name_of, range(1, writer.header.log_position + 1)):
             with default_storage.open(name) as entry:
                 writer.add(name, entry.chunks(), compress=True)
-    return KeyBackup.objects.create(
-        id=writer.manifest.id, taken_at=writer.manifest.taken_at, location=str(out.resolve()), root_key_id=root_key_id
-    )
+    return _list(writer.header, out, root_key_id)
+
+
+def _list(header: archive.Header, path: Path, root_key_id: str) -> KeyBackup:
+    facts = {"taken_at": header.taken_at, "location": str(path.resolve()), "root_key_id": root_key_id}
+    return KeyBackup.objects.get_or_create(id=header.id, defaults=facts)[0]
+
+
+def warning() -> str | None:
+    """What a restore of the newest snapshot would lack."""
+    backed_up = KeyBackup.objects.aggregate(last=Max("taken_at"))["last"]
+    taken = Snapshot.objects.filter(removed_at=None).aggregate(last=Max("taken_at"))["last"]
+    if not backed_up:
+        return "The key store has no backup, and no snapshot can be read without it."
+    if taken and backed_up < taken:
+        return (
+            f"The newest key backup ({backed_up:%Y-%m-%d %H:%M} UTC) is older than the newest snapshot "
+            f"({taken:%Y-%m-%d %H:%M} UTC). If the key store is lost, so is all that was stored since that backup."
+        )
+    return None
 
 
 @contextmanager
 def checked(path: Path) -> Iterator[archive.Reader]:
     """Open a key backup, if it is whole, the root key opens it, and it is this store's or the store is empty."""
-    with archive.opened(path) as file, archive.reading(file, str(path), "key backup") as backup:
-        backup.require_same_schema(TABLES)
-        public_key = backup.manifest.public_key
+    with (
+        archive.opened(path) as file,
+        archive.reading(file, str(path), "key backup") as backup,
+        upgrading.upgraded(backup, KEYS, TABLES),
+    ):
+        public_key = backup.header.public_key
         try:
             opens = keys.public_key(_secret_of(backup)) == public_key
         except Corrupt:
@@ -104,6 +125,8 @@ def restore(backup: archive.Reader) -> int:
         for model in CATALOGS:
             rows = (model(**row) for row in backup.rows(model))
             model.objects.bulk_create(rows, batch_size=200, ignore_conflicts=True)  # type: ignore[arg-type]
+        (head_row,) = backup.rows(KeyStoreHead)
+        _list(backup.header, Path(backup.source), bytes(head_row["secret"][: rootkey.ID_BYTES]).hex())
         ProjectMark.objects.all().delete()
         Suppression.objects.all().delete()
         replay.caught_up_head()

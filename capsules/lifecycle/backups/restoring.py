@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import IO
 from uuid import UUID
 
+from django.contrib.sessions.models import Session
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.core.management.color import no_style
-from django.db import connection
-from django.db.models import Model
+from django.db import connection, connections
 
 from capsules.ledger import chain, verifying
-from capsules.lifecycle.backups import archive
+from capsules.lifecycle.backups import archive, upgrading
 from capsules.lifecycle.backups.models import Snapshot
 from capsules.lifecycle.backups.snapshots import kept_models, main_models
 from capsules.lifecycle.erasure.running import finish_outstanding
 from capsules.vault import gate, keys, log, replay, sweeping
-from capsules.vault.lineage import batches
 from capsules.vault.models import KeyStoreHead
 from projects.models import Project
 
@@ -31,15 +30,14 @@ def checked(name: str, public_key: str | None = None) -> Iterator[archive.Reader
     with _opened(name) as file, archive.reading(file, name, "snapshot") as snapshot:
         if public_key is None and not KeyStoreHead.objects.exists():
             raise snapshot.refusal("there is no key store here to open it with. Add --keys and a key backup.")
-        if snapshot.manifest.public_key != (public_key or keys.public_key()):
+        if snapshot.header.public_key != (public_key or keys.public_key()):
             raise snapshot.refusal("it is another store's. It needs that store's key backup and root key.")
-        snapshot.require_same_schema(kept_models())
         yield snapshot
 
 
-def require_whole(path: str) -> None:
-    """The check that needs no store, so that none is made for a file that is no use."""
-    with archive.opened(Path(path)) as file, archive.reading(file, path, "snapshot"):
+def require_whole(path: str | Path, purpose: archive.Purpose) -> None:
+    """The check that needs no store, so that none is made or migrated for a file that is no use."""
+    with archive.opened(Path(path)) as file, archive.reading(file, str(path), purpose):
         pass
 
 
@@ -54,14 +52,14 @@ def _opened(name: str) -> IO[bytes]:
 
 
 def restore(snapshot: archive.Reader) -> None:
-    manifest = snapshot.manifest
-    log.require_length(max(manifest.log_position, KeyStoreHead.objects.get().applied))
+    header = snapshot.header
+    log.require_length(max(header.log_position, KeyStoreHead.objects.get().applied))
     _restore_blobs(snapshot)
-    with gate.closed():
+    with upgrading.upgraded(snapshot, "default", kept_models()), gate.closed():
         _replace_rows(snapshot)
         sweeping.spare_present_keys()
         for project in Project.objects.all():
-            chain.open_epoch(project, snapshot=str(manifest.id))
+            chain.open_epoch(project, snapshot=str(header.id))
         replay.catch_up()
     finish_outstanding()
 
@@ -87,25 +85,11 @@ def _restore_blobs(snapshot: archive.Reader) -> None:
 
 
 def _replace_rows(snapshot: archive.Reader) -> None:
-    tables = [connection.ops.quote_name(model._meta.db_table) for model in main_models()]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
+            tables = [connection.ops.quote_name(model._meta.db_table) for model in main_models()]
             cursor.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
-        for table in tables:
-            cursor.execute(f"DELETE FROM {table}")
-        for model in kept_models():
-            _insert(snapshot, model)
+        Session.objects.all().delete()
+        snapshot.load(connections["default"], kept_models())
         for statement in connection.ops.sequence_reset_sql(no_style(), main_models()):
             cursor.execute(statement)
-
-
-def _insert(snapshot: archive.Reader, model: type[Model]) -> None:
-    """Plain SQL, so that no default, `auto_now` or signal changes a row on its way back."""
-    fields = archive.columns(model)
-    names = ", ".join(connection.ops.quote_name(str(field.column)) for field in fields)
-    table = connection.ops.quote_name(model._meta.db_table)
-    statement = f"INSERT INTO {table} ({names}) VALUES ({', '.join(['%s'] * len(fields))})"
-    with connection.cursor() as cursor:
-        for rows in batches(snapshot.rows(model), 200):
-            values = [[field.get_db_prep_save(row[field.attname], cursor.db) for field in fields] for row in rows]
-            cursor.executemany(statement, values)

@@ -61,13 +61,13 @@ def take(out: Path | None = None) -> Taken:
 def _write(file: IO[bytes]) -> Taken:
     with archive.writing(file, "snapshot") as writer:
         with archive.one_moment("default"):
-            writer.manifest.log_position = LogPosition.objects.values_list("applied", flat=True).first() or 0
+            writer.header.log_position = LogPosition.objects.values_list("applied", flat=True).first() or 0
             for model in kept_models():
                 writer.add_table(model)
             in_blobs = list(Sealed.objects.keyed().filter(inline=None).only("id"))
         missing = [sealed.blob_name for sealed in in_blobs if not _add_blob(writer, sealed)]
-    manifest = writer.manifest
-    snapshot = Snapshot(id=manifest.id, taken_at=manifest.taken_at, log_position=manifest.log_position)
+    header = writer.header
+    snapshot = Snapshot(id=header.id, taken_at=header.taken_at, log_position=header.log_position)
     snapshot.sha256 = sha256_of(file)
     snapshot.size = file.tell()
     file.seek(0)

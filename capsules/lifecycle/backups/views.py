@@ -4,7 +4,7 @@ from django.shortcuts import render
 
 from capsules import vault
 from capsules.jobs.models import Job
-from capsules.lifecycle.backups import snapshots
+from capsules.lifecycle.backups import keybackups, snapshots
 from capsules.lifecycle.backups.models import KeyBackup, Snapshot
 from projects.models import Actor, Role
 from projects.pages.views import go_to, project_page
@@ -19,6 +19,7 @@ def catalog(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     context = {
         "page": paginate(request, Snapshot.objects.order_by("-taken_at")),
         "key_backups": KeyBackup.objects.order_by("-taken_at")[:20],
+        "warning": keybackups.warning(),
         "job": Job.objects.visible_to(actor).filter(kind=snapshots.JOB).order_by("-created_at").first(),
         "hours": settings.FAULTCAP_SNAPSHOT_HOURS,
         "kept": settings.FAULTCAP_SNAPSHOTS_KEPT,

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.conf import settings
 
 from capsules import vault
-from capsules.lifecycle.backups import keybackups, rotation
+from capsules.lifecycle.backups import keybackups, restoring, rotation
 from capsules.lifecycle.backups.api import KeyBackupSerializer
 from capsules.lifecycle.commands import UpkeepCommand, open_for_repair
 from capsules.vault import rootkey
@@ -45,6 +45,7 @@ class Command(UpkeepCommand):
             self._rotate(out, args.yes)
 
     def _restore(self, path: Path) -> None:
+        restoring.require_whole(path, "key backup")
         open_for_repair()
         with keybackups.checked(path) as backup:
             gained = keybackups.restore(backup)

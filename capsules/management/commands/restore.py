@@ -32,21 +32,23 @@ class Command(UpkeepCommand):
             restoring.restore_in_place()
             self.report({"restored": "in_place"}, "The erasure log is replayed, and each ledger has a new epoch.")
             return
-        if not store_exists():
-            restoring.require_whole(args.snapshot)
+        if not store_exists() or Path(args.snapshot).is_file():
+            restoring.require_whole(args.snapshot, "snapshot")
+        if args.keys:
+            restoring.require_whole(args.keys, "key backup")
         open_for_repair()
         with ExitStack() as stack:
             backup = args.keys and stack.enter_context(keybackups.checked(args.keys))
-            public_key = backup.manifest.public_key if backup else None
+            public_key = backup.header.public_key if backup else None
             snapshot = stack.enter_context(restoring.checked(args.snapshot, public_key))
-            taken = f"{snapshot.manifest.taken_at:%Y-%m-%d %H:%M} UTC"
+            taken = f"{snapshot.header.taken_at:%Y-%m-%d %H:%M} UTC"
             if Project.objects.exists():
                 confirm(f"Replace everything in the store with the snapshot of {taken}?", args.yes)
             if backup:
                 keybackups.restore(backup)
             restoring.restore(snapshot)
         self.report(
-            {"restored": snapshot.manifest.id, "taken_at": snapshot.manifest.taken_at},
+            {"restored": snapshot.header.id, "taken_at": snapshot.header.taken_at},
             f"Restored the snapshot of {taken}. What was erased or revoked since stays so.",
             "A regression case that was promoted after it blocks the gate until it is retired on the Corpus page.",
         )
