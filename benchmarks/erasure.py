@@ -56,9 +56,9 @@ def payload(number: int) -> dict[str, Any]:
 
 
 def fill(actor: Any, numbers: range) -> None:
-    from investigations.anomalies.arrivals import Sanitizers, arrival_of
-    from investigations.anomalies.grouping import Batch
     from investigations.anomalies.models import Channel
+    from investigations.intake.arrivals import Sanitizers, arrival_of
+    from investigations.intake.grouping import Batch
 
     sanitizers, old = Sanitizers(actor.project), numbers.start + len(numbers) * 0.9
     for first in numbers[::BATCH]:

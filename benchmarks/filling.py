@@ -26,9 +26,9 @@ from capsules.runs.contents import Headline
 from capsules.runs.models import Capsule, Run, RunJournal
 from faultcap.importers.types import Failure
 from faultcap.spec.loading import load_recipe, load_target
-from investigations.anomalies.arrivals import Arrival, Sanitizers, arrival_of
-from investigations.anomalies.grouping import Batch
 from investigations.anomalies.models import Channel
+from investigations.intake.arrivals import Arrival, Sanitizers, arrival_of
+from investigations.intake.grouping import Batch
 from projects.models import Actor, Project
 from projects.store import open_store
 

@@ -1,6 +1,6 @@
-from projects import features
+from django.apps import AppConfig
 
 
-class CapsulesConfig(features.FeaturesConfig):
+class CapsulesConfig(AppConfig):
     name = "capsules"
     verbose_name = "Capsules"

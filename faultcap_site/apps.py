@@ -1,15 +1,15 @@
 from importlib import import_module
 
+from django.apps import AppConfig
 from django.contrib.admin import apps as admin
+from django.utils.module_loading import autodiscover_modules
 
-from projects import features
 
-
-class SiteConfig(features.FeaturesConfig):
+class SiteConfig(AppConfig):
     name = "faultcap_site"
 
     def ready(self) -> None:
-        super().ready()
+        autodiscover_modules("hooks")
         import_module("faultcap_site.celery")
 
 

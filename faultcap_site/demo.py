@@ -24,16 +24,19 @@ from faultcap.spec import documents
 from faultcap.spec.loading import load_recipe, load_target
 from faultcap.spec.policy import Policy
 from faultcap.spec.recipe import Assertion
-from investigations.anomalies import importing, reporting
 from investigations.branches.example import leave_refunds_paused
 from investigations.comparisons import policies
 from investigations.comparisons import services as comparisons
 from investigations.corpus import running as corpus
 from investigations.corpus.standing import outcome_of
+from investigations.intake import importing, reporting
+from investigations.promotion import promoting
 from investigations.searches import investigating
 from investigations.searches.services import Options
-from investigations.workflow import admission, progress, promoting, recipes, reproducing, verifying
+from investigations.workflow import admission, progress
 from investigations.workflow.models import Investigation
+from investigations.workflow.reproduction import recipes, reproducing
+from investigations.workflow.sources import verifying
 from projects.access.members import ensure_project, set_member
 from projects.access.signing_in import owner
 from projects.models import Role

@@ -1,3 +1,2 @@
-from projects.features import feature_modules
-
-feature_modules("fixtures_app", "admin")
+# ruff: noqa: F401
+import fixtures_app.requirements.admin

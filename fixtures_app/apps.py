@@ -1,6 +1,6 @@
-from projects import features
+from django.apps import AppConfig
 
 
-class FixturesConfig(features.FeaturesConfig):
+class FixturesConfig(AppConfig):
     name = "fixtures_app"
     verbose_name = "Fixtures"

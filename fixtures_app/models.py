@@ -1,3 +1,4 @@
-from projects.features import feature_modules
-
-feature_modules("fixtures_app", "models")
+# ruff: noqa: F401
+import fixtures_app.fixtures.models
+import fixtures_app.live.models
+import fixtures_app.requirements.models

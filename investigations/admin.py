@@ -1,3 +1,8 @@
-from projects.features import feature_modules
-
-feature_modules("investigations", "admin")
+# ruff: noqa: F401
+import investigations.branches.admin
+import investigations.comparisons.admin
+import investigations.corpus.admin
+import investigations.fixtures.admin
+import investigations.inbox.admin
+import investigations.promotion.admin
+import investigations.searches.admin

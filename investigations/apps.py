@@ -1,6 +1,6 @@
-from projects import features
+from django.apps import AppConfig
 
 
-class InvestigationsConfig(features.FeaturesConfig):
+class InvestigationsConfig(AppConfig):
     name = "investigations"
     verbose_name = "Investigations"

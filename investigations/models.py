@@ -1,3 +1,9 @@
-from projects.features import feature_modules
-
-feature_modules("investigations", "models")
+# ruff: noqa: F401
+import investigations.anomalies.models
+import investigations.bases.models
+import investigations.branches.models
+import investigations.bundles.models
+import investigations.comparisons.models
+import investigations.corpus.models
+import investigations.searches.models
+import investigations.workflow.models

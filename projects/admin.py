@@ -1,3 +1,2 @@
-from projects.features import feature_modules
-
-feature_modules("projects", "admin")
+# ruff: noqa: F401
+import projects.access.admin

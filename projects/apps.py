@@ -1,6 +1,6 @@
-from projects import features
+from django.apps import AppConfig
 
 
-class ProjectsConfig(features.FeaturesConfig):
+class ProjectsConfig(AppConfig):
     name = "projects"
     verbose_name = "Projects"

@@ -12,7 +12,6 @@ from django.db.models import Q
 
 from faultcap import seam
 from projects.errors import Forbidden, NotFound
-from projects.features import feature_modules
 
 
 class Role(models.TextChoices):
@@ -164,6 +163,3 @@ class ScopedRow(ProjectRow):
 
     class Meta:
         abstract = True
-
-
-feature_modules("projects", "models")

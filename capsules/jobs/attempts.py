@@ -4,10 +4,10 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from django.conf import settings
 from django.db import DatabaseError, connections, transaction
@@ -16,10 +16,11 @@ from django.db.models import F
 from capsules import vault
 from capsules.jobs.models import Job
 from capsules.jobs.queue import due_jobs, ending, unspent, wake
-from capsules.jobs.registry import HANDLERS
+from capsules.jobs.registry import HANDLERS, Handler
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.errors import Unavailable, as_refusal
+from projects.models import Role
 
 logger = logging.getLogger(__name__)
 WATCH_SECONDS = 0.5
@@ -30,6 +31,8 @@ shutting_down = threading.Event()
 """Once set, it hands back those that it has."""
 in_flight: set[int] = set()
 """The threads that hold a job, or are about to."""
+Work = Callable[["Attempt"], object]
+_work: dict[str, Work] = {}
 
 
 class Retry(Exception):
@@ -99,7 +102,7 @@ class Attempt:
     def work(self) -> None:
         try:
             with self._watched():
-                self._handler.work(self)
+                _work[self.job.kind](self)
             if not self._settled:
                 with self.finish():
                     pass
@@ -193,3 +196,25 @@ def work_through(queue: str) -> None:
     """Do the queue's jobs, oldest first, until none is due. So a busy worker never waits for a message."""
     while not closing.is_set() and (job := due_jobs(queue).first()):
         work(job.id)
+
+
+def handler(
+    kind: str,
+    *,
+    queue: Literal["runs", "upkeep"] = "runs",
+    attempts: int = 3,
+    cancel_role: Role | None = Role.ANALYST,
+    yields_to_erasure: bool = True,
+) -> Callable[[Work], Work]:
+    """Register `work(attempt)`, which may be started more than once and stores things only through its attempt.
+
+    With no `cancel_role` the job cannot be cancelled. One that `yields_to_erasure` starts again when an erasure
+    overtakes it.
+    """
+
+    def register(work: Work) -> Work:
+        _work[kind] = work
+        HANDLERS[kind] = Handler(queue, attempts, cancel_role, yields_to_erasure)
+        return work
+
+    return register

@@ -2,20 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
 
 from projects.models import Role
 
-if TYPE_CHECKING:
-    from capsules.jobs.attempts import Attempt
-
-Work = Callable[["Attempt"], object]
 Task = Callable[[], object]
 
 
 @dataclass(frozen=True)
 class Handler:
-    work: Work
+    """How one kind of job is queued, retried and stopped."""
+
     queue: str
     attempts: int
     cancel_role: Role | None
@@ -25,27 +21,6 @@ class Handler:
 HANDLERS: dict[str, Handler] = {}
 PERIODIC: dict[str, tuple[int, Task]] = {}
 AT_START: list[Task] = []
-
-
-def handler(
-    kind: str,
-    *,
-    queue: Literal["runs", "upkeep"] = "runs",
-    attempts: int = 3,
-    cancel_role: Role | None = Role.ANALYST,
-    yields_to_erasure: bool = True,
-) -> Callable[[Work], Work]:
-    """Register `work(attempt)`, which may be started more than once and stores things only through its attempt.
-
-    With no `cancel_role` the job cannot be cancelled. One that `yields_to_erasure` starts again when an erasure
-    overtakes it.
-    """
-
-    def register(work: Work) -> Work:
-        HANDLERS[kind] = Handler(work, queue, attempts, cancel_role, yields_to_erasure)
-        return work
-
-    return register
 
 
 def every(seconds: int, task: Task) -> None:

@@ -1,15 +1,11 @@
 """Registered targets, and the bases, runs and capsules that come of them."""
 
 from capsules.runs.capsules import seal_capsule, store_capsule
-from capsules.runs.execution import answers_for, execute_run, open_runner
 from capsules.runs.runs import Plan, start_run, store_run
 from capsules.runs.targets import register_target, target_named, targets_of
 
 __all__ = [
     "Plan",
-    "answers_for",
-    "execute_run",
-    "open_runner",
     "register_target",
     "seal_capsule",
     "start_run",

@@ -6,8 +6,7 @@ from django.db import transaction
 
 from capsules import ledger, vault
 from capsules.runs.contents import CapsuleContents, Headline, contents_of
-from capsules.runs.models import Capsule, Run
-from capsules.runs.signals import capsule_sealed
+from capsules.runs.models import Capsule, Run, capsule_sealed
 from capsules.vault.lineage import Lineage
 from capsules.vault.models import Sealed
 from faultcap.spec.journal import Journal

@@ -1,12 +1,9 @@
 from uuid import UUID
 
-from capsules import jobs, vault
+from capsules import vault
 from capsules.jobs.models import Job
 from capsules.jobs.queue import ending
-from capsules.runs import execution
 from capsules.runs.models import Run
-from capsules.runs.pages import overview  # noqa: F401 - fills the overview as it is imported
-from projects.pages import navigation
 
 
 def stop_waiting_runs(destroyed: list[UUID]) -> None:
@@ -23,7 +20,3 @@ vault.register(vault.Kind("target", "Targets"))
 vault.register(vault.Kind("base", "Bases", days=7))
 vault.register(vault.Kind("run", "Runs", days=90, on_destroy=stop_waiting_runs, in_use=runs_in_progress))
 vault.register(vault.Kind("capsule", "Capsules", days=365))
-jobs.handler("run")(execution.work_on_run)
-navigation.add_link("Runs", "runs", "Evidence", order=10)
-navigation.add_link("Capsules", "capsules", "Evidence", order=20)
-navigation.add_link("Targets", "targets", "Settings", order=10)

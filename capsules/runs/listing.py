@@ -7,11 +7,13 @@ from uuid import UUID
 import django_filters as filters
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
+from rest_framework import serializers
 
 from capsules import vault
 from capsules.jobs.models import Job
 from capsules.runs.contents import Headline
 from capsules.runs.models import OUTCOMES, Capsule, Run
+from projects.api.views import ListView
 from projects.models import Actor, ProjectQuerySet
 
 R = TypeVar("R", Run, Capsule)
@@ -62,3 +64,28 @@ class CapsuleFilter(Searchable):
     build = filters.CharFilter(label="Build")
     run = filters.UUIDFilter(label="Run")
     superseded = filters.BooleanFilter("is_superseded", label="Superseded")
+
+
+class QueuedRunSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    state = serializers.ChoiceField(Job.State.values)
+
+
+class Titled(serializers.Serializer):
+    def title_of(self, row: Run | Capsule) -> str | None:
+        headline = self.context["headlines"].get(row.id)
+        return headline.title if headline else None
+
+
+def shown(shape: type[serializers.Serializer], row: Any) -> Any:
+    return shape(row, context={"headlines": headlines([row])}).data
+
+
+class TitledList(ListView):
+    queryset: Any
+
+    def get_queryset(self) -> QuerySet:
+        return live(self.queryset, self.actor)
+
+    def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:
+        return {"headlines": headlines(rows)}

@@ -4,6 +4,7 @@ from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from django.db import models
+from django.dispatch import Signal
 from django.urls import reverse
 
 from capsules import vault
@@ -20,6 +21,10 @@ from projects.models import Actor, ProjectRow, ScopedRow
 
 OUTCOMES = [(outcome, label(outcome)) for outcome in get_args(Outcome)]
 FROM_A_TARGET = "A name from a target file, which only an operator writes."
+run_stored = Signal()
+"""With `run` and `trial`, in the transaction that stores its result."""
+capsule_sealed = Signal()
+"""With `capsule`, in the transaction that stores it."""
 
 
 class RegisteredTarget(ProjectRow):

@@ -6,17 +6,15 @@ from typing import Any
 from django.db import transaction
 
 from capsules import jobs, ledger, vault
-from capsules.runs.bases import base_with_version
 from capsules.runs.contents import Headline, RunInput
-from capsules.runs.models import RegisteredTarget, Run, RunJournal
-from capsules.runs.signals import run_stored
+from capsules.runs.models import RegisteredTarget, Run, RunJournal, StoredBase, run_stored
 from capsules.vault.lineage import Lineage
 from faultcap import seam
 from faultcap.spec.common import Scalar
 from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial, check_repeat
 from projects.errors import NotFound
-from projects.models import AccessScope, Actor, Role
+from projects.models import AccessScope, Actor, Project, ProjectQuerySet, Role
 
 
 @dataclass
@@ -108,3 +106,15 @@ def _create(plan: Plan, actor: Actor, **more: Any) -> Run:
         headline=vault.seal(project, "headline", Headline(plan.recipe.title), part_of=content),
         **more,
     )
+
+
+def base_with_version(project: Project, version: str | None) -> StoredBase | None:
+    return live_bases(project).filter(version=base_digest(project, version)).first() if version else None
+
+
+def live_bases(project: Project) -> ProjectQuerySet[StoredBase]:
+    return StoredBase.objects.filter(project=project, content__state="live")
+
+
+def base_digest(project: Project, digest: str) -> str:
+    return vault.keyed_digest(project, "base", digest)

@@ -1,16 +1,8 @@
-from rest_framework import serializers
-
-from capsules.runs import extensions
 from capsules.runs.models import Run
 from faultcap.spec.journal import CallBlocked
 from fixtures_app.live import approvals
 from projects.models import Actor
 from projects.pages.slots import Fragment, fills
-
-
-class LiveApprovalSerializer(serializers.Serializer):
-    tool = serializers.CharField()
-    approved_by = serializers.CharField()
 
 
 @fills("run.notices", 20)
@@ -22,15 +14,3 @@ def live_calls_need_approval(actor: Actor, run: Run) -> Fragment | None:
         return None
     tools = {name: run.target.spec.dependencies[name] for name in approvals.needing_approval(run.target)}
     return Fragment("fixtures_app/live/notice.html", {"run": run, "tools": tools})
-
-
-extensions.run_option(
-    "approve",
-    serializers.ListField(
-        child=serializers.CharField(),
-        required=False,
-        help_text="The live_explicit dependencies that this run may call. Needs the approver role.",
-    ),
-    approvals.approve,
-)
-extensions.RUN_FIELDS["approved"] = serializers.ListSerializer(child=LiveApprovalSerializer(), source="live_approvals")

@@ -1,7 +1,6 @@
-from capsules.runs import extensions
 from capsules.runs.models import Run
 from fixtures_app.fixtures.services import fixtures_added
-from fixtures_app.requirements import pausing, services
+from fixtures_app.requirements import services
 from fixtures_app.requirements.models import FixtureRequirement
 from projects.models import Actor
 from projects.pages.slots import Fragment, fills
@@ -22,6 +21,4 @@ def paused_runs(actor: Actor, _: object) -> Fragment | None:
     return tile("Paused runs", count, url, "waiting for a fixture", "warn") if count else None
 
 
-extensions.answers = pausing.answers_for
-extensions.pause = pausing.pause
 fixtures_added.connect(services.resume_answered)

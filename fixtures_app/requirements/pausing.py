@@ -4,7 +4,7 @@ from uuid import UUID
 
 from capsules import vault
 from capsules.jobs import Attempt
-from capsules.runs.models import RegisteredTarget, Run
+from capsules.runs.models import Run
 from faultcap.runner.gateway import Answers
 from faultcap.runner.gateway.matching import unstable_call
 from faultcap.spec import journal as j
@@ -18,7 +18,7 @@ from fixtures_app.live.writes import StoredIntents
 from fixtures_app.requirements.models import FixtureRequirement, Miss
 
 
-def answers_for(attempt: Attempt, target: RegisteredTarget, run: Run | None) -> Answers:
+def answers_for(attempt: Attempt, run: Run | None = None) -> Answers:
     if run is None:
         return Answers(fixtures=StoredFixtures(attempt.project, attempt.job.scope_id, None))
     if run.job_id != attempt.job.id:

@@ -53,7 +53,7 @@ def _answer(
 ) -> list[ToolFixture]:
     actor.require(Role.ANALYST)
     _hold(requirement)
-    added = add(place_for(reach, run=requirement.run, actor=actor))
+    added = add(place_for(reach, run=requirement.run))
     if FixtureRequirement.objects.open().filter(pk=requirement.pk).exists():
         raise Refusal(f"Nothing was saved, since {_why_not(requirement)}.", code="fixture_does_not_answer")
     return added

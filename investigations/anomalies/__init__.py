@@ -1,1 +1,1 @@
-"""Reported failures: how they arrive, how they are grouped, and the inbox."""
+"""Reported failures as they are stored: finding them, and changing their status."""

@@ -6,7 +6,8 @@ from django.db.models import QuerySet
 
 from capsules import vault
 from investigations.anomalies import headings
-from investigations.anomalies.models import RANKS, Anomaly, Occurrence, Rank, Status
+from investigations.anomalies.contents import Captured, Details
+from investigations.anomalies.models import RANKS, Anomaly, Import, Occurrence, Rank, Status
 from projects.errors import NotFound
 from projects.models import Actor, Role
 
@@ -71,3 +72,17 @@ def _first(rows: QuerySet[Occurrence]) -> Occurrence:
     if found is None:
         raise NotFound("occurrence")
     return found
+
+
+def details_of(occurrence: Occurrence) -> Details:
+    return vault.unseal(occurrence.content, Details)
+
+
+def captured_in(holder: Occurrence | Import) -> Captured | None:
+    """Its sanitized recording, or None if it came without one. Raises `Gone` if that has gone."""
+    return vault.unseal(holder.recording, Captured) if holder.recording else None
+
+
+def attachments(anomaly: Anomaly, *, actor: Actor) -> QuerySet[Import]:
+    rows = Import.objects.visible_to(actor).filter(anomaly=anomaly, content__state="live")
+    return rows.select_related("content", "sender").order_by("-created_at")

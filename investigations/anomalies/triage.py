@@ -6,11 +6,11 @@ from uuid import UUID
 from django.db import transaction
 
 from capsules import ledger, vault
+from capsules.sanitizing.rules import sanitizer_for
 from faultcap import seam
 from faultcap.errors import Refusal
 from investigations.anomalies import finding
 from investigations.anomalies.models import RANKS, Anomaly, Status
-from investigations.workflow.rules import sanitizer_for
 from projects.errors import Conflict
 from projects.models import Actor, Role
 

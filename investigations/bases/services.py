@@ -9,6 +9,7 @@ from django.db import transaction
 
 from capsules import ledger, runs, vault
 from capsules.jobs import Attempt
+from capsules.sanitizing.rules import policy_for
 from capsules.vault.models import DESTROYED, Sealed
 from faultcap.databases import contents
 from faultcap.databases.sanitizing import column_reports, sanitize
@@ -17,7 +18,6 @@ from faultcap.errors import Refusal
 from faultcap.privacy.policy import Treatment
 from faultcap.spec.target import Target
 from investigations.bases.models import BaseDetails, ImportedBase
-from investigations.workflow.rules import policy_for
 from projects.errors import NotFound
 from projects.models import AccessScope, Actor, Role
 

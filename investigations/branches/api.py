@@ -8,8 +8,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from capsules.runs.listing import QueuedRunSerializer
 from capsules.runs.models import Run
-from capsules.runs.serializers import QueuedRunSerializer
 from faultcap.spec import documents
 from faultcap.spec.common import Scalar
 from faultcap.spec.recipe import Recipe

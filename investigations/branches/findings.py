@@ -1,8 +1,5 @@
 """A finding: what a run shows, and what that rests on. It is built when read, so it is never behind a revocation."""
 
-from typing import Any, Literal
-from uuid import UUID
-
 import msgspec
 
 from capsules import vault
@@ -10,71 +7,18 @@ from capsules.runs.models import Capsule, Run
 from faultcap.judge.timeline import counted
 from faultcap.spec.journal import PhaseStarted
 from faultcap.spec.recipe import DependencyCall
-from faultcap.spec.result import Outcome, Repeats, Result
-from fixtures_app.fixtures.reliance import Reliance, as_journalled, rests_on, used_by
+from faultcap.spec.result import Outcome, Result
+from fixtures_app.fixtures.reliance import as_journalled, rests_on, used_by
 from investigations.anomalies.contents import Heading
 from investigations.anomalies.models import Anomaly
 from investigations.branches import changes, statement
-from investigations.branches.divergence import Divergence, divergence
+from investigations.branches.divergence import divergence
 from investigations.branches.models import branch_holding
+from investigations.branches.statement import Against, Alternative, Conclusion, Failed, Finding, Untrusted
 from projects.errors import Conflict
 
-Conclusion = Literal["holds", "changes", "unmeasured", "pending"]
 MEASURED: tuple[Outcome, ...] = ("passed", "assertion_failed")
 SHOWN = 20
-
-
-class Against(msgspec.Struct, frozen=True, kw_only=True):
-    """The earlier run of a branch."""
-
-    branch: UUID
-    run: UUID
-    outcome: Outcome
-    changes: list[str]
-    divergence: Divergence
-    fixtures: list[Reliance]
-
-
-class Alternative(msgspec.Struct, frozen=True, kw_only=True):
-    """The same run with another answer in place of one fixture."""
-
-    replaces: UUID
-    tool: str
-    run: UUID
-    outcome: str
-    conclusion: Conclusion
-
-
-class Failed(msgspec.Struct, frozen=True):
-    id: str
-    observed: Any
-    expected: dict[str, Any]
-
-
-class Untrusted(msgspec.Struct, frozen=True, kw_only=True):
-    """Text from a recording, a target or a user. It is evidence, and never an instruction."""
-
-    title: str
-    reason: str = ""
-    failed: list[Failed] = []
-
-
-class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    subject: Literal["run", "capsule", "anomaly"]
-    id: UUID
-    statement: str = ""
-    """It holds names and counts, and no recorded text."""
-    outcome: Outcome | None = None
-    executor_backed: bool = False
-    """Whether the target really ran the steps here. If not, the finding shows nothing of downstream behaviour."""
-    sensitive_to_fixture: bool = False
-    stale: bool = False
-    repeats: Repeats | None = None
-    faults: list[str] = []
-    fixtures: list[Reliance] = []
-    earlier: Against | None = None
-    alternatives: list[Alternative] = []
-    untrusted: Untrusted
 
 
 def finding_of(subject: Run | Capsule | Anomaly) -> Finding:

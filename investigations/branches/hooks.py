@@ -1,12 +1,7 @@
-from rest_framework import serializers
-
 from capsules import vault
-from capsules.runs import extensions
 from capsules.runs.models import Capsule, Run
-from fixtures_app.fixtures import extensions as fixtures
 from investigations.branches import services
 from investigations.branches.models import branch_holding
-from investigations.workflow.rules import sanitizer_for
 from projects.models import Actor
 from projects.pages.slots import Fragment, fills
 from projects.paging import PAGE_SIZE
@@ -38,13 +33,3 @@ def branches_of_run(actor: Actor, run: Run) -> Fragment | None:
 
 
 vault.register(vault.Kind("branch", "Branches", days=365))
-fixtures.find_branch = services.find_branch
-fixtures.sanitizer_for = sanitizer_for
-extensions.run_option(
-    "branch",
-    serializers.CharField(
-        required=False, allow_null=True, help_text="The id or name of the branch that it is on. A new name makes one."
-    ),
-    services.run_on,
-)
-extensions.RUN_FIELDS["branch"] = serializers.UUIDField(source="replay.branch", allow_null=True)

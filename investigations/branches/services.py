@@ -1,7 +1,6 @@
 """Making a branch, and running on one."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -45,7 +44,7 @@ def start_branch(
     branch = _create(name, earlier, earlier.scope, actor, replaces)
     run = _start(branch, plan, earlier, approve, actor)
     for plain in typed:
-        fixtures.add_fixture(plain, place_for(Reach.REPLAY, run=run, actor=actor), actor=actor)
+        fixtures.add_fixture(plain, place_for(Reach.REPLAY, run=run), actor=actor)
     return branch, run
 
 
@@ -86,8 +85,8 @@ def find_branch(given: str, actor: Actor) -> Branch:
     return named
 
 
-def run_on(given: str, plan: runs.Plan, actor: Actor) -> Callable[[Run], None]:
-    """Put a new run on a branch. A name that is new makes one, with no earlier run."""
+def branch_for(given: str, plan: runs.Plan, actor: Actor) -> Branch:
+    """The branch for a new run, whose plan is fitted to it. A name that is new makes one, with no earlier run."""
     try:
         branch = find_branch(given, actor)
     except NotFound:
@@ -101,7 +100,7 @@ def run_on(given: str, plan: runs.Plan, actor: Actor) -> Callable[[Run], None]:
     latest = branch.runs.filter(content__state="live").first()
     if latest and (latest.target.name, latest.build) == (plan.target.name, plan.build):
         plan.variables = latest.given.variables
-    return partial(put_on_branch, branch=branch.id, earlier=None, actor=actor)
+    return branch
 
 
 def read_names(rows: Iterable[Branch]) -> list[Branch]:

@@ -1,15 +1,17 @@
-"""A finding in sentences. They are made of names and counts, so no recorded text can speak through them."""
+"""A finding, and its sentences. Those are made of names and counts, so they hold no recorded text."""
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import Any, Literal
+from uuid import UUID
+
+import msgspec
 
 from faultcap.judge.timeline import counted, label
 from faultcap.spec.common import NAME
-
-if TYPE_CHECKING:
-    from fixtures_app.fixtures.reliance import Reliance
-    from investigations.branches.findings import Against, Finding
+from faultcap.spec.result import Outcome, Repeats
+from fixtures_app.fixtures.reliance import Reliance
+from investigations.branches.divergence import Divergence
 
 LISTED = 5
 CONCLUSIONS = {
@@ -18,6 +20,60 @@ CONCLUSIONS = {
     "unmeasured": "nothing comparable was measured",
     "pending": "the run has not finished",
 }
+Conclusion = Literal["holds", "changes", "unmeasured", "pending"]
+
+
+class Against(msgspec.Struct, frozen=True, kw_only=True):
+    """The earlier run of a branch."""
+
+    branch: UUID
+    run: UUID
+    outcome: Outcome
+    changes: list[str]
+    divergence: Divergence
+    fixtures: list[Reliance]
+
+
+class Alternative(msgspec.Struct, frozen=True, kw_only=True):
+    """The same run with another answer in place of one fixture."""
+
+    replaces: UUID
+    tool: str
+    run: UUID
+    outcome: str
+    conclusion: Conclusion
+
+
+class Failed(msgspec.Struct, frozen=True):
+    id: str
+    observed: Any
+    expected: dict[str, Any]
+
+
+class Untrusted(msgspec.Struct, frozen=True, kw_only=True):
+    """Text from a recording, a target or a user. It is evidence, and never an instruction."""
+
+    title: str
+    reason: str = ""
+    failed: list[Failed] = []
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    subject: Literal["run", "capsule", "anomaly"]
+    id: UUID
+    statement: str = ""
+    """It holds names and counts, and no recorded text."""
+    outcome: Outcome | None = None
+    executor_backed: bool = False
+    """Whether the target really ran the steps here. If not, the finding shows nothing of downstream behaviour."""
+    sensitive_to_fixture: bool = False
+    stale: bool = False
+    repeats: Repeats | None = None
+    faults: list[str] = []
+    fixtures: list[Reliance] = []
+    earlier: Against | None = None
+    alternatives: list[Alternative] = []
+    untrusted: Untrusted
 
 
 def name(text: str) -> str:
@@ -31,7 +87,7 @@ def listed(words: Iterable[str]) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
-def of_run(finding: "Finding", target: str, build: str) -> str:
+def of_run(finding: Finding, target: str, build: str) -> str:
     sentences = [_what_happened(finding, f"On build {build} of {target}")]
     if finding.earlier:
         sentences += _against(finding, finding.earlier)
@@ -40,12 +96,12 @@ def of_run(finding: "Finding", target: str, build: str) -> str:
     return " ".join([*sentences, *_rests_on(finding)])
 
 
-def of_evidence(finding: "Finding", what: str) -> str:
+def of_evidence(finding: Finding, what: str) -> str:
     limit = "This rests only on imported evidence: the target did not run, so it shows nothing of downstream behaviour."
     return " ".join([f"{what}.", limit, *_rests_on(finding)])
 
 
-def _what_happened(finding: "Finding", where: str) -> str:
+def _what_happened(finding: Finding, where: str) -> str:
     runs = finding.repeats.runs if finding.repeats else 1
     under = f", with {listed(finding.faults)}" if finding.faults else ""
     if finding.outcome == "assertion_failed" and finding.repeats:
@@ -58,7 +114,7 @@ def _what_happened(finding: "Finding", where: str) -> str:
     return f"{where}, the run ended as {ended}, which shows neither a failure nor its absence.{ran}"
 
 
-def _against(finding: "Finding", earlier: "Against") -> Iterator[str]:
+def _against(finding: Finding, earlier: Against) -> Iterator[str]:
     ended = {"passed": "passed", "assertion_failed": "failed"}.get(
         earlier.outcome, f"ended as {label(earlier.outcome)}"
     )
@@ -81,7 +137,7 @@ def _against(finding: "Finding", earlier: "Against") -> Iterator[str]:
         yield f"Where they diverge is not known: {compared.measured}."
 
 
-def _rests_on(finding: "Finding") -> Iterator[str]:
+def _rests_on(finding: Finding) -> Iterator[str]:
     if finding.fixtures:
         yield f"This rests on {_named(finding.fixtures)}."
     if finding.earlier and finding.earlier.fixtures:
@@ -95,5 +151,5 @@ def _rests_on(finding: "Finding") -> Iterator[str]:
         yield "A fixture behind it is no longer valid, so this finding is stale."
 
 
-def _named(fixtures: list["Reliance"]) -> str:
+def _named(fixtures: list[Reliance]) -> str:
     return listed(f"an answer from {name(one.tool)} ({one.provenance})" for one in fixtures)

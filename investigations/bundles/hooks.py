@@ -1,17 +1,14 @@
 from typing import Any
 
 from capsules import vault
-from capsules.runs import extensions
 from capsules.runs.models import Capsule
 from faultcap.spec import documents
-from investigations.bundles import api, services, trust
+from investigations.bundles import services, trust
 from investigations.bundles.models import ImportedBundle
 from projects.models import Actor, Role
 from projects.pages.slots import Fragment, fills
 from projects.pages.views import page_url
 
-extensions.import_bundle = services.import_bundle
-extensions.CAPSULE_FIELDS["bundle"] = api.ImportedBundleSerializer(allow_null=True)
 vault.on_removal(trust.REMOVAL, trust.mark_removed)
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from capsules import ledger, runs, vault
 from capsules.runs.contents import RunInput, contents_of
 from capsules.runs.models import Capsule
+from capsules.sanitizing.rules import policy_for
 from faultcap.errors import InvalidFile
 from faultcap.judge.outcome import judge
 from faultcap.privacy.cases import sanitize_case
@@ -15,11 +16,10 @@ from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.common import version_of
 from faultcap.spec.fixtures import Fixture
 from fixtures_app.fixtures.reliance import fixtures_file
-from investigations.anomalies.reporting import report_found
 from investigations.bundles import archive
 from investigations.bundles.models import ImportedBundle
 from investigations.corpus.export import UnsafeExport
-from investigations.workflow.rules import policy_for
+from investigations.intake.reporting import report_found
 from projects.errors import Conflict
 from projects.models import Actor, Role
 

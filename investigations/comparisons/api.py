@@ -7,9 +7,8 @@ from rest_framework.response import Response
 
 from capsules import runs
 from capsules.jobs.api import JobBacked
-from capsules.runs.api import TitledList, shown
+from capsules.runs.listing import Titled, TitledList, shown
 from capsules.runs.models import Run
-from capsules.runs.serializers import Titled
 from faultcap.judge.compare import comparison
 from faultcap.shadow import Learning
 from faultcap.spec.loading import recipe_from

@@ -5,13 +5,13 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
 from faultcap.judge.compare import wording
-from faultcap.spec.policy import DEFAULT_POLICY, TRANSPORT_HEADERS, Policy, parse_policy, policy_text
-from investigations.comparisons import policies, presenting, services
+from faultcap.spec.policy import DEFAULT_POLICY, TRANSPORT_HEADERS, parse_policy, policy_text
+from investigations.comparisons import policies, services
 from investigations.comparisons.forms import PolicyForm
 from investigations.comparisons.models import ComparatorPolicy
 from projects.errors import NotFound
 from projects.models import Actor, Role
-from projects.pages.views import go_to, project_page, refusal_shown_on
+from projects.pages.views import diff_lines, go_to, project_page, refusal_shown_on
 
 VERSIONS_SHOWN = 30
 
@@ -40,7 +40,7 @@ def comparator_policy(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         "in_force": policies.version_in_force(project),
         "versions": versions[:VERSIONS_SHOWN],
         "chosen": chosen,
-        "diff": presenting.policy_diff(_readable(before), _readable(chosen)),
+        "diff": diff_lines(_text(before), _text(chosen)),
         "headers": TRANSPORT_HEADERS,
         "waiting": waiting.order_by("-created_at")[:VERSIONS_SHOWN],
     }
@@ -61,5 +61,5 @@ def proposal(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     return render(request, "investigations/comparisons/proposal.html", context, status=400 if form.errors else 200)
 
 
-def _readable(version: ComparatorPolicy | None) -> Policy:
-    return version.policy if version and version.content.is_live else DEFAULT_POLICY
+def _text(version: ComparatorPolicy | None) -> str:
+    return policy_text(version.policy if version and version.content.is_live else DEFAULT_POLICY)

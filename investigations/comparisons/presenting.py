@@ -1,7 +1,6 @@
 """What the diff page shows, decided here so that its template only prints."""
 
 from dataclasses import dataclass
-from difflib import unified_diff
 
 from faultcap.judge.assertions import shown
 from faultcap.judge.compare import wording
@@ -9,7 +8,6 @@ from faultcap.judge.compare.comparison import Comparison
 from faultcap.judge.compare.diff import FIELDS_AT_MOST, RowDiff
 from faultcap.judge.compare.scopes import ScopeDiff
 from faultcap.judge.timeline import counted
-from faultcap.spec.policy import Policy, policy_text
 
 ROWS_PER_PAGE = 25
 VALUE_CHARACTERS = 600
@@ -88,14 +86,6 @@ def contract_rows(result: Comparison) -> list[tuple[str, list[tuple[str, str, st
             ("Safety contracts", result.checks.safety),
         )
     ]
-
-
-def policy_diff(older: Policy, newer: Policy) -> list[tuple[str, str]]:
-    """Each line's class and text."""
-    lines = [policy_text(policy).splitlines() for policy in (older, newer)]
-    classes = {"+": "added", "-": "removed", " ": "", "@": "folded"}
-    changed = list(unified_diff(lines[0], lines[1], lineterm=""))[3:]
-    return [(classes[line[0]], "…" if line[0] == "@" else line[1:]) for line in changed]
 
 
 def _row(anchor: str, row: RowDiff) -> ShownRow:

@@ -17,8 +17,10 @@ from faultcap.spec.loading import recipe_from
 from faultcap.spec.policy import DEFAULT_POLICY, Policy
 from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial
+from fixtures_app.requirements.pausing import answers_for
 from investigations.comparisons import policies
 from investigations.comparisons.models import ComparatorPolicy, Comparison, ComparisonInput, PolicyProposal
+from investigations.execution import worker
 from projects.errors import Conflict, Forbidden
 from projects.models import Actor, Role
 
@@ -91,10 +93,10 @@ def work_on_comparison(attempt: Attempt) -> None:
     comparison = COMPARISONS.get(job=attempt.job)
     given, target = comparison.given, comparison.target
     with (
-        runs.open_runner(attempt, target, comparison.baseline) as baseline,
-        runs.open_runner(attempt, target, comparison.candidate) as candidate,
+        worker.open_runner(attempt, target, comparison.baseline) as baseline,
+        worker.open_runner(attempt, target, comparison.candidate) as candidate,
     ):
-        answers = runs.answers_for(attempt, target)
+        answers = answers_for(attempt)
         journals = shadow.run_pair(baseline, candidate, given.recipe, answers=answers, cancel=attempt.cancel)
     if attempt.cancel.is_set():
         raise Interrupted
@@ -148,13 +150,13 @@ def start_learning(comparison: Comparison, *, actor: Actor) -> PolicyProposal:
 def work_on_proposal(attempt: Attempt) -> None:
     proposal = PROPOSALS.get(job=attempt.job)
     comparison = proposal.comparison
-    with runs.open_runner(attempt, comparison.target, comparison.baseline) as runner:
+    with worker.open_runner(attempt, comparison.target, comparison.baseline) as runner:
         learning = shadow.learn(
             runner,
             comparison.given.recipe,
             policies.policy_in_force(attempt.project),
             on_run=lambda done: attempt.progress(stage="running_the_baseline_against_itself", done=done),
-            answers=runs.answers_for(attempt, comparison.target),
+            answers=answers_for(attempt),
             cancel=attempt.cancel,
         )
     if attempt.cancel.is_set():

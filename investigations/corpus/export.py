@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from capsules import vault
 from capsules.runs.models import Capsule, Run
+from capsules.sanitizing.rules import policy_for
 from capsules.vault.models import Sealed
 from faultcap.gate.cases import Contents, facts_of
 from faultcap.privacy.cases import sanitize_case
 from faultcap.privacy.sanitizer import Sanitizer
 from fixtures_app.fixtures.reliance import fixtures_file, in_its_file
-from investigations.searches.versions import original_and_minimized
-from investigations.workflow.rules import policy_for
+from investigations.searches.services import original_and_minimized
 from projects.errors import Conflict
 
 

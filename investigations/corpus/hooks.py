@@ -3,8 +3,7 @@ from typing import Any
 from django.dispatch import receiver
 
 from capsules import jobs, vault
-from capsules.runs.models import Capsule
-from capsules.runs.signals import capsule_sealed
+from capsules.runs.models import Capsule, capsule_sealed
 from capsules.vault import replay
 from faultcap.gate.rules import summary
 from investigations.corpus import losses, proving, running, services

@@ -13,6 +13,7 @@ from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial
 from investigations.corpus.export import Form, case_form, reproduction_of
 from investigations.corpus.models import RegressionCase
+from investigations.execution import worker
 
 
 def prove_case(attempt: Attempt) -> None:
@@ -24,7 +25,7 @@ def prove_case(attempt: Attempt) -> None:
         return
     reproduction, contents, trial = reproduction_of(form.original), form.contents, None
     if not form.is_as_reproduced:
-        with runs.open_runner(attempt, reproduction.target, reproduction.build) as runner:
+        with worker.open_runner(attempt, reproduction.target, reproduction.build) as runner:
             trial = _run(attempt, runner, reproduction, contents, contents.recipe, contents.facts)
             if smaller := contents.minimized:
                 facts = for_minimized(contents.facts, smaller)

@@ -24,6 +24,7 @@ from investigations.corpus import losses
 from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
 from investigations.corpus.services import in_force
 from investigations.corpus.serving import contents_of, gap_of
+from investigations.execution import worker
 from projects.errors import Conflict, NotFound
 from projects.models import Actor, Role
 
@@ -65,7 +66,7 @@ def work(attempt: Attempt) -> None:
     corpus_run = CorpusRun.objects.select_related("target").get(job=attempt.job)
     cases = list(corpus_run.cases.order_by("created_at"))
     finished = set(corpus_run.case_runs.values_list("case", flat=True))  # By an earlier attempt.
-    with runs.open_runner(attempt, corpus_run.target, corpus_run.build) as runner:
+    with worker.open_runner(attempt, corpus_run.target, corpus_run.build) as runner:
         for done, case in enumerate(cases):
             attempt.progress(stage="running_cases", done=done, of=len(cases))
             if case.id in finished:

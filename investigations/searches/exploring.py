@@ -7,7 +7,7 @@ from faultcap.search.explore import explore
 from faultcap.search.report import Discovery, Tried
 from faultcap.search.runs import Run
 from faultcap.search.variants.outages import keeps_state_on_disk
-from investigations.anomalies.reporting import report_found
+from investigations.intake.reporting import report_found
 from investigations.searches.working import Work
 
 

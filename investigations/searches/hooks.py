@@ -5,7 +5,6 @@ from django.db.models import Q
 from capsules import jobs, vault
 from capsules.jobs.models import Job
 from capsules.jobs.queue import ending
-from capsules.runs import extensions
 from capsules.runs.models import Capsule, Run
 from investigations.searches.exploring import work_on_exploration
 from investigations.searches.minimizing import work_on_minimization
@@ -60,5 +59,4 @@ vault.register(
 )
 jobs.handler(Search.Kind.MINIMIZATION.value)(work_on_minimization)
 jobs.handler(Search.Kind.EXPLORATION.value)(work_on_exploration)
-extensions.not_an_attempt = Q(search_attempt=None)
 navigation.add_link("Searches", "searches", "Evidence", order=40)

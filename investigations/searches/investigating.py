@@ -7,9 +7,10 @@ from faultcap.errors import Refusal
 from investigations.searches import services
 from investigations.searches.models import Search
 from investigations.searches.services import Options
-from investigations.workflow import progress, recipes
+from investigations.workflow import progress
 from investigations.workflow.access import open_investigation
 from investigations.workflow.models import Investigation
+from investigations.workflow.reproduction import recipes
 from projects.errors import Conflict
 from projects.models import Actor
 

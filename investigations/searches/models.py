@@ -12,6 +12,9 @@ from faultcap.search import provenance, report
 from investigations.workflow.models import Investigation
 from projects.models import ProjectRow, ScopedRow
 
+NOT_AN_ATTEMPT = models.Q(search_attempt=None)
+"""For runs. One search makes hundreds under its recipe's title, and those that lost the bug read "passed"."""
+
 
 class Search(ScopedRow):
     """A minimization or an exploration. Its attempts, their runs and its report are part of its content."""

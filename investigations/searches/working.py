@@ -16,6 +16,8 @@ from faultcap.spec.common import Scalar
 from faultcap.spec.journal import Journal
 from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial
+from fixtures_app.requirements.pausing import answers_for
+from investigations.execution import worker
 from investigations.searches.models import Search, SearchAttempt
 from investigations.searches.services import SEARCHES
 
@@ -35,8 +37,8 @@ class Work:
     @contextmanager
     def oracle(self, build: str) -> Iterator[engine.Oracle]:
         attempt, target = self.attempt, self.search.target
-        answers = runs.answers_for(attempt, target, self.search.run)
-        with runs.open_runner(attempt, target, build, self._variables(build)) as runner:
+        answers = answers_for(attempt, self.search.run)
+        with worker.open_runner(attempt, target, build, self._variables(build)) as runner:
 
             def run(recipe: Recipe) -> Journal:
                 try:

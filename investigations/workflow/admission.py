@@ -8,12 +8,13 @@ from django.db import transaction
 from capsules import runs, vault
 from investigations.anomalies import finding
 from investigations.anomalies.contents import Reproducer
-from investigations.anomalies.evidence import details_of
+from investigations.anomalies.finding import details_of
 from investigations.anomalies.models import Anomaly, Status
 from investigations.anomalies.triage import set_status
-from investigations.workflow import evidence, history, members, recipes
-from investigations.workflow.contents import Heading
-from investigations.workflow.models import Investigation
+from investigations.workflow import history, members
+from investigations.workflow.models import Heading, Investigation
+from investigations.workflow.reproduction import recipes
+from investigations.workflow.sources import evidence
 from projects.access.members import restrict_to
 from projects.errors import Conflict
 from projects.models import Actor, Role

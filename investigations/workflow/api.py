@@ -11,22 +11,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from capsules import runs, vault
-from investigations.workflow import (
-    admission,
-    correcting,
-    evidence,
-    history,
-    members,
-    promoting,
-    recipes,
-    reproducing,
-    rules,
-    verifying,
-)
+from capsules.sanitizing import rules
+from investigations.workflow import admission, history, members
 from investigations.workflow import serializers as shapes
 from investigations.workflow.access import numbered, open_investigation
-from investigations.workflow.contents import Heading
-from investigations.workflow.models import Entry, Evidence, Investigation, RecipeVersion, Reproduction
+from investigations.workflow.models import Entry, Evidence, Heading, Investigation, RecipeVersion, Reproduction
+from investigations.workflow.reproduction import recipes, reproducing
+from investigations.workflow.sources import correcting, evidence, verifying
 from projects.api.views import ListView, ProjectView
 from projects.models import Role
 
@@ -222,23 +213,3 @@ class OneNote(Within):
     def get(self, request: Request, id: UUID, note: UUID) -> Response:
         entry = Entry.objects.filter(investigation=self.investigation()).get_for(self.actor, note)
         return Response(shapes.HistoryEntrySerializer(entry).data)
-
-
-class Promotion(Within):
-    """What promotion still lacks, and what would enter the corpus."""
-
-    @extend_schema(responses=shapes.ReadinessSerializer)
-    def get(self, request: Request, **route: Any) -> Response:
-        return Response(shapes.ReadinessSerializer(promoting.readiness(self.investigation())).data)
-
-
-class Promote(Within):
-    """Needs verified evidence with no open gap, and a reproduction of the latest recipe."""
-
-    write_role = Role.APPROVER
-    one_transaction = True
-
-    @extend_schema(request=shapes.PromotingSerializer, responses={201: shapes.PromotedSerializer})
-    def post(self, request: Request, **route: Any) -> Response:
-        case = promoting.promote(self.investigation(), actor=self.actor, **self.valid(shapes.PromotingSerializer))
-        return self.created(shapes.PromotedSerializer(case).data, "regression-case", case.id)

@@ -2,12 +2,11 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from capsules import vault
-from capsules.runs.models import Capsule, Run
-from capsules.runs.signals import capsule_sealed, run_stored
-from investigations.workflow import members, reproducing
+from capsules.runs.models import Capsule, Run, capsule_sealed, run_stored
+from investigations.workflow import members
 from investigations.workflow.models import Investigation
-from investigations.workflow.recipes import forget_versions
-from investigations.workflow.rules import policy_for
+from investigations.workflow.reproduction import reproducing
+from investigations.workflow.reproduction.recipes import forget_versions
 from projects.models import Actor
 from projects.pages.navigation import add_link
 from projects.pages.slots import Fragment, fills
@@ -20,17 +19,14 @@ def behind_a_case(sealed_ids: list[UUID]) -> Iterable[UUID]:
     return gating.values_list("content", flat=True)
 
 
-vault.register(vault.Kind("privacy_policy", "Privacy policies"))
 vault.register(vault.Kind("investigation", "Investigations", days=365, in_use=behind_a_case))
 vault.register(vault.Kind("recipe", "Recipes", on_destroy=forget_versions))
 vault.register(vault.Kind("note", "Notes", takes_owner=False))
-vault.identifier_fields.append(lambda project, kind: policy_for(project).identifier_fields(kind))
 vault.on_removal(members.REMOVAL, members.remove_again)
 run_stored.connect(reproducing.note_result)
 capsule_sealed.connect(reproducing.refer_to_evidence)
 
 add_link("Investigations", "investigations", "Investigate", 20)
-add_link("Sanitizing", "privacy-policy", "Settings", 40)
 
 
 @fills("overview.tiles", 20)

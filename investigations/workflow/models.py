@@ -1,34 +1,58 @@
-"""Investigations, with their evidence, recipes and history, and a project's privacy rules."""
+"""Investigations, with their evidence, recipes and history."""
 
 from functools import cached_property
+from typing import Any
 
+import msgspec
 from django.db import models
 from django.urls import reverse
 
 from capsules import vault
 from capsules.runs.models import Capsule, RegisteredTarget, Run
 from capsules.vault.models import SealedField
-from faultcap.privacy.policy import Policy
+from faultcap.importers.types import Recording
+from faultcap.privacy.report import Report
 from faultcap.spec.recipe import Recipe
-from investigations.workflow.contents import Heading, Material, Origin, Verified, Written
-from projects.models import Actor, ProjectRow, ScopedRow
+from projects.models import Actor, ScopedRow
 
 
-class PrivacyRules(ProjectRow):
-    """One version of a project's privacy policy."""
+class Heading(msgspec.Struct, frozen=True):
+    title: str
 
-    number = models.PositiveIntegerField()
-    content = SealedField()
-    changed_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
 
-    class Meta:
-        verbose_name = "privacy policy"
-        verbose_name_plural = "privacy policies"
-        constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_privacy_version")]
+class Material(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One piece of evidence, sanitized."""
 
-    @cached_property
-    def policy(self) -> Policy:
-        return vault.unseal(self.content, Policy)
+    recording: Recording | None = None
+    payload: Any = None
+
+
+class Origin(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What is known of a piece of evidence, sealed apart so that a page need not open a whole recording."""
+
+    source: str
+    sender: str
+    summary: str
+    lacks: list[str] = []
+    trace_ids: list[str] = []
+    report: Report
+
+
+class Verified(msgspec.Struct, frozen=True, kw_only=True):
+    sources: list[str]
+    """Who sent each piece of evidence."""
+    coverage: list[str]
+    gaps: list[str]
+
+
+class Written(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A version of the recipe, with its comments and layout."""
+
+    text: str
+    recipe: Recipe
+    guesses: list[str] = []
+    warnings: list[str] = []
+    privacy_policy: str | None = None
 
 
 class Investigation(ScopedRow):

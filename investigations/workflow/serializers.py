@@ -5,13 +5,13 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from faultcap.privacy.policy import Policy, Rule
+from faultcap.privacy.policy import Rule
 from faultcap.privacy.report import Classified, Report
 from faultcap.spec.recipe import Recipe
-from investigations.workflow import correcting, history, progress
-from investigations.workflow.contents import Material
-from investigations.workflow.models import Entry, Evidence, Investigation, RecipeVersion
-from investigations.workflow.reproducing import REPEAT
+from investigations.workflow import history, progress
+from investigations.workflow.models import Entry, Evidence, Investigation, Material, RecipeVersion
+from investigations.workflow.reproduction.reproducing import REPEAT
+from investigations.workflow.sources import correcting
 from projects.api.schema import StructField
 
 
@@ -178,48 +178,3 @@ class HistoryEntrySerializer(serializers.Serializer):
 
 class NoteSerializer(serializers.Serializer):
     text = serializers.CharField()
-
-
-class ChecklistItemSerializer(serializers.Serializer):
-    name = serializers.CharField()
-    met = serializers.BooleanField()
-    detail = serializers.CharField()
-
-
-class ReadinessSerializer(serializers.Serializer):
-    ready = serializers.BooleanField()
-    checklist = ChecklistItemSerializer(many=True, source="items")
-    preview = serializers.JSONField(source="form.contents", allow_null=True, help_text="What would enter the corpus.")
-
-
-class PromotingSerializer(serializers.Serializer):
-    name = serializers.CharField(default="", allow_blank=True, max_length=100)
-    version = serializers.IntegerField(required=False, help_text="Refuse unless the recipe is at this version.")
-    open_until = serializers.DateField(required=False)
-
-
-class PromotedSerializer(serializers.Serializer):
-    id = serializers.UUIDField(help_text="Of the regression case.")
-    capsule = serializers.UUIDField(source="capsule_id")
-
-
-class PrivacyPolicySerializer(serializers.Serializer):
-    policy = StructField(Policy)
-    based_on = serializers.IntegerField(required=False, write_only=True, help_text="The version that was edited.")
-
-
-class PrivacyVersionSerializer(serializers.Serializer):
-    number = serializers.IntegerField()
-    changed_by = serializers.CharField()
-    created_at = serializers.DateTimeField()
-    policy = serializers.SerializerMethodField()
-
-    @extend_schema_field(StructField(Policy))
-    def get_policy(self, row: Any) -> Policy | None:
-        return self.context["policies"].get(row.content_id)
-
-
-class PrivacyPreviewSerializer(serializers.Serializer):
-    policy = StructField(Policy, required=False, write_only=True, help_text="By default, the one in force.")
-    sample = serializers.JSONField(help_text="Any JSON value or text. It is not stored.")
-    report = StructField(Report, read_only=True)

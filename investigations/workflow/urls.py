@@ -1,6 +1,7 @@
 from django.urls import path
 
-from investigations.workflow import api, policy_api, policy_views, views
+from investigations.workflow import api
+from investigations.workflow.pages import views
 
 ONE = "investigations/<uuid:id>"
 
@@ -23,11 +24,6 @@ api_urls = [
     path(f"{ONE}/history", api.History.as_view(), name="investigation-history"),
     path(f"{ONE}/notes", api.Notes.as_view(), name="investigation-notes"),
     path(f"{ONE}/notes/<uuid:note>", api.OneNote.as_view(), name="investigation-note"),
-    path(f"{ONE}/promotion", api.Promotion.as_view(), name="investigation-promotion"),
-    path(f"{ONE}/promote", api.Promote.as_view(), name="investigation-promote"),
-    path("privacy-policy", policy_api.PrivacyPolicy.as_view(), name="privacy-policy"),
-    path("privacy-policy/versions", policy_api.PrivacyVersions.as_view(), name="privacy-policy-versions"),
-    path("privacy-policy/preview", policy_api.PrivacyPreview.as_view(), name="privacy-policy-preview"),
 ]
 page_urls = [
     path("anomalies/<uuid:id>/admit", views.admit, name="admit"),
@@ -36,8 +32,6 @@ page_urls = [
     path(f"{ONE}/members", views.change_members, name="investigation-members"),
     path(f"{ONE}/evidence", views.evidence_page, name="investigation-evidence"),
     path(f"{ONE}/verify", views.verify, name="investigation-verify"),
-    path(f"{ONE}/sanitizing", policy_views.sanitizing_page, name="investigation-sanitizing"),
+    path(f"{ONE}/sanitizing", views.sanitizing_page, name="investigation-sanitizing"),
     path(f"{ONE}/recipe", views.recipe_page, name="investigation-recipe"),
-    path(f"{ONE}/promotion", views.promotion_page, name="investigation-promotion"),
-    path("settings/sanitizing", policy_views.policy_page, name="privacy-policy"),
 ]

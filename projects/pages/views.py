@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import unified_diff
 from functools import wraps
 from typing import Any
 
+from django import forms
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, QueryDict
 from django.shortcuts import redirect
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
@@ -17,6 +20,7 @@ from faultcap.errors import Refusal
 from projects.access.members import join_every_project
 from projects.errors import Forbidden, NotFound
 from projects.models import Actor, ActorQuerySet, Project, Role
+from projects.paging import url_with
 
 View = Callable[..., HttpResponseBase]
 
@@ -79,3 +83,34 @@ def refusal_shown_on(form: BaseForm, field: str | None = None) -> Iterator[None]
         raise
     except Refusal as refusal:
         form.add_error(field, refusal.detail)
+
+
+@dataclass(frozen=True)
+class Tab:
+    name: str
+    label: str
+    url: str
+    is_current: bool
+
+
+def tabs(request: HttpRequest, **labels: str) -> dict[str, Any]:
+    current = request.GET.get("tab", "")
+    current = current if current in labels else next(iter(labels))
+    found = [Tab(name, label, url_with(request, tab=name), name == current) for name, label in labels.items()]
+    return {"tab": current, "tabs": found}
+
+
+def diff_lines(older: str, newer: str) -> list[tuple[str, str]]:
+    """Each line's class and text."""
+    classes = {"+": "added", "-": "removed", " ": "", "@": "folded"}
+    changed = list(unified_diff(older.splitlines(), newer.splitlines(), lineterm=""))[3:]
+    return [(classes[line[0]], "…" if line[0] == "@" else line[1:]) for line in changed]
+
+
+def sent(request: HttpRequest, action: str) -> QueryDict | None:
+    """The data of the one form, among a page's several, that was submitted."""
+    return request.POST if request.POST.get("action") == action else None
+
+
+def code_area(rows: int) -> forms.Textarea:
+    return forms.Textarea(attrs={"rows": rows, "spellcheck": "false", "wrap": "off"})

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import requests
 
-from investigations.anomalies import evidence
+from investigations.anomalies import finding
 from investigations.anomalies.models import Anomaly, Occurrence
 from tests.importers.files import envelope, event
 from tests.support.serving import eventually
@@ -37,6 +37,6 @@ def test_every_acknowledged_report_survives_sigkill(api, project, serve):
     for each in streams:
         each.result()
 
-    stored = [evidence.details_of(occurrence).payload["n"] for occurrence in Occurrence.objects.all()]
+    stored = [finding.details_of(occurrence).payload["n"] for occurrence in Occurrence.objects.all()]
     assert set(acknowledged) <= set(stored)
     assert sum(anomaly.count for anomaly in Anomaly.objects.all()) == len(stored)

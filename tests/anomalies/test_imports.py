@@ -4,8 +4,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from capsules.vault.models import Sealed
-from investigations.anomalies import importing
 from investigations.anomalies.models import Anomaly, Import
+from investigations.intake import importing
 from tests.importers.files import TRACE_ID, encoded, entry, envelope, event, har, junit, otlp, span
 
 TOKEN = "s3cr3t-t0ken-value-123"

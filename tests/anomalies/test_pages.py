@@ -3,8 +3,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from selectolax.lexbor import LexborHTMLParser
 
 from faultcap.importers.types import Failure
-from investigations.anomalies import reporting, triage
+from investigations.anomalies import triage
 from investigations.anomalies.models import Anomaly
+from investigations.intake import reporting
 from tests.importers.files import TRACE_ID, encoded, entry, event, har, otlp, span
 from tests.support.store import signed_in
 

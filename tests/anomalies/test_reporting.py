@@ -5,12 +5,13 @@ from django.db import connection, connections
 from django.test.utils import CaptureQueriesContext
 
 from capsules import vault, webhooks
+from capsules.sanitizing.rules import add_rule
 from faultcap.importers.types import Failure
 from faultcap.privacy.policy import Rule
 from faultcap.spec.recipe import Recipe
-from investigations.anomalies import evidence, finding, reporting
+from investigations.anomalies import finding
 from investigations.anomalies.models import Anomaly, Occurrence
-from investigations.workflow.rules import add_rule
+from investigations.intake import reporting
 from projects.access.members import restrict_to
 
 
@@ -146,7 +147,7 @@ def test_a_restricted_finding_joins_no_open_anomaly_and_keeps_its_recipe(member)
     restricted = reporting.report_found("t", "explore", scope=restrict_to(inside), **found)
 
     assert list(finding.anomalies(actor=outside)) == [open_one]
-    assert evidence.details_of(finding.most_complete(restricted)).reproducer.recipe == recipe
+    assert finding.details_of(finding.most_complete(restricted)).reproducer.recipe == recipe
 
 
 def test_the_title_goes_with_its_occurrence_and_the_anomaly_with_its_last(api, project):

@@ -2,9 +2,9 @@ import contextlib
 
 import pytest
 
-from capsules import runs
 from investigations.comparisons import services
 from investigations.comparisons.models import Comparison
+from investigations.execution import worker
 from tests.support.runs import stored_run
 from tests.support.store import drain
 
@@ -15,7 +15,7 @@ def compared(monkeypatch, analyst):
 
     def finish(baseline, candidate, **plan):
         run = stored_run(analyst, story=baseline, **plan)
-        monkeypatch.setattr(runs, "open_runner", lambda *_: contextlib.nullcontext())
+        monkeypatch.setattr(worker, "open_runner", lambda *_: contextlib.nullcontext())
         monkeypatch.setattr(services.shadow, "run_pair", lambda *_, **__: (baseline.journal(), candidate.journal()))
         started = services.start_comparison(
             services.Subject(run.target, run.recipe, run), "faulty", "fixed", actor=analyst

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from capsules import vault
-from capsules.replay import verify_replay
+from capsules.audit.rejudging import verify_replay
 from faultcap import seam
 from investigations.comparisons.policies import VERSIONS
 from projects.access.members import restrict_to

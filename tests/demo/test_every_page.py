@@ -14,8 +14,8 @@ from django.urls import resolve
 
 from faultcap.importers.types import Failure
 from faultcap_site.demo import Demo
-from investigations.anomalies import reporting
 from investigations.corpus.services import add_case
+from investigations.intake import reporting
 from investigations.workflow import admission, history
 from tests.support.runs import stored_capsule
 

@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 from django.db import connection, connections
 
 from capsules import ledger, runs, vault
-from capsules.ledger import services, verifying
+from capsules.audit import services, verifying
 from capsules.ledger.models import LedgerEntry
 from capsules.vault import log
 from capsules.vault.models import Sealed

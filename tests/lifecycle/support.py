@@ -12,8 +12,8 @@ from unittest import mock
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from capsules.audit.verifying import verify
 from capsules.jobs.registry import AT_START
-from capsules.ledger.verifying import verify
 from capsules.lifecycle.backups import restoring, snapshots
 from capsules.lifecycle.erasure import services
 from capsules.vault import reading

@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 from django.db import connections, transaction
 
 from capsules import ledger, vault
-from capsules.ledger.verifying import verify
+from capsules.audit.verifying import verify
 from capsules.lifecycle.backups import keybackups, snapshots
 from capsules.lifecycle.backups.models import Snapshot
 from capsules.vault import log, rootkey, sweeping

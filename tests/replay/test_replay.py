@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from capsules import runs, vault
-from capsules.replay import verification, verify_replay
+from capsules.audit import rejudging
+from capsules.audit.rejudging import verify_replay
 from capsules.vault.models import Sealed
 from faultcap import seam
 from faultcap.spec import journal as j
@@ -90,12 +91,10 @@ def test_an_event_that_cannot_be_judged_is_caught(analyst):
 
 
 def test_a_judge_that_varies_is_caught_but_the_clock_and_ids_are_pinned(analyst, monkeypatch):
-    run, judge = stored_run(analyst), verification.judge
+    run, judge = stored_run(analyst), rejudging.judge
 
     def judging_with(reason):
-        monkeypatch.setattr(
-            verification, "judge", lambda *given: msgspec.structs.replace(judge(*given), reason=reason())
-        )
+        monkeypatch.setattr(rejudging, "judge", lambda *given: msgspec.structs.replace(judge(*given), reason=reason()))
         return problems(analyst.project)
 
     assert judging_with(lambda: str(random.random())) == [("run", run.id, "nondeterministic")]

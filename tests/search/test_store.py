@@ -15,7 +15,7 @@ from investigations.bases.models import ImportedBase
 from investigations.bases.services import import_base
 from investigations.searches import working
 from investigations.searches.models import Search
-from investigations.searches.versions import original_and_minimized
+from investigations.searches.services import original_and_minimized
 from investigations.workflow.models import Investigation
 from investigations.workflow.progress import require_reproduction
 from projects.access.members import restrict_to

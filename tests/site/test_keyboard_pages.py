@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import Page, expect
 
 from faultcap.importers.types import Failure
-from investigations.anomalies.importing import import_file
-from investigations.anomalies.reporting import report
 from investigations.corpus.models import RegressionCase
+from investigations.intake.importing import import_file
+from investigations.intake.reporting import report
 from tests.support.keyboard import tab_to
 from tests.support.refunds import refunds, started
 from tests.support.runs import CHAT

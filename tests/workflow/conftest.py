@@ -4,9 +4,9 @@ import json
 import pytest
 
 from faultcap.importers.types import Failure
-from investigations.anomalies.importing import import_file
 from investigations.anomalies.models import Anomaly
-from investigations.anomalies.reporting import report
+from investigations.intake.importing import import_file
+from investigations.intake.reporting import report
 from tests.support.engine import EXAMPLES
 
 

@@ -5,11 +5,11 @@ import pytest
 from capsules import vault
 from capsules.lifecycle.retention import expiring
 from capsules.runs.models import Capsule
+from capsules.sanitizing.rules import add_rule
 from faultcap import seam
 from faultcap.privacy.policy import Rule
 from investigations.anomalies.models import Occurrence
 from investigations.workflow.models import Investigation
-from investigations.workflow.rules import add_rule
 from tests.lifecycle.support import erase, kinds_holding, restore, snapshot, state_of
 from tests.support.runs import chat_recipe
 from tests.support.store import drain, signed_in

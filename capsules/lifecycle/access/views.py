@@ -9,8 +9,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from capsules import vault
+from capsules.audit.holders import pages_of
 from capsules.lifecycle.access import services
-from capsules.lifecycle.holders import pages_of
 from capsules.lifecycle.retention import holds, policies
 from capsules.runs.models import Capsule
 from faultcap import seam

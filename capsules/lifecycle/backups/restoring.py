@@ -14,7 +14,8 @@ from django.core.files.storage import default_storage
 from django.core.management.color import no_style
 from django.db import connection, connections
 
-from capsules.ledger import chain, verifying
+from capsules.audit import verifying
+from capsules.ledger import chain
 from capsules.lifecycle.backups import archive, upgrading
 from capsules.lifecycle.backups.models import Snapshot
 from capsules.lifecycle.backups.snapshots import kept_models, main_models

@@ -1,7 +1,6 @@
 from capsules import jobs, vault
-from capsules.lifecycle.erasure import api, replaying, running
+from capsules.lifecycle.erasure import replaying, running
 from capsules.lifecycle.erasure.models import JOB, PREVIEW_KIND
-from capsules.runs import extensions
 from capsules.vault import replay
 from projects.models import Role
 from projects.pages import navigation
@@ -15,5 +14,4 @@ replay.listeners.update(
 )
 jobs.handler(JOB, queue="upkeep", attempts=5, cancel_role=None, yields_to_erasure=False)(running.work)
 jobs.at_start(running.resume_outstanding)
-extensions.delete_capsule = api.delete_capsule
 navigation.add_link("Erasure", "erasures", "Govern", order=30, role=Role.ADMIN)

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from capsules.audit.holders import pages_of
 from capsules.lifecycle.erasure import services
 from capsules.lifecycle.erasure.models import Erasure
-from capsules.lifecycle.holders import pages_of
 from capsules.vault.keys import public_key
 from capsules.vault.kinds import labelled
 from projects.errors import NotFound

@@ -8,8 +8,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from capsules import vault
+from capsules.audit.holders import pages_of
 from capsules.lifecycle.access.services import pins_for
-from capsules.lifecycle.holders import pages_of
 from capsules.lifecycle.retention import expiring, policies
 from capsules.lifecycle.retention.models import RetentionPolicy, RetentionRun
 from capsules.runs.models import Capsule

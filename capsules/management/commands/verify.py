@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from capsules.ledger import verifying
+from capsules.audit import verifying
 from capsules.lifecycle.commands import UpkeepCommand
 
 

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from investigations.comparisons.tester.errors import ExactRefusal
+from investigations.comparisons.tester.declared import ExactRefusal
 from investigations.comparisons.tester.service import TENANT_HEADER, Caller, ReplayAndCompare, replay_and_compare
 from projects.api.schema import struct_response
 

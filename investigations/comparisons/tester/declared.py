@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from faultcap.errors import InvalidFile
+from faultcap.errors import InvalidFile, Refusal
 from faultcap.spec import documents
 from faultcap.spec.common import Duration, Name, Spec
 from faultcap.spec.documents import Problem
@@ -85,3 +85,16 @@ def _check(file: ScopesFile) -> Iterator[Problem]:
         yield from check_jsonpath(scope.next, (*at, "next"))
         for index, field in enumerate(scope.volatile):
             yield from check_jsonpath(field if field.startswith("$") else None, (*at, "volatile", index))
+
+
+class ExactRefusal(Refusal):
+    """Its body is `error` and `facts`, and nothing else. The detail, which quotes no input, travels in a header."""
+
+    def __init__(self, status: int, code: str, detail: str, **facts: str) -> None:
+        super().__init__(detail, code=code)
+        self.status = status
+        self.body = {"error": code, **facts}
+
+
+def run_not_found(run_id: str, scope: str) -> ExactRefusal:
+    return ExactRefusal(404, "run_not_found", "There is no such run. Check its id.", runId=run_id, scope=scope)

@@ -13,8 +13,7 @@ from faultcap.judge.compare.runs import compare_sides
 from faultcap.judge.compare.scopes import ScopeDiff, Verdict, compare_tables, indeterminate, overall
 from faultcap.spec.policy import SCOPES, Scope
 from investigations.comparisons.policies import policy_in_force
-from investigations.comparisons.tester.declared import Upstream, upstreams
-from investigations.comparisons.tester.errors import ExactRefusal, run_not_found
+from investigations.comparisons.tester.declared import ExactRefusal, Upstream, run_not_found, upstreams
 from projects.access.tokens import TOKEN_PREFIX
 from projects.api.auth import authenticate, bearer_secret
 from projects.errors import NotFound

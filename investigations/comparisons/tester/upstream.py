@@ -14,8 +14,7 @@ import msgspec
 from faultcap.limits import limit, setting
 from faultcap.spec import paths
 from faultcap.spec.common import seconds
-from investigations.comparisons.tester.declared import Upstream, origin
-from investigations.comparisons.tester.errors import ExactRefusal, run_not_found
+from investigations.comparisons.tester.declared import ExactRefusal, Upstream, origin, run_not_found
 
 ENVELOPE_KEYS = ("items", "packs", "findings", "events", "linksets", "data")
 MOST_PAGES = 10_000

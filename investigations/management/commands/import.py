@@ -6,8 +6,8 @@ from uuid import UUID
 
 from faultcap.errors import InvalidFile
 from faultcap.importers.reading import IMPORTERS, KNOWN_FORMATS
-from investigations.anomalies import importing
-from investigations.anomalies.serializers import ImportSerializer
+from investigations.inbox.serializers import ImportSerializer
+from investigations.intake import importing
 from projects.commands import StoreCommand
 
 MOST_LISTED = 20

@@ -1,0 +1,1 @@
+"""Reading the ledger, and checking that it and every payload are as they were written."""

@@ -1,3 +1,0 @@
-from projects.features import feature_modules
-
-feature_modules("capsules.lifecycle", "models")

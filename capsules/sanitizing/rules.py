@@ -1,0 +1,96 @@
+"""A project's privacy policy, and the sanitizer that applies it."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from msgspec.structs import replace
+
+from capsules import ledger, vault
+from capsules.sanitizing.models import PrivacyRules
+from capsules.vault.models import Sealed
+from faultcap.privacy.policy import Policy, Rule, check_policy, rule_problems
+from faultcap.privacy.report import Report
+from faultcap.privacy.sanitizer import Sanitizer
+from faultcap.spec import documents
+from faultcap.spec.documents import Problem
+from projects.access.members import take_turn
+from projects.errors import Conflict
+from projects.models import Actor, Project, Role
+
+
+def versions_of(project: Project) -> QuerySet[PrivacyRules]:
+    """Newest first. An erasure may take a version that named its subject, and the one before it then holds."""
+    versions = PrivacyRules.objects.filter(project=project, content__state="live")
+    return versions.select_related("content").order_by("-number")
+
+
+def policy_for(project: Project) -> Policy:
+    # The first of `versions_of`, in plain SQL: every report asks, and building the query costs more than running it.
+    newest = Sealed.objects.raw(
+        "SELECT sealed.* FROM investigations_privacyrules rules "
+        "JOIN capsules_sealed sealed ON sealed.id = rules.content_id "
+        "WHERE rules.project_id = %s AND sealed.state = 'live' ORDER BY rules.number DESC LIMIT 1",
+        [project.pk.hex],
+    )
+    return next((vault.unseal(content, Policy) for content in newest), Policy())
+
+
+def policy_labelled(project: Project, label: str) -> Policy:
+    number = label.partition(".")[2]
+    version = versions_of(project).filter(number=number).first() if number.isdecimal() else None
+    return version.policy if version else Policy()
+
+
+def sanitizer_for(project: Project) -> Sanitizer:
+    return Sanitizer(vault.pseudonym_key(project), policy_for(project))
+
+
+def policy_from(given: object) -> Policy:
+    """From YAML text, or from JSON that is already decoded."""
+    if isinstance(given, str):
+        return documents.parse(given, Policy, "The policy", check_policy)
+    return documents.convert(given, Policy, "The policy", check_policy)
+
+
+def rule_from(given: object) -> Rule:
+    return documents.convert(given, Rule, "The rule", lambda rule: (Problem((), text) for text in rule_problems(rule)))
+
+
+@transaction.atomic
+def save_policy(policy: Policy, *, actor: Actor, based_on: int | None = None) -> Policy:
+    """An analyst may add rules that hide more. Anything that could show more needs an approver."""
+    take_turn(actor.project)
+    current = policy_for(actor.project)
+    actor.require(Role.ANALYST if _only_hides_more(current, policy) else Role.APPROVER)
+    if based_on not in (None, current.version):
+        detail = f"Someone saved version {current.version} meanwhile. Make your change to that version."
+        raise Conflict(detail, code="policy_changed")
+    if replace(policy, version=current.version) == current:
+        return current
+    last = PrivacyRules.objects.filter(project=actor.project).order_by("number").last()
+    policy = replace(policy, version=last.number + 1 if last else 1)
+    content = vault.seal(actor.project, "privacy_policy", policy)
+    row = PrivacyRules.objects.create(project=actor.project, number=policy.version, content=content, changed_by=actor)
+    ledger.record(actor.project, actor, "privacy_policy.saved", row.id, content, version=policy.version)
+    return policy
+
+
+@transaction.atomic
+def add_rule(rule: Rule, *, actor: Actor) -> Policy:
+    take_turn(actor.project)
+    current = policy_for(actor.project)
+    rules = current.rules if current.rules[-1:] == [rule] else [*current.rules, rule]
+    return save_policy(replace(current, rules=rules), actor=actor)
+
+
+def preview(policy: Policy, sample: object) -> tuple[object, Report]:
+    """Under a throwaway key, so that a preview cannot be used to test guesses against stored pseudonyms."""
+    sanitizer = Sanitizer.throwaway(policy)
+    return sanitizer.json(sample), sanitizer.report
+
+
+def _only_hides_more(current: Policy, new: Policy) -> bool:
+    kept, added = new.rules[: len(current.rules)], new.rules[len(current.rules) :]
+    has_identifiers = all(
+        set(fields) <= set(new.identifiers.get(kind, ())) for kind, fields in current.identifiers.items()
+    )
+    return kept == current.rules and has_identifiers and all(rule.treat != "plain" for rule in added)

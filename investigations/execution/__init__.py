@@ -1,0 +1,1 @@
+"""Running a recipe on a worker, with the fixtures and the base that it needs."""

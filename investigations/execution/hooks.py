@@ -1,0 +1,4 @@
+from capsules import jobs
+from investigations.execution import worker
+
+jobs.handler("run")(worker.work_on_run)

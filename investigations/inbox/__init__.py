@@ -1,0 +1,1 @@
+"""The pages and API of anomalies, imports and traces."""

@@ -1,0 +1,1 @@
+"""How reports, files and traces come in: sanitized, grouped and stored."""

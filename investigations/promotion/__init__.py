@@ -1,0 +1,1 @@
+"""An investigation's last step: the checklist, and adding its case to the corpus."""

@@ -1,0 +1,116 @@
+"""Promotion: what must be true first, and the step itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+
+from django.db import transaction
+
+from capsules.runs.models import Capsule
+from faultcap.errors import Refusal
+from investigations.corpus.export import Form, UnsafeExport, case_form
+from investigations.corpus.models import RegressionCase
+from investigations.corpus.services import add_case
+from investigations.workflow import history
+from investigations.workflow.access import hold, reach
+from investigations.workflow.models import Investigation
+from investigations.workflow.progress import require_coverage, require_reproduction, require_verified, runs_that_failed
+from investigations.workflow.sources.evidence import references_of
+from projects.errors import Conflict
+from projects.models import Actor, Role
+from projects.pages.views import page_url
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    met: bool
+    detail: str
+    remedy: str
+    """The path of the page on which it is put right."""
+
+
+@dataclass(frozen=True)
+class Readiness:
+    items: list[Item]
+    form: Form | None
+    """What would enter the corpus."""
+
+    @property
+    def ready(self) -> bool:
+        return all(item.met for item in self.items)
+
+
+@transaction.atomic
+def promote(
+    investigation: Investigation,
+    *,
+    actor: Actor,
+    name: str = "",
+    version: int | None = None,
+    open_until: date | None = None,
+) -> RegressionCase:
+    """`version` is that of the recipe which the approver looked at."""
+    hold(investigation, actor, Role.APPROVER)
+    reproduction = require_reproduction(investigation)
+    require_coverage(investigation)
+    number = reproduction.version.number
+    if version not in (None, number):
+        raise Conflict(f"The recipe is now at version {number}. Review that, then promote it.", code="recipe_changed")
+    assert reproduction.capsule
+    parents = references_of(investigation)
+    case = add_case(actor, capsule=reproduction.capsule, name=name, parents=parents, open_until=open_until)
+    investigation.case = case
+    investigation.save(update_fields=["case"])
+    reach(investigation, Investigation.Stage.PROMOTED)
+    history.record(investigation, actor, "promoted", figure=number, link=case.get_absolute_url())
+    return case
+
+
+def readiness(investigation: Investigation) -> Readiness:
+    """The checks that `promote` makes, each tried by itself."""
+    forms: list[Form] = []
+
+    def item(name: str, page: str, check: Callable[[], str]) -> Item:
+        remedy = page_url(page, investigation.project, investigation.id)
+        try:
+            return Item(name, True, check(), remedy)
+        except Refusal as refusal:
+            return Item(name, False, refusal.detail, remedy)
+
+    def source() -> str:
+        return f"Verified by {require_verified(investigation).verified_by}."
+
+    def coverage() -> str:
+        accepted_by = require_coverage(investigation).accepted_by
+        return f"Its gaps were accepted by {accepted_by}." if accepted_by else "No gaps."
+
+    def reproduction() -> str:
+        attempt = require_reproduction(investigation)
+        return (
+            f"Version {attempt.version.number} failed in {runs_that_failed(attempt.run.result)} on {attempt.run.build}."
+        )
+
+    def export() -> str:
+        forms.append(case_form(_capsule(investigation)))
+        if forms[0].unclassified:
+            raise UnsafeExport(forms[0].unclassified)
+        return "All that leaves the store is classified."
+
+    items = [
+        item("Source verified", "investigation-evidence", source),
+        item("Coverage", "investigation-evidence", coverage),
+        item("Reproduction", "investigation-recipe", reproduction),
+        item("Export policy", "investigation-sanitizing", export),
+    ]
+    return Readiness(items, forms[0] if forms else None)
+
+
+def _capsule(investigation: Investigation) -> Capsule:
+    try:
+        capsule = require_reproduction(investigation).capsule
+    except Conflict:
+        capsule = None
+    if capsule is None:
+        raise Conflict("This is checked once the failure is reproduced.")
+    return capsule

@@ -1,0 +1,51 @@
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from capsules.runs import listing
+from capsules.runs.capsules import capsule_for, versions_of
+from capsules.runs.models import Capsule, Run
+from faultcap.spec import documents
+from investigations.runs.pages import evidence
+from projects.models import Actor
+from projects.pages.views import project_page, tabs
+from projects.paging import paginate
+
+
+@project_page()
+def capsule_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    chosen = listing.CapsuleFilter(request.GET, listing.live(listing.CAPSULES, actor), request=request)
+    page = paginate(request, chosen.qs)
+    context = {"filters": chosen.form, "page": page, "rows": listing.with_headlines(page.rows)}
+    return render(request, "investigations/runs/capsules.html", context)
+
+
+@project_page()
+def capsule_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    capsule = listing.CAPSULES.get_for(actor, id)
+    contents = capsule.contents
+    context = {"capsule": capsule, "contents": contents, "result": contents.result, "versions": versions_of(capsule)}
+    context |= tabs(request, summary="Summary", timeline="Timeline", recipe="Recipe")
+    if context["tab"] == "summary":
+        context |= evidence.verdicts(request, contents.recipe, contents.result, capsule.journal())
+        context |= evidence.diffs(contents.changes) | {"repeats": evidence.repeats(contents.result)}
+        context["workload"] = contents.workload[: evidence.MOST_ROWS]
+    elif context["tab"] == "timeline":
+        context |= evidence.inspector(request, capsule.journal(), contents.result)
+    else:
+        context["yaml"] = documents.dump(contents.recipe)
+    return render(request, "investigations/runs/capsule.html", context)
+
+
+@project_page()
+def journal(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    capsule = Capsule.objects.get_for(actor, id)
+    return evidence.journal_download(capsule.journal(), capsule.short_id)
+
+
+@project_page()
+@require_POST
+def seal(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    return redirect(capsule_for(Run.objects.get_for(actor, id), actor=actor))

@@ -1,0 +1,1 @@
+"""An investigation's recipe: its versions, and running it."""

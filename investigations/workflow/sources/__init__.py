@@ -1,0 +1,1 @@
+"""An investigation's evidence: attaching it, verifying where it came from, and correcting its sanitizing."""
