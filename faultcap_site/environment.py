@@ -6,7 +6,7 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import environ
 
@@ -30,6 +30,13 @@ def whole_number(name: str, default: int) -> int:
     if not text.isdecimal():
         raise invalid(name, f"a whole number, such as {default}")
     return int(text)
+
+
+def switch(name: str) -> bool:
+    text = (given(name) or "false").lower()
+    if text not in ("true", "1", "yes", "false", "0", "no"):
+        raise invalid(name, "true or false")
+    return text in ("true", "1", "yes")
 
 
 def require_scaled(name: str, module: str) -> None:
@@ -93,7 +100,7 @@ def blob_storage(embedded: Path) -> dict[str, Any]:
         )
     require_scaled("FAULTCAP_BLOB_URL", "storages")
     return {
-        "BACKEND": "storages.backends.s3.S3Storage",
+        "BACKEND": "capsules.vault.s3.S3Blobs",
         "OPTIONS": {"bucket_name": url.netloc, "location": url.path.strip("/"), **options},
     }
 
@@ -103,9 +110,22 @@ def broker(embedded: Path) -> tuple[str, dict[str, Any]]:
         if urlsplit(url).scheme not in ("redis", "rediss"):
             raise invalid("FAULTCAP_BROKER_URL", "a Redis URL, such as redis://host:6379/0")
         require_scaled("FAULTCAP_BROKER_URL", "redis")
-        return url, {"socket_connect_timeout": 2, "socket_timeout": 10}
+        return _checking_certificates(url), {"socket_connect_timeout": 2, "socket_timeout": 10}
     folders = {"data_folder_in": embedded, "data_folder_out": embedded, "control_folder": embedded / "control"}
     return "filesystem://localhost", {"polling_interval": 0.05} | {name: str(path) for name, path in folders.items()}
+
+
+def _checking_certificates(url: str) -> str:
+    """Kombu checks no certificate unless the URL tells it to."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    options = {"ssl_cert_reqs": "required"} | dict(parse_qsl(parts.query))
+    if options["ssl_cert_reqs"] not in ("required", "CERT_REQUIRED", "optional", "CERT_OPTIONAL", "none", "CERT_NONE"):
+        raise invalid("ssl_cert_reqs in FAULTCAP_BROKER_URL", "required or none")
+    if not options["ssl_cert_reqs"].lower().endswith("none"):
+        options.setdefault("ssl_check_hostname", "true")
+    return parts._replace(query=urlencode(options)).geturl()
 
 
 def secret_key(home: Path) -> str:
@@ -119,6 +139,8 @@ def oidc_providers() -> dict[str, Any]:
     issuer = given("FAULTCAP_OIDC_ISSUER")
     if issuer is None:
         return {}
+    if not re.match(r"https?://[^/]", issuer):
+        raise invalid("FAULTCAP_OIDC_ISSUER", "an address, such as https://login.example.com/realms/staff")
     if not given("FAULTCAP_OIDC_CLIENT_ID"):
         raise invalid("FAULTCAP_OIDC_CLIENT_ID", "set together with FAULTCAP_OIDC_ISSUER")
     provider = {
@@ -126,6 +148,6 @@ def oidc_providers() -> dict[str, Any]:
         "name": given("FAULTCAP_OIDC_NAME") or "your company account",
         "client_id": given("FAULTCAP_OIDC_CLIENT_ID"),
         "secret": given("FAULTCAP_OIDC_CLIENT_SECRET") or "",
-        "settings": {"server_url": issuer, "oauth_pkce_enabled": True},
+        "settings": {"server_url": issuer.rstrip("/"), "oauth_pkce_enabled": True},
     }
     return {"openid_connect": {"APPS": [provider]}}

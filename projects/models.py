@@ -87,6 +87,10 @@ class Actor(models.Model):
     def is_active(self) -> bool:
         return self.removed_at is None and (self.expires_at is None or self.expires_at > seam.now())
 
+    @property
+    def is_superuser(self) -> bool:
+        return self.user is not None and self.user.is_superuser
+
     def has(self, role: Role) -> bool:
         return Role.values.index(self.role) >= Role.values.index(role)
 

@@ -1,7 +1,10 @@
 """The pages outside any project: signing in, one's own account, and choosing a project."""
 
+import logging
 from typing import cast
 
+import requests
+from allauth.socialaccount.providers.openid_connect import views as openid_connect
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
@@ -14,9 +17,10 @@ from django.views.decorators.http import require_GET
 from projects.access.forms import ProjectForm
 from projects.access.members import ensure_project
 from projects.access.signing_in import use_link
-from projects.errors import Forbidden, Gone
+from projects.errors import Forbidden, Gone, Unavailable
 from projects.pages.views import memberships, page_url, refusal_shown_on
 
+logger = logging.getLogger(__name__)
 CAME_BY_LINK = "came_by_link"
 """Whoever did may have forgotten their password, so they can set one without it, once."""
 
@@ -27,9 +31,25 @@ def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
         auth.login(request, user)
         request.session[CAME_BY_LINK] = True
     elif not request.user.is_authenticated:
-        raise Gone("This link has been used or has expired. `faultcap user link NAME` prints a new one.")
+        raise Gone(
+            "This link has expired, or its user has signed in or been given other access since it was made. "
+            "`faultcap user link NAME` prints a new one."
+        )
     next_path = request.GET.get("next", "")
     return redirect(next_path if next_path[:1] == "/" and url_has_allowed_host_and_scheme(next_path, None) else "/")
+
+
+def through_provider(request: HttpRequest, step: str, provider_id: str) -> HttpResponse:
+    """allauth's `login` or `callback`, which let a provider's outage or a malformed answer through as a fault."""
+    try:
+        return getattr(openid_connect, step)(request, provider_id)
+    except (requests.RequestException, KeyError, AttributeError) as error:
+        logger.exception("The OpenID Connect provider gave no usable answer.")
+        raise Unavailable(
+            "Your company's provider is not answering as expected. "
+            "Try again shortly, or ask an operator to check FAULTCAP_OIDC_ISSUER.",
+            code="provider_unavailable",
+        ) from error
 
 
 @login_required

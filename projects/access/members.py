@@ -70,7 +70,8 @@ def join_every_project(superuser: User) -> None:
 
 
 def members_of(actor: Actor) -> ActorQuerySet:
-    return Actor.objects.active().filter(project=actor.project, kind=Actor.Kind.MEMBER).select_related("changed_by")
+    members = Actor.objects.active().filter(project=actor.project, kind=Actor.Kind.MEMBER)
+    return members.select_related("changed_by", "user")
 
 
 def remove_member(member_id: UUID, *, actor: Actor) -> Actor:
@@ -84,6 +85,9 @@ def remove(subject_id: UUID, kind: Actor.Kind, action: str, *, actor: Actor) -> 
     subject = actor.project.actors.filter(pk=subject_id, kind=kind).first()
     if subject is None:
         raise NotFound(kind)
+    if subject.is_superuser:
+        detail = f"{subject} runs this store, and so is a member of every project. It cannot be removed from one."
+        raise Conflict(detail, code="store_owner")
     if subject.removed_at is None:
         _keep_an_admin(subject, actor)
         subject.removed_at = subject.updated_at = seam.now()

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.urls import reverse
 
 from faultcap import seam
@@ -37,15 +38,32 @@ def sign_in_link(user: User, next_path: str = "") -> str:
 
 def invitation(member: Actor) -> str | None:
     """A link for a member who is new to the store. For anyone else it would let an admin act as them."""
-    user = member.user
-    if user is None or user.last_login or user.is_superuser or settings.SOCIALACCOUNT_PROVIDERS:
+    if member.user is None or settings.SOCIALACCOUNT_PROVIDERS or not _is_new(member):
         return None
-    if user.actors.exclude(project=member.project).exists() or member.scopes.exists():
-        return None
-    return sign_in_link(user)
+    link = sign_in_link(member.user)
+    # Access that was granted between the first check and the link's making has not ended this link.
+    return link if _is_new(member) else None
+
+
+def _is_new(member: Actor) -> bool:
+    return (
+        User.objects.filter(actors=member, last_login=None, is_superuser=False).exists()
+        and not Actor.objects.filter(user=member.user_id).exclude(project=member.project).exists()
+        and not member.scopes.exists()
+    )
 
 
 def use_link(secret: str) -> User | None:
     usable = SignInLink.objects.filter(digest=digest(secret), expires_at__gt=seam.now())
-    link = usable.first()
-    return User.objects.filter(username=link.username, is_active=True).first() if link and usable.delete()[0] else None
+    # One statement ends all of the user's links, so that of two used at once only one works.
+    link, same_user = usable.first(), SignInLink.objects.filter(username__in=usable.values("username"))
+    if link and same_user.delete()[0]:
+        return User.objects.filter(username=link.username, is_active=True).first()
+    return None
+
+
+def end_links(*usernames: str) -> None:
+    """Whoever made a link may have kept it, and must gain nothing that the user is given later."""
+    links = SignInLink.objects.filter(username__in=usernames)
+    links.delete()
+    transaction.on_commit(links.delete)  # For a link made before the change could be seen.

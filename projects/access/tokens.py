@@ -12,7 +12,8 @@ from django.db import connection, transaction
 
 from faultcap import seam
 from faultcap.errors import Refusal
-from projects.access.members import remove
+from projects.access.members import remove, take_turn
+from projects.errors import Conflict
 from projects.models import Actor, ActorQuerySet, Role
 from projects.signals import access_changed
 
@@ -31,14 +32,22 @@ def digest(secret: str) -> str:
 
 
 @transaction.atomic
-def create_token(role: Role, *, name: str = "", days: int | None = None, actor: Actor) -> tuple[Actor, str]:
+def create_token(
+    role: Role, *, name: str = "", days: int | None = None, token_id: UUID | None = None, actor: Actor
+) -> tuple[Actor, str]:
+    """Of the calls that give one `token_id`, only the first makes a token."""
     actor.require(Role.ADMIN)
+    take_turn(actor.project)
+    if token_id and Actor.objects.filter(pk=token_id).exists():
+        detail = f"This form has made its token already: {str(token_id)[:8]}. If you did not copy it, revoke it."
+        raise Conflict(detail, code="already_made")
     if name and not re.fullmatch(LABEL, name):
         raise Refusal("A token's name is up to 40 letters, digits, - and _, such as ci-gate.", code="invalid_name")
     if days is not None and not 1 <= days <= MOST_DAYS:
         raise Refusal(f"A token lasts from 1 to {MOST_DAYS} days, or has no end.", code="invalid_expiry")
     secret = new_secret(TOKEN_PREFIX)
     token = Actor.objects.create(
+        id=token_id or seam.new_id(),
         project=actor.project,
         kind=Actor.Kind.TOKEN,
         name=name or str(role),

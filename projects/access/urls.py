@@ -5,6 +5,8 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from projects.access import account_views, api, views
 
+LOGIN = "accounts/oidc/<slug:provider_id>/login/"
+
 api_urls = [
     path("me", api.Caller.as_view(), name="me"),
     path("members", api.Members.as_view(), name="members"),
@@ -30,6 +32,8 @@ root_urls: list[URLPattern | URLResolver] = [
 ]
 if settings.SOCIALACCOUNT_PROVIDERS:
     root_urls += [
+        path(LOGIN, account_views.through_provider, {"step": "login"}),
+        path(f"{LOGIN}callback/", account_views.through_provider, {"step": "callback"}),
         path("accounts/", include("allauth.socialaccount.providers.openid_connect.urls")),
         path("accounts/cancelled", social.login_cancelled, name="socialaccount_login_cancelled"),
     ]

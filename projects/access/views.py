@@ -1,6 +1,6 @@
 """A project's overview, members and tokens."""
 
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -49,8 +49,10 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     form, secret = TokenForm(request.POST if request.method == "POST" else None), None
     if form.is_valid():
         with refusal_shown_on(form):
-            given = form.cleaned_data
-            _, secret = tokens.create_token(Role(given["role"]), name=given["name"], days=given["days"], actor=actor)
+            role, name, days = (form.cleaned_data[field] for field in ("role", "name", "days"))
+            # Each showing of the form has a CSRF token of its own, so only a reload sends the same fields again.
+            token_id = uuid5(actor.id, request.POST.urlencode())
+            _, secret = tokens.create_token(Role(role), name=name, days=days, token_id=token_id, actor=actor)
             form = TokenForm()
     context = {"form": form, "secret": secret, "page": paginate(request, tokens.tokens_of(actor))}
     return render(request, "projects/access/tokens.html", context)

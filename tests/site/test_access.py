@@ -7,8 +7,10 @@ import pytest
 from django.test import Client
 
 from faultcap import seam
+from projects.access.members import restrict_to
 from projects.access.signing_in import owner, sign_in_link
 from projects.access.tokens import actor_for_token
+from projects.models import Actor
 from tests.support.store import signed_in
 
 PASSWORD = "correct horse battery"
@@ -31,6 +33,32 @@ def test_a_link_works_once_and_not_for_ever(command, store):
     with seam.pinned(seam.now() + timedelta(days=2)):
         assert late.get(second).status_code == 410
     assert (is_signed_in(ann), is_signed_in(late)) == (True, False)
+
+
+def test_using_one_link_ends_the_others(api):
+    admin = api("admin")
+    first, second, third = (
+        local(admin.post("members", {"name": "ann", "role": role}).json()["sign_in_url"])
+        for role in ("viewer", "analyst", "analyst")
+    )
+
+    assert [Client().get(link).status_code for link in (first, second, third)] == [410, 302, 410]
+
+
+@pytest.mark.parametrize("change", ["project", "role", "investigation", "sign-in", "someone else"])
+def test_a_kept_link_opens_nothing_that_came_later(api, member, other_project, change):
+    link = local(api("admin").post("members", {"name": "ann", "role": "viewer"}).json()["sign_in_url"])
+    ann = Actor.objects.get(name="ann")
+
+    {
+        "project": lambda: member(project=other_project, name="ann"),
+        "role": lambda: member("admin", name="ann"),
+        "investigation": lambda: restrict_to(ann),
+        "sign-in": lambda: signed_in(ann),
+        "someone else": lambda: restrict_to(member(name="bo")),
+    }[change]()
+
+    assert Client().get(link).status_code == (302 if change == "someone else" else 410)
 
 
 def test_a_restore_does_not_make_a_used_link_work_again(command, analyst, tmp_path):
@@ -125,6 +153,30 @@ def test_a_token_is_shown_once_and_says_who_last_changed_it(admin):
     assert f"by {admin.name}" in listed
     browser.post(f"/p/shop/tokens/{token.id}/revoke")
     assert actor_for_token(secret) is None
+
+
+def test_reloading_the_page_makes_no_second_token(admin):
+    browser = signed_in(admin)
+
+    def filled_in():
+        [csrf, *_] = re.findall(r'csrfmiddlewaretoken" value="(\w+)', browser.get("/p/shop/tokens").text)
+        return {"csrfmiddlewaretoken": csrf, "name": "ci", "role": "viewer"}
+
+    form = filled_in()
+    made, reloaded, another = (browser.post("/p/shop/tokens", sent).text for sent in (form, form, filled_in()))
+
+    assert ["fcap_" in page for page in (made, reloaded, another)] == [True, False, True]
+    assert "has made its token already" in reloaded
+    assert Actor.objects.filter(name="ci").count() == 2
+
+
+def test_removing_the_owner_is_refused(api, admin):
+    browser = Client()
+    browser.get(local(sign_in_link(owner())), follow=True)
+    membership = Actor.objects.get(name="owner")
+
+    assert api("admin").delete(f"members/{membership.id}").json()["error"] == "store_owner"
+    assert f"{membership.id}/remove" not in signed_in(admin).get("/p/shop/members").text
 
 
 def test_a_form_from_another_site_is_refused(admin):
