@@ -1,6 +1,7 @@
 """Putting jobs in the queue, and taking them out."""
 
 import logging
+import threading
 from typing import Any
 
 from celery import current_app
@@ -14,6 +15,8 @@ from projects.errors import Conflict
 from projects.models import AccessScope, Actor
 
 logger = logging.getLogger(__name__)
+SEND_SECONDS = 0.2
+_slow_sends: list[threading.Thread] = []
 
 
 def enqueue(kind: str, *, actor: Actor, scope: AccessScope | None = None) -> Job:
@@ -58,9 +61,20 @@ def wake(job: Job) -> None:
 
 
 def send(queue: str) -> None:
+    """Workers also look for due jobs themselves, so nobody waits long for a broker that is down or hangs."""
+    if any(thread.is_alive() for thread in _slow_sends):
+        return
+    sending = threading.Thread(target=_publish, args=[queue], daemon=True)
+    sending.start()
+    sending.join(SEND_SECONDS)
+    if sending.is_alive():
+        _slow_sends[:] = [sending]
+
+
+def _publish(queue: str) -> None:
     try:
         current_app.send_task("faultcap.work", [queue], queue=queue, retry=False)
-    except Exception:  # The row is the job: the sweeper wakes a worker once the broker is back.
+    except Exception:  # Each transport has errors of its own.
         logger.warning("The broker took no message.")
 
 

@@ -1,83 +1,103 @@
-"""A Celery worker for one queue, with the sweeper and, for upkeep, the scheduler."""
+"""A worker for one queue. It takes its jobs from the database, and the broker only shortens the wait."""
 
 import logging
 import os
 import threading
 import time
-from datetime import UTC, datetime
+from collections.abc import Callable
+from functools import partial
 
-from celery import beat
 from django.conf import settings
+from django.db import close_old_connections, connections
 
 from capsules.jobs import attempts, upkeep
 from capsules.jobs.models import Job
-from capsules.jobs.queue import due_jobs, send
+from capsules.jobs.queue import due_jobs
 from capsules.jobs.registry import PERIODIC
 from capsules.jobs.scratch import sweep_scratch
-from faultcap_site.celery import app, fresh_connections
+from faultcap_site.celery import app, job_due
 from faultcap_site.serving.supervisor import Stop
 
 logger = logging.getLogger(__name__)
+POLL_SECONDS = 0.5
 SWEEP_SECONDS = 2
+RECONNECT_SECONDS = 5
 LONGEST_TICK = 60
 HAND_BACK_SECONDS = 15
 
 
 def work(queue: str, concurrency: int) -> None:
     stop = Stop()
-    threads = [_consumer(queue, concurrency), *([_scheduler()] if queue == Job.Queue.UPKEEP else [])]
-    for thread in threads:
-        thread.start()
-    while all(thread.is_alive() for thread in threads) and not stop.wait(SWEEP_SECONDS):
-        _sweep(queue, concurrency)
+    for _ in range(concurrency):
+        _repeat(partial(_take_jobs, queue), 0)
+    _repeat(partial(_wake_for_due_jobs, queue, concurrency), POLL_SECONDS)
+    _repeat(_sweep, SWEEP_SECONDS)
+    _repeat(partial(_consume, queue), RECONNECT_SECONDS)
+    if queue == Job.Queue.UPKEEP:
+        for name, (seconds, _) in PERIODIC.items():
+            _repeat(partial(_tick, name), min(seconds, LONGEST_TICK))
+    stop.wait(float("inf"))
     attempts.closing.set()
     _wait_for_attempts(settings.FAULTCAP_GRACE_SECONDS)
     attempts.shutting_down.set()
     _wait_for_attempts(HAND_BACK_SECONDS)
     # Celery is not asked to stop: its messages only wake workers, and it would wait for a broker that is down.
-    os._exit(0 if stop.asked else 1)
+    os._exit(0)
 
 
-def _consumer(queue: str, concurrency: int) -> threading.Thread:
-    consumer = app.WorkController(
+def _repeat(task: Callable[[], None], pause: float) -> None:
+    """In a thread of its own, whatever it raises, until the worker stops."""
+
+    def loop() -> None:
+        while not attempts.closing.is_set():
+            try:
+                task()
+            except (Exception, SystemExit):
+                logger.exception("A part of the worker failed, and will start again.")
+            close_old_connections()
+            time.sleep(pause)
+
+    threading.Thread(target=loop, daemon=True).start()
+
+
+def _take_jobs(queue: str) -> None:
+    """A run waits on other processes, so a thread is enough."""
+    with job_due:
+        job_due.wait()
+    close_old_connections()
+    attempts.work_through(queue)
+
+
+def _wake_for_due_jobs(queue: str, concurrency: int) -> None:
+    """For jobs whose message was lost or went to a busy worker, and those that were put off until now."""
+    due = due_jobs(queue)[:concurrency].count()
+    with job_due:
+        job_due.notify(due)
+
+
+def _sweep() -> None:
+    upkeep.reclaim_lost_jobs()
+    sweep_scratch()
+
+
+def _consume(queue: str) -> None:
+    app.WorkController(
         hostname=f"{queue}-{os.getpid()}",
         queues=[queue],
-        pool_cls="threads",  # A run waits on other processes, so a thread is enough.
-        concurrency=concurrency,
-        # A worker takes no more than it can start, unless it has the broker to itself.
-        prefetch_multiplier=0 if settings.CELERY_BROKER_URL.startswith("filesystem") else 1,
+        pool_cls="solo",
+        prefetch_multiplier=0,
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,
-    )
-    return threading.Thread(target=consumer.start, daemon=True)
+    ).start()
 
 
-def _scheduler() -> threading.Thread:
-    """Every upkeep worker has one. Ticks are cheap, and a row decides which of them is due."""
-    app.conf.beat_schedule = {
-        name: {
-            "task": "faultcap.periodic",
-            "args": [name],
-            "schedule": min(seconds, LONGEST_TICK),
-            "last_run_at": datetime.fromtimestamp(0, UTC),
-            "options": {"expires": LONGEST_TICK},
-        }
-        for name, (seconds, _) in PERIODIC.items()
-    }
-    return threading.Thread(target=beat.Service(app, scheduler_cls=beat.Scheduler).start, daemon=True)
-
-
-def _sweep(queue: str, concurrency: int) -> None:
+def _tick(name: str) -> None:
+    """Every upkeep worker ticks, and a row decides whether the task is due."""
     try:
-        with fresh_connections():
-            sweep_scratch()
-            upkeep.reclaim_lost_jobs()
-            # A job that is due while a thread is free has lost its message, or was put off until now.
-            for _ in due_jobs(queue)[: max(0, concurrency - len(attempts.in_flight))]:
-                send(queue)
-    except Exception:
-        logger.exception("The sweeper will try again.")
+        upkeep.run_if_due(name)
+    finally:
+        connections.close_all()  # Each task has a thread, which is idle most of the time.
 
 
 def _wait_for_attempts(seconds: float) -> None:

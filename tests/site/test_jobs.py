@@ -174,6 +174,16 @@ def test_the_polled_fragment_loses_its_trigger_when_the_work_ends(queue, analyst
     assert "hx-trigger" not in browser.get(f"/p/shop/jobs/{job.id}/status").text
 
 
+def test_queueing_does_not_wait_for_a_broker_that_hangs(api, monkeypatch):
+    released, sent = threading.Event(), []
+    monkeypatch.setattr("faultcap_site.celery.app.send_task", lambda *_, **__: (sent.append(1), released.wait(60)))
+
+    answers = [api().post("ledger/verify", {"deep": True}).status_code for _ in range(3)]
+    released.set()
+
+    assert (answers, len(sent)) == ([202] * 3, 1)
+
+
 def test_a_periodic_task_runs_once_a_period_however_many_workers_tick(store, monkeypatch):
     ran = []
     monkeypatch.setitem(registry.PERIODIC, "tidy", (60, lambda: ran.append(1)))

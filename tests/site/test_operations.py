@@ -3,8 +3,10 @@
 import json
 import logging
 import os
+import resource
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 from django.db import OperationalError, connections
@@ -15,12 +17,13 @@ from capsules.jobs import upkeep
 from capsules.jobs.registry import name_of
 from capsules.jobs.scratch import scratch_folder, sweep_scratch
 from capsules.lifecycle.retention.expiring import apply_everywhere
+from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap_site import environment
 from faultcap_site.operations.logs import JSONFormatter
 from tests.support.runs import chat_recipe
 from tests.support.serving import MANAGE
-from tests.support.store import signed_in
+from tests.support.store import drain, signed_in
 
 
 def scrape():
@@ -45,6 +48,30 @@ def test_metrics_can_be_kept_behind_a_token(store, settings):
 
     assert Client().get("/metrics").status_code == 401
     assert Client().get("/metrics", headers={"Authorization": "Bearer for-prometheus"}).status_code == 200
+
+
+def test_a_server_with_no_room_to_write_is_not_ready(store):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    assert Client().get("/readyz").json()["status"] == "ok"
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (512 * 1024, before[1]))
+    try:
+        ready = Client().get("/readyz")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    assert (ready.status_code, ready.json()["checks"]["disk"]) == (503, False)
+
+
+def test_a_job_that_no_worker_takes_degrades_readiness(api):
+    api().post("ledger/verify", {"deep": True})
+    assert Client().get("/readyz").json()["status"] == "ok"
+
+    with seam.pinned(seam.now() + timedelta(minutes=1)):
+        waiting = Client().get("/readyz").json()
+        drain()
+        assert (waiting["status"], waiting["checks"]["workers"]) == ("degraded", False)
+        assert Client().get("/readyz").json()["status"] == "ok"
 
 
 def test_a_server_without_its_key_store_is_alive_but_not_ready(store):

@@ -88,11 +88,11 @@ def postgresql_on(port):
 
 
 @contextlib.contextmanager
-def redis_on(port):
+def redis_on(port, *options):
     import redis
 
     with tempfile.TemporaryDirectory() as folder:
-        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", *options]
         with running(command, lambda: redis.Redis("127.0.0.1", port, retry=None).ping(), folder):
             yield f"redis://127.0.0.1:{port}/0"
 
