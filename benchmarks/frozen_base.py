@@ -16,7 +16,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.support import EXAMPLES, FAULTCAP, median_seconds, report
-from faultcap.spec.documents import dump
+from faultcap.spec.files.documents import dump
 from faultcap.spec.loading import load_recipe, load_target
 
 CHECKOUT = EXAMPLES / "checkout"

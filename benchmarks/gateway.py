@@ -31,7 +31,7 @@ import django
 from benchmarks.support import median_seconds, reference_venv, report
 from faultcap.runner.gateway import Answers, Gateway
 from faultcap.runner.gateway.answers import FixtureIndex
-from faultcap.runner.recorder import Recorder
+from faultcap.runner.recorder import Activity, Recorder
 from faultcap.spec.fixtures import Args, Fixture
 from faultcap.spec.target import Build, Dependency, Respond, Target
 
@@ -67,7 +67,12 @@ def gateway(door: socket.socket, dependency: Dependency, count: int) -> None:
     target = Target(format=1, name="bench", builds={"only": Build()}, start=["true"], dependencies={"tool": dependency})
     doors = {"tool": door, "": socket.create_server(("127.0.0.1", 0))}
     served = Gateway(
-        target, Recorder(), doors.__getitem__, Path(), Answers(fixtures=FixtureIndex(map(fixture, range(count))))
+        target,
+        Recorder(),
+        Activity(),
+        doors.__getitem__,
+        Path(),
+        Answers(fixtures=FixtureIndex(map(fixture, range(count)))),
     )
     served.start({}, lambda *_: b"")
     served.arm([])

@@ -21,7 +21,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 from benchmarks.support import reference_venv, report
-from faultcap.runner.recorder import Recorder
+from faultcap.runner.recorder import RUN, Recorder
 from faultcap.search.minimize import minimize
 from faultcap.search.provenance import Minimization
 from faultcap.search.runs import judged
@@ -89,12 +89,12 @@ class Problem:
         if not {self.sources[step] for step in sent} <= {None, *sent}:
             raise AssertionError("a candidate that lacks a capture was run")
         recorder = Recorder()
-        recorder.add(events.PhaseStarted(phase="steps"))
+        recorder.add(events.PhaseStarted(phase="steps"), RUN)
         for step in recipe.steps:
-            recorder.add(events.StepFinished(step=step.id))
-        recorder.add(events.PhaseStarted(phase="settle"))
-        recorder.add(events.ProbeRead(probe="bad", moment="after", rows=[{}] if sent >= set(self.needed) else []))
-        recorder.add(events.RunFinished())
+            recorder.add(events.StepFinished(step=step.id), RUN)
+        recorder.add(events.PhaseStarted(phase="settle"), RUN)
+        recorder.add(events.ProbeRead(probe="bad", moment="after", rows=[{}] if sent >= set(self.needed) else []), RUN)
+        recorder.add(events.RunFinished(), RUN)
         return events.Journal(
             started_at=datetime.now(UTC),
             manifest=events.Manifest(target="simulated", build="one"),

@@ -26,7 +26,7 @@ from faultcap.search.failure import Failure
 from faultcap.search.flow import Flow
 from faultcap.search.minimize import Rules, minimize
 from faultcap.search.runs import Oracle, judged
-from faultcap.spec.documents import dump
+from faultcap.spec.files.documents import dump
 from faultcap.spec.loading import load_recipe, load_target
 from faultcap.spec.recipe import Assertion, Recipe
 

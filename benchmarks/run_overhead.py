@@ -15,9 +15,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.support import EXAMPLES, FAULTCAP, median_seconds, report
-from faultcap.runner.builds import Artifact
-from faultcap.runner.folders import default_cache
-from faultcap.spec import documents
+from faultcap.runner.sandbox.folders import default_cache
+from faultcap.runner.state.builds import Artifact
+from faultcap.spec.files import documents
 from faultcap.spec.loading import load_target
 
 PLAIN = str(Path(__file__).with_name("plain_client.py"))

@@ -32,3 +32,7 @@ class InvalidFile(Refusal):
 class LimitExceeded(Refusal):
     code = "limit_exceeded"
     status = 413
+
+
+class Cancelled(Exception):
+    """Whoever asked for the work took it back, so it has no result."""

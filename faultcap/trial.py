@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from faultcap import limits
-from faultcap.errors import Refusal
+from faultcap.errors import Cancelled, Refusal
 from faultcap.judge import repeats
 from faultcap.judge.outcome import judge
 from faultcap.spec.journal import Journal
@@ -57,7 +57,10 @@ def run_trial(
     on_result: Callable[[int, Result], None] | None = None,
     **run_options: Any,
 ) -> Trial:
-    """Run `repeat` times, each in a new workspace. `on_result` gets each run's number, from 1, and its result."""
+    """Run `repeat` times, each in a new workspace. `on_result` gets each run's number, from 1, and its result.
+
+    A trial always holds every run that was asked for: one that is cancelled raises, since a part could read as a pass.
+    """
     check_repeat(repeat)
     cancel = run_options.get("cancel")
     journals, results = [], []
@@ -67,7 +70,7 @@ def run_trial(
         if on_result:
             on_result(number, results[-1])
         if cancel is not None and cancel.is_set():
-            break
+            raise Cancelled
     return Trial(repeats.combine(results), journals, repeats.deciding(results))
 
 
@@ -81,15 +84,11 @@ def run(
     approve: Iterable[str] = (),
 ) -> Trial:
     """What `faultcap run` does. Raises a Refusal for a bad file or argument, and never for what the target does."""
-    from argparse import Namespace
-
     from faultcap.runner.gateway.options import answers_from
     from faultcap.runner.runner import Runner
 
     target_file = load_target(Path(target))
     loaded = load_recipe(Path(recipe), target_file.target)
-    answers = answers_from(
-        Namespace(fixtures=[str(path) for path in fixtures], approve=list(approve)), target_file.target
-    )
+    answers = answers_from(map(str, fixtures), list(approve), target_file.target)
     with Runner(target_file, build) as runner:
         return run_trial(runner, loaded, repeat, answers=answers)

@@ -20,7 +20,7 @@ from capsules.runs.models import RegisteredTarget
 from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.importers.types import Failure
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.loading import load_recipe, load_target
 from faultcap.spec.policy import Policy
 from faultcap.spec.recipe import Assertion

@@ -24,21 +24,21 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from benchmarks.fuzzing import mutations
 from benchmarks.support import EXAMPLES
 from faultcap import signatures
+from faultcap.drafting.drafting import draft
 from faultcap.errors import Refusal
 from faultcap.gate.cases import Facts
-from faultcap.importers import otlp_wire
-from faultcap.importers.draft.drafting import draft
 from faultcap.importers.reading import read_bytes
 from faultcap.importers.source import Source
+from faultcap.importers.telemetry import otlp_wire
 from faultcap.judge.outcome import judge
 from faultcap.privacy import policy as privacy
 from faultcap.privacy.recordings import sanitize_recording, sanitize_trace
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.runner.gateway import Gateway
-from faultcap.runner.recorder import Recorder
+from faultcap.runner.recorder import RUN, Activity, Recorder
 from faultcap.runner.runner import Runner
-from faultcap.spec import documents
 from faultcap.spec.common import version_of
+from faultcap.spec.files import documents
 from faultcap.spec.fixtures import FixturesFile, check_file
 from faultcap.spec.journal import GapFound, PhaseStarted
 from faultcap.spec.loading import load_recipe, load_target, parse_recipe, parse_target
@@ -164,9 +164,11 @@ def _draft(data: bytes) -> None:
 def _gateway(folder: Path, data: bytes) -> None:
     """A gateway of its own on loopback, whose one dependency is a sandbox. It journals a fault as a gap."""
     recorder = Recorder()
-    with closing(Gateway(SANDBOX, recorder, lambda _: socket.create_server(("127.0.0.1", 0)), folder)) as gateway:
+    with closing(
+        Gateway(SANDBOX, recorder, Activity(), lambda _: socket.create_server(("127.0.0.1", 0)), folder)
+    ) as gateway:
         gateway.start(gateway.values, None)
-        recorder.add(PhaseStarted(phase="steps"))
+        recorder.add(PhaseStarted(phase="steps"), RUN)
         gateway.arm([])
         with socket.create_connection(("127.0.0.1", urlsplit(gateway.urls["push"]).port or 0), 60) as caller:
             with suppress(ConnectionError):

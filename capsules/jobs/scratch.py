@@ -10,8 +10,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from faultcap.runner import folders
-from faultcap.runner.supervisor.folders import remove_tree
+from faultcap.runner.sandbox import folders
+from faultcap.runner.sandbox.supervisor.folders import remove_tree
 
 PREFIX = "work-"
 SPOOL_SECONDS = 3600

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from faultcap.errors import Refusal
-from faultcap.runner.source import SourceFile, read_source, write_files
-from faultcap.runner.stage import StageError
+from faultcap.runner.errors import WorkspaceError
+from faultcap.runner.state.source import SourceFile, read_source, write_files
 from faultcap.spec.placeholders import names_in
 from faultcap.spec.target import GitSource, Target, TargetFile
 
@@ -34,7 +34,7 @@ def pack(target_file: TargetFile, skip: Iterable[Path]) -> bytes:
         for folder, source in folders.items():
             try:
                 files = read_source(source, target_file.directory, skip)
-            except StageError as error:
+            except WorkspaceError as error:
                 raise Refusal(str(error), code="source_unreadable") from None
             for name in sorted(files):
                 if folder != TARGET_FOLDER or not _is_evidence(name, files[name].data):

@@ -12,6 +12,9 @@ from faultcap.privacy.report import Report
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec import documents
 from faultcap.spec.documents import Problem
+from faultcap.spec.files import documents
+from faultcap.spec.files.documents import Problem
+from investigations.workflow.models import PrivacyRules
 from projects.access.members import take_turn
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role

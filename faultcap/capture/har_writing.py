@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 
 import faultcap
-from faultcap.importers.exchanges import header
+from faultcap.importers.traffic.exchanges import header
 from faultcap.importers.types import Exchange, Recording, Request, Response
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body

@@ -11,7 +11,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from faultcap.capture.tape import HUNG_UP, Tape
-from faultcap.importers.exchanges import recording_of
+from faultcap.importers.traffic.exchanges import recording_of
 from faultcap.importers.types import Recording
 from faultcap.limits import limit
 

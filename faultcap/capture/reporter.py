@@ -20,7 +20,7 @@ import msgspec
 from faultcap.capture.history import leading_to
 from faultcap.capture.tape import Tape
 from faultcap.errors import Refusal
-from faultcap.importers.exchanges import failure_at, route_of
+from faultcap.importers.traffic.exchanges import failure_at, route_of
 from faultcap.importers.types import Request, Response
 from faultcap.importers.values import heading
 from faultcap.privacy.recordings import sanitize_recording

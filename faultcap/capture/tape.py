@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 
 from faultcap import seam
-from faultcap.importers.exchanges import body_of, checked, header, headers_of
 from faultcap.importers.source import Broken
+from faultcap.importers.traffic.exchanges import body_of, checked, header, headers_of
 from faultcap.importers.types import Exchange, Request, Response
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body

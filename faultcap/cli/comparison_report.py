@@ -11,7 +11,7 @@ from faultcap.judge.compare.diff import RowDiff
 from faultcap.judge.timeline import counted, label
 
 if TYPE_CHECKING:
-    from faultcap.shadow import Learning
+    from faultcap.comparing import Learning
 
 ROWS_SHOWN = 12
 FIELDS_SHOWN = 4

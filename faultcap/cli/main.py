@@ -75,7 +75,7 @@ def _dispatch(argv: Sequence[str], more_commands: Mapping[str, str]) -> int:
         say(f"faultcap {faultcap.__version__}")
         return 0
     if argv[0] not in names:
-        from faultcap.spec.shapes import suggest
+        from faultcap.spec.files.shapes import suggest
 
         advice = suggest(argv[0], sorted([*names, *more_commands]))
         raise Refusal(f"There is no command {argv[0]!r}. {advice}", code="bad_usage")

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from faultcap.cli.answers import add_answer_arguments
 from faultcap.cli.terminal import progress
 
 if TYPE_CHECKING:
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 
 
 def add_search_arguments(parser: argparse.ArgumentParser, *, runs_help: str, runs: int | None = None) -> None:
-    from faultcap.runner.gateway.options import add_answer_arguments
-
     parser.add_argument("recipe", type=Path, help="the recipe file")
     parser.add_argument("--target", type=Path, required=True, metavar="FILE", help="the target file")
     parser.add_argument("--build", required=True, metavar="NAME", help="one of the target's builds")
@@ -40,7 +39,7 @@ def oracle_for(target_file: "TargetFile", build: str, args: argparse.Namespace, 
     from faultcap.runner.runner import Runner
     from faultcap.search.runs import judged
 
-    answers = answers_from(args, target_file.target)
+    answers = answers_from(args.fixtures, args.approve, target_file.target)
     with Runner(target_file, build) as runner:
         yield judged(partial(runner.run, answers=answers, cancel=budget.cancel))
 

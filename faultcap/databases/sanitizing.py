@@ -14,7 +14,7 @@ from faultcap.databases.contents import INDEXES_OTHER_ROWS, Database, Table
 from faultcap.errors import Refusal
 from faultcap.privacy.policy import Policy, Rule, Treatment
 from faultcap.privacy.sanitizer import Sanitizer
-from faultcap.spec.shapes import suggest
+from faultcap.spec.files.shapes import suggest
 
 LITERAL_OR_COMMENT = re.compile(r"""(?:"[^"]*"|`[^`]*`|\[[^\]]*\])|('(?:[^']|'')*'|--[^\n]*|/\*.*?\*/)""", re.S)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from faultcap.gate.cases import Contents, Reproduced
-from faultcap.spec import expressions
-from faultcap.spec.recipe import Assertion, DependencyCall, Expected, Step, flatten
+from faultcap.spec.cel import expressions
+from faultcap.spec.recipe import Assertion, AtDependency, Expected, Step, flatten
 from faultcap.spec.result import Record
 
 METHODS = re.compile(r"GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|PROPFIND|PROPPATCH|REPORT|MKCOL|MKCALENDAR|COPY|MOVE")
@@ -54,7 +54,7 @@ def brief(contents: Contents, folder: Path, target: str, build: str) -> Brief:
             phase=phase,
             action=_action(step, numbers),
             expect=step.expected_statuses,
-            faults=[fault.kind for fault in recipe.faults if fault.at == step.id],
+            faults=[fault.kind for fault in recipe.faults if fault.step == step.id],
         )
         for phase, step in phases
     ]
@@ -66,7 +66,7 @@ def brief(contents: Contents, folder: Path, target: str, build: str) -> Brief:
         counts={
             "steps": len(steps),
             "faults": len(recipe.faults),
-            "faults_at_dependencies": sum(isinstance(fault.at, DependencyCall) for fault in recipe.faults),
+            "faults_at_dependencies": sum(isinstance(fault.place, AtDependency) for fault in recipe.faults),
             "fixtures": len(contents.fixtures),
         },
     )

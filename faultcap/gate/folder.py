@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from faultcap.errors import InvalidFile, Refusal
 from faultcap.gate.cases import Case, Contents, Facts
-from faultcap.spec import documents
 from faultcap.spec.common import Label, Spec
+from faultcap.spec.files import documents
 from faultcap.spec.fixtures import FixturesFile, check_file
 from faultcap.spec.loading import load_recipe
 from faultcap.spec.result import Gap

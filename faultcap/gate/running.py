@@ -14,8 +14,8 @@ from faultcap.runner.gateway.answers import Answers, FixtureIndex
 from faultcap.runner.runner import Runner
 from faultcap.spec.fixtures import Fixture
 from faultcap.spec.recipe import Recipe
-from faultcap.spec.recipe_rules import check_recipe
 from faultcap.spec.result import Gap, Result
+from faultcap.spec.rules.recipes import check_recipe
 from faultcap.spec.target import Target
 from faultcap.trial import Trial, run_trial
 

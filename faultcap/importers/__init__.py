@@ -1,1 +1,1 @@
-"""Reads other tools' files, and drafts a recipe from a recording."""
+"""Reads other tools' files."""

@@ -9,10 +9,12 @@ from typing import IO, NamedTuple
 
 import msgspec
 
+from faultcap.compression import GZIP_MAGIC, Undecodable, decompress, read_at_most, within_limit
 from faultcap.errors import InvalidFile
-from faultcap.importers import har, jaeger, junit, k6, keploy, otlp, sentry, vcr, zap
-from faultcap.importers.compression import GZIP_MAGIC, Undecodable, decompress, read_at_most, within_limit
 from faultcap.importers.source import Source
+from faultcap.importers.telemetry import jaeger, otlp, sentry
+from faultcap.importers.test_reports import junit, k6, zap
+from faultcap.importers.traffic import har, keploy, vcr
 from faultcap.importers.types import Format, Imported
 from faultcap.limits import limit
 

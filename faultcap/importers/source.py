@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from faultcap.compression import within_limit
 from faultcap.errors import InvalidFile, LimitExceeded
-from faultcap.importers.compression import within_limit
 from faultcap.limits import limit, setting
 
 T = TypeVar("T")

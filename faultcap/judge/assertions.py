@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from faultcap.spec.expressions import Unmeasured
+from faultcap.spec.cel.expressions import Unmeasured
 from faultcap.spec.journal import ToolReported
 from faultcap.spec.observations import Observations
 from faultcap.spec.placeholders import Unbound, expand_json

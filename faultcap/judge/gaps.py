@@ -52,7 +52,7 @@ def missing_bodies(events: Iterable[AnyEvent]) -> Iterator[Gap]:
 
 
 def placement(fault: Fault) -> str:
-    return f"{fault.kind} at {fault.at if isinstance(fault.at, str) else fault.at.dependency}"
+    return f"{fault.kind} at {fault.place}"
 
 
 def _holder(event: ResponseReceived | StreamMessage | Effect) -> str:

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from faultcap.spec import bounded, paths
+from faultcap.spec.cel import bounded, paths
 from faultcap.spec.common import Name, Spec
-from faultcap.spec.shapes import Problem
+from faultcap.spec.files.shapes import Problem
 
 BUILT_IN_VERSION = 1
 """Raise it when the built-in classification changes what it finds."""

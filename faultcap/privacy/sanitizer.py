@@ -16,7 +16,7 @@ from faultcap.privacy.policy import Policy, Rule
 from faultcap.privacy.report import Report
 from faultcap.privacy.values import Values
 from faultcap.privacy.walk import Walk
-from faultcap.spec import bounded, paths
+from faultcap.spec.cel import bounded, paths
 
 SEPARATOR = "\0"
 PLACEHOLDER = re.compile(r"\$\{[\w.-]+\}")

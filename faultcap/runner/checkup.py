@@ -12,12 +12,12 @@ import msgspec
 
 from faultcap.errors import Refusal
 from faultcap.limits import MIB
-from faultcap.runner import folders
-from faultcap.runner.isolation import NOT_MEASURED, UNWATCHED, NotIsolated, isolated_supervisor
-from faultcap.runner.programs import find_program, how_to_get
-from faultcap.runner.source import read_source
-from faultcap.runner.stage import StageError
-from faultcap.runner.supervisor.client import View
+from faultcap.runner.errors import WorkspaceError
+from faultcap.runner.sandbox import folders
+from faultcap.runner.sandbox.isolation import NOT_MEASURED, UNWATCHED, NotIsolated, isolated_supervisor
+from faultcap.runner.sandbox.programs import find_program, how_to_get
+from faultcap.runner.sandbox.supervisor.client import View
+from faultcap.runner.state.source import read_source
 from faultcap.spec.placeholders import expand, names_in
 from faultcap.spec.target import Target, TargetFile
 
@@ -97,7 +97,7 @@ def _sources(file: TargetFile) -> Iterator[Check]:
                 files = read_source(
                     source, file.directory.resolve(), [folders.store_home(), folders.default_cache().resolve()]
                 )
-            except StageError as error:
+            except WorkspaceError as error:
                 yield Check(f"build {name}", "broken", str(error))
             else:
                 yield Check(f"build {name}", "ok", f"Files in its source: {len(files):,}.")

@@ -11,15 +11,15 @@ from datetime import timedelta
 import msgspec
 
 from faultcap import __version__, seam
-from faultcap.runner.bases import Base, BaseStore, fresh_value
-from faultcap.runner.folders import make_room
-from faultcap.runner.freezing import freeze, ports_mentioned
-from faultcap.runner.processes import CHECK_SECONDS
-from faultcap.runner.recorder import Recorder
+from faultcap.runner.errors import WorkspaceError
+from faultcap.runner.recorder import RUN, Recorder
+from faultcap.runner.sandbox.folders import make_room
+from faultcap.runner.sandbox.processes import CHECK_SECONDS
 from faultcap.runner.scenario import Scenario
-from faultcap.runner.stage import Session, StageError
-from faultcap.runner.staging import WorkspaceStage, open_stage
-from faultcap.runner.workspace import Attempt, Site
+from faultcap.runner.state.bases import Base, BaseStore, Session, fresh_value
+from faultcap.runner.state.freezing import freeze, ports_mentioned
+from faultcap.runner.workspace.system import System, open_system
+from faultcap.runner.workspace.workspace import Installation, RunContext
 from faultcap.spec.common import seconds, version_of
 from faultcap.spec.journal import CallBlocked, FixtureRequired, FixtureUsed, GapFound, ProcessExited
 from faultcap.spec.placeholders import fresh_names
@@ -43,83 +43,83 @@ def fresh_values(secret: bytes, target: Target, recipe: Recipe) -> dict[str, str
 def journal_fixtures_of(base: Base, recorder: Recorder) -> None:
     """A run rests on the fixtures that answered its base's set-up, though it did not see them used."""
     for use in base.fixtures_used:
-        recorder.add(msgspec.structs.replace(use, cause=None))
+        recorder.add(msgspec.structs.replace(use), RUN)
 
 
 class Provisioner:
-    def __init__(self, site: Site, store: BaseStore) -> None:
-        self._site = site
+    def __init__(self, installation: Installation, store: BaseStore) -> None:
+        self._installation = installation
         self._store = store
         self._recent: dict[str, tuple[Base, object]] = {}
         self._making: dict[str, threading.Lock] = {}
         self._lock = threading.Lock()
 
-    def base_for(self, recipe: Recipe, imported: Mapping[str, bytes], attempt: Attempt) -> Base:
+    def base_for(self, recipe: Recipe, imported: Mapping[str, bytes], run: RunContext) -> Base:
         key = self._key(recipe, imported)
-        with self._alone(key, attempt):
-            base = self._find(key, attempt)
+        with self._alone(key, run):
+            base = self._find(key, run)
             if base is None:
-                base = self._make(key, recipe, imported, attempt)
+                base = self._make(key, recipe, imported, run)
                 self._store.put(base)
             else:
-                journal_fixtures_of(base, attempt.recorder)
-            self._remember(base, attempt)
+                journal_fixtures_of(base, run.recorder)
+            self._remember(base, run)
             return base
 
     def _key(self, recipe: Recipe, imported: Mapping[str, bytes]) -> str:
-        site = self._site
+        installation = self._installation
         return version_of(
             [
                 __version__,
-                site.artifact.version,
-                site.artifact.values,
-                str(site.scratch),
-                [os.environ.get(name) for name in site.target.pass_env],
-                [recipe.setup, recipe.principals, recipe.settle] if site.target.base == "copy" else None,
+                installation.artifact.version,
+                installation.artifact.values,
+                str(installation.scratch),
+                [os.environ.get(name) for name in installation.target.pass_env],
+                [recipe.setup, recipe.principals, recipe.settle] if installation.target.base == "copy" else None,
                 recipe.imported_base,
                 {name: hashlib.sha256(data).hexdigest() for name, data in imported.items()},
             ]
         )
 
     @contextmanager
-    def _alone(self, key: str, attempt: Attempt) -> Iterator[None]:
+    def _alone(self, key: str, run: RunContext) -> Iterator[None]:
         """Runs that start together wait for one base, and do not each make their own."""
         making = self._making.setdefault(key, threading.Lock())
         while not making.acquire(timeout=CHECK_SECONDS):
-            attempt.patience.check()
+            run.deadline.check()
         try:
             yield
         finally:
             making.release()
 
-    def _find(self, key: str, attempt: Attempt) -> Base | None:
+    def _find(self, key: str, run: RunContext) -> Base | None:
         base, answers = self._recent.get(key, (None, None))
-        if base and not base.expired and (answers is attempt.answers or not base.fixtures_used):
+        if base and not base.expired and (answers is run.answers or not base.fixtures_used):
             return base
-        base = self._store.get(key) if self._site.artifact.has_source else None
+        base = self._store.get(key) if self._installation.artifact.has_source else None
         return base if base and base.reusable and not base.expired else None
 
-    def _remember(self, base: Base, attempt: Attempt) -> None:
+    def _remember(self, base: Base, run: RunContext) -> None:
         with self._lock:
             self._recent.pop(base.key, None)
-            self._recent[base.key] = base, attempt.answers
+            self._recent[base.key] = base, run.answers
             if len(self._recent) > BASES_IN_MEMORY:
                 del self._recent[next(iter(self._recent))]
 
-    def _make(self, key: str, recipe: Recipe, imported: Mapping[str, bytes], attempt: Attempt) -> Base:
-        target, artifact = self._site.target, self._site.artifact
+    def _make(self, key: str, recipe: Recipe, imported: Mapping[str, bytes], run: RunContext) -> Base:
+        target, artifact = self._installation.target, self._installation.artifact
         secret, session, now = secrets.token_bytes(32), Session(), seam.now()
         files, remembered, ports, folder = b"", b"", {}, None
         if _has_work(target, recipe):
-            with open_stage(self._site, attempt, fresh_values(secret, target, recipe), None) as stage:
-                self._bring_about(stage, recipe, imported, session, attempt)
-                workspace = stage.workspace
+            with open_system(self._installation, run, fresh_values(secret, target, recipe), None) as system:
+                self._build(system, recipe, imported, session, run)
+                workspace = system.workspace
                 files = freeze(workspace.path, workspace.code, workspace.rendered)
             remembered = msgspec.json.encode(session)
             ports = ports_mentioned(workspace.network.ports, files, remembered)
             if any(workspace.supervisor.folder.name.encode() in each for each in (files, remembered)):
                 folder = str(workspace.supervisor.folder)
-        events = attempt.recorder.events
+        events = run.recorder.events
         # Later runs would start from this base without ever seeing what was wrong with it.
         if any(isinstance(event, SPOILS_A_BASE) for event in events):
             raise NoBase
@@ -141,25 +141,27 @@ class Provisioner:
             folder=folder,
         )
 
-    def _bring_about(
-        self, stage: WorkspaceStage, recipe: Recipe, imported: Mapping[str, bytes], session: Session, attempt: Attempt
+    def _build(
+        self, system: System, recipe: Recipe, imported: Mapping[str, bytes], session: Session, run: RunContext
     ) -> None:
-        target = self._site.target
-        stage.services.prepare()
+        target = self._installation.target
+        system.services.prepare()
         for name in imported:
             # A log that `prepare` left would be replayed into the database that replaces its own.
             for suffix in ("-wal", "-shm", "-journal"):
-                make_room(stage.workspace.path, name + suffix)
-        stage.workspace.write(imported)
+                make_room(system.workspace.path, name + suffix)
+        system.workspace.write(imported)
         if target.base == "copy" and recipe.setup:
-            stage.services.start()
-            if not Scenario(recipe, target, stage, attempt.recorder, session).set_up():
+            system.services.start()
+            if not Scenario(recipe, target, system, run, session).set_up():
                 raise NoBase
-        stage.services.stop_cleanly(CLEAN_STOP_SECONDS)
-        for event in attempt.recorder.events:
+        system.services.stop_cleanly(CLEAN_STOP_SECONDS)
+        for event in run.recorder.events:
             if isinstance(event, ProcessExited):
-                raise StageError(f"The process {event.service} ended with exit code {event.code} during the set-up.")
-        stage.workspace.supervisor.ask("kill_all")
+                raise WorkspaceError(
+                    f"The process {event.service} ended with exit code {event.code} during the set-up."
+                )
+        system.workspace.supervisor.ask("kill_all")
 
 
 def _has_work(target: Target, recipe: Recipe) -> bool:

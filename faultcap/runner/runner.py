@@ -11,20 +11,19 @@ import msgspec
 
 from faultcap import __version__, seam
 from faultcap.errors import Refusal
-from faultcap.runner import folders
-from faultcap.runner.bases import Base, BaseStore, FolderBases, ImportedFiles
-from faultcap.runner.builds import Artifact
+from faultcap.runner.errors import Deadline, Interrupted, WorkspaceError
 from faultcap.runner.gateway import Answers, destinations
-from faultcap.runner.isolation import IsolationRequired
-from faultcap.runner.patience import Interrupted, Patience
 from faultcap.runner.provisioning import NoBase, Provisioner, fresh_values, journal_fixtures_of
-from faultcap.runner.recorder import Recorder
-from faultcap.runner.relay import stand_in_addresses
+from faultcap.runner.recorder import RUN, Activity, Recorder
+from faultcap.runner.sandbox import folders
+from faultcap.runner.sandbox.isolation import IsolationRequired
+from faultcap.runner.sandbox.network import stand_in_addresses
+from faultcap.runner.sandbox.supervisor.client import View
 from faultcap.runner.scenario import Scenario
-from faultcap.runner.stage import Session, StageError
-from faultcap.runner.staging import open_stage
-from faultcap.runner.supervisor.client import View
-from faultcap.runner.workspace import Attempt, Site
+from faultcap.runner.state.bases import Base, BaseStore, FolderBases, ImportedFiles, Session
+from faultcap.runner.state.builds import Artifact
+from faultcap.runner.workspace.system import open_system
+from faultcap.runner.workspace.workspace import Installation, RunContext
 from faultcap.spec.common import version_of
 from faultcap.spec.journal import (
     AnyEvent,
@@ -85,7 +84,7 @@ class Runner:
         self._hidden = [Path(path).resolve() for path in (*hidden, folders.store_home(), self._cache / "bases")]
         self._imported = imported
         self._lock = threading.Lock()
-        self._opened: tuple[Site, Provisioner] | None = None
+        self._opened: tuple[Installation, Provisioner] | None = None
 
     def __enter__(self) -> Self:
         folders.sweep(self._scratch)
@@ -127,19 +126,19 @@ class Runner:
         *,
         play: bool,
     ) -> tuple[Journal, Base | None]:
-        started_at, recorder = seam.now(), Recorder(on_event)
-        with _journaling_failure(recorder):
+        started_at, recorder, activity = seam.now(), Recorder(on_event), Activity()
+        with _journaling_failure(recorder, activity):
             imported = self._require_complete(recipe)
-            site, provisioner = self._open()
-            site.artifact.install(self._scratch, recorder, Patience("install_seconds", cancel))
-            attempt = Attempt(recorder, Patience("run_seconds", cancel), answers, reads_log(recipe))
+            installation, provisioner = self._open()
+            installation.artifact.install(self._scratch, recorder, Deadline("install_seconds", cancel))
+            run = RunContext(recorder, activity, Deadline("run_seconds", cancel), answers, reads_log(recipe))
             if base is None:
-                base = provisioner.base_for(recipe, imported, attempt)
+                base = provisioner.base_for(recipe, imported, run)
             else:
                 journal_fixtures_of(base, recorder)
             if play:
-                self._play(site, attempt, recipe, base)
-        recorder.add(RunFinished(cause=0))
+                self._play(installation, run, recipe, base)
+        recorder.add(RunFinished(), RUN)
         versions = Versions(
             build=self._opened[0].artifact.version if self._opened else None,
             base=base.version if base else None,
@@ -155,20 +154,20 @@ class Runner:
         )
         return Journal(started_at=started_at, manifest=manifest, versions=versions, events=recorder.events), base
 
-    def _play(self, site: Site, attempt: Attempt, recipe: Recipe, base: Base) -> None:
+    def _play(self, installation: Installation, run: RunContext, recipe: Recipe, base: Base) -> None:
         session = msgspec.json.decode(msgspec.json.encode(base.session), type=Session)
-        with open_stage(site, attempt, fresh_values(base.secret, self.target, recipe), base) as stage:
-            stage.services.start()
-            scenario = Scenario(recipe, self.target, stage, attempt.recorder, session)
+        with open_system(installation, run, fresh_values(base.secret, self.target, recipe), base) as system:
+            system.services.start()
+            scenario = Scenario(recipe, self.target, system, run, session)
             if base.kind == "copy" or scenario.set_up():
-                stage.services.collect(flush=True)
+                system.services.collect(flush=True)
                 scenario.play()
-            stage.collect()
-            attempt.recorder.current = attempt.recorder.add(PhaseStarted(phase="stop", cause=0)).seq
+            system.collect()
+            run.activity.began(run.recorder.add(PhaseStarted(phase="stop"), RUN).seq)
             if self.target.dependencies:
-                stage.services.stop_callers(LAST_CALLS_SECONDS)
+                system.services.stop_callers(LAST_CALLS_SECONDS)
             else:
-                stage.services.kill_target()
+                system.services.kill_target()
 
     def _require_complete(self, recipe: Recipe) -> Mapping[str, bytes]:
         """The files of the recipe's imported base. They are asked for every time, since they can be withdrawn."""
@@ -184,32 +183,34 @@ class Runner:
         except Refusal as refusal:
             raise _Incomplete(refusal.detail) from None
 
-    def _open(self) -> tuple[Site, Provisioner]:
+    def _open(self) -> tuple[Installation, Provisioner]:
         with self._lock:
             if self._opened is None:
                 skip = [*self._hidden, self._scratch, self._cache]
                 artifact = Artifact(self.target_file, self.build, self._cache, skip)
                 shown = [artifact.folder, self.target_file.directory, Path(sys.prefix), Path(sys.base_prefix)]
                 hosts = stand_in_addresses(host for each in self.target.dependencies.values() for host in each.hosts)
-                site = Site(self.target, artifact, self._scratch, View(self._hidden, shown, hosts))
-                self._opened = site, Provisioner(site, self._bases)
+                installation = Installation(self.target, artifact, self._scratch, View(self._hidden, shown, hosts))
+                self._opened = installation, Provisioner(installation, self._bases)
             return self._opened
 
 
 @contextmanager
-def _journaling_failure(recorder: Recorder) -> Iterator[None]:
+def _journaling_failure(recorder: Recorder, activity: Activity) -> Iterator[None]:
     try:
         yield
     except NoBase:
         pass
     except _Incomplete as error:
-        recorder.add(GapFound(outcome="capture_incomplete", reason=str(error)))
+        recorder.add(GapFound(outcome="capture_incomplete", reason=str(error)), activity.cause)
     except IsolationRequired as error:
-        recorder.add(GapFound(outcome="policy_blocked", reason=str(error)))
+        recorder.add(GapFound(outcome="policy_blocked", reason=str(error)), activity.cause)
     except Interrupted as error:
-        recorder.add(ScenarioBroke(reason=str(error)))
-        recorder.add(GapFound(outcome="measurement_failed", reason=str(error)))
-    except StageError as error:
-        recorder.add(GapFound(outcome="provisioning_failed", reason=str(error)))
+        recorder.add(ScenarioBroke(reason=str(error)), activity.cause)
+        recorder.add(GapFound(outcome="measurement_failed", reason=str(error)), activity.cause)
+    except WorkspaceError as error:
+        recorder.add(GapFound(outcome="provisioning_failed", reason=str(error)), activity.cause)
     except (OSError, Unbound) as error:
-        recorder.add(GapFound(outcome="provisioning_failed", reason=f"The workspace could not be made: {error}."))
+        recorder.add(
+            GapFound(outcome="provisioning_failed", reason=f"The workspace could not be made: {error}."), activity.cause
+        )

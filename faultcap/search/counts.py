@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from faultcap.spec.expressions import Unmeasured
+from faultcap.spec.cel.expressions import Unmeasured
 from faultcap.spec.journal import Journal
 from faultcap.spec.observations import Observations
 

@@ -7,8 +7,8 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from faultcap.search.flow import all_steps, captures_in
-from faultcap.spec import paths
-from faultcap.spec.expressions import read_places
+from faultcap.spec.cel import paths
+from faultcap.spec.cel.expressions import read_places
 from faultcap.spec.recipe import Expect, Fault, Recipe, Request, Step, flatten
 
 
@@ -87,7 +87,7 @@ def _kept(steps: list[Step], kept: Set[str]) -> Iterator[Step]:
 
 
 def _steps_of(fault: Fault) -> set[str]:
-    return {step for step in (fault.at, fault.after) if isinstance(step, str)}
+    return {step for step in (fault.step, fault.after) if step}
 
 
 def _captured(recipe: Recipe) -> set[str]:

@@ -166,7 +166,7 @@ def _first_error(run: Run, result: AssertionResult, assertion: Assertion | None)
     read = [run.journal.events[seq] for seq in sorted(result.events)]
     answers = [event for event in read if isinstance(event, ResponseReceived)]
     named = {name for _, name in inputs_of_check(assertion.observe)} if assertion else set()
-    faulted = {fault.at for fault in run.recipe.faults if isinstance(fault.at, str)}
+    faulted = {fault.step for fault in run.recipe.faults}
     errors: list[ResponseReceived | NoAnswer] = [
         *(answer for answer in answers if answer.status >= 500),
         *(answer for answer in answers if answer.status >= 400 and answer.step in named),

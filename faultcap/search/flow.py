@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from typing import Literal
 
-from faultcap.spec.expressions import reads
+from faultcap.spec.cel.expressions import reads
 from faultcap.spec.placeholders import names_in
 from faultcap.spec.recipe import Recipe, Step, flatten
 

@@ -31,7 +31,7 @@ def possible_keys(recipe: Recipe) -> set[str]:
     """Where a write is repeated with no key that is known by name, the fields that may be one, in lower case."""
     steps = list(flatten(recipe.steps))
     repeated = {step.retry_of for step in steps} | {member.id for step in recipe.steps for member in step.together}
-    repeated |= {str(fault.at) for fault in recipe.faults if fault.kind == "duplicate"}
+    repeated |= {fault.step for fault in recipe.faults if fault.kind == "duplicate" and fault.step}
     requests = [step.request for step in steps if step.request and step.id in repeated]
     names = (name for request in requests if is_write(request) and not has_key(request) for name in _names_in(request))
     return {name.lower() for name in names if MAY_BE_A_KEY.search(name)}

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from faultcap.spec.content import Holds
+
 NAME = r"^[A-Za-z_][A-Za-z0-9_-]*$"
 LABEL = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 STEP_ID = r"^[a-z][a-z0-9_]*$"
@@ -13,13 +15,13 @@ DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m)$"
 LONGEST_WAIT_SECONDS = 2_000_000
 """About 23 days. Sockets and timers overflow on a wait that is much longer."""
 
-Duration = Annotated[str, msgspec.Meta(pattern=DURATION)]
-Name = Annotated[str, msgspec.Meta(pattern=NAME)]
-Label = Annotated[str, msgspec.Meta(pattern=LABEL)]
-Method = Annotated[str, msgspec.Meta(pattern=METHOD)]
+Duration = Annotated[str, msgspec.Meta(pattern=DURATION), Holds.NOTHING]
+Name = Annotated[str, msgspec.Meta(pattern=NAME), Holds.NOTHING]
+Label = Annotated[str, msgspec.Meta(pattern=LABEL), Holds.NOTHING]
+Method = Annotated[str, msgspec.Meta(pattern=METHOD), Holds.NOTHING]
 Scalar = str | int | float | bool
-Status = Annotated[int, msgspec.Meta(ge=100, le=599)]
-Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000_000)]
+Status = Annotated[int, msgspec.Meta(ge=100, le=599), Holds.NOTHING]
+Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000_000), Holds.NOTHING]
 Headers = dict[str, list[str]]
 """Lower-case names, each with its values in order."""
 

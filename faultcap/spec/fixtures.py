@@ -8,14 +8,15 @@ import msgspec
 import rfc8785
 
 from faultcap.spec.common import Name, Positive, Scalar, Spec, version_of
+from faultcap.spec.content import Address, Data, Holds, Plain, Prose
+from faultcap.spec.files.shapes import Problem
+from faultcap.spec.files.yaml12 import Location
 from faultcap.spec.placeholders import as_text
 from faultcap.spec.result import Provenance
-from faultcap.spec.shapes import Problem
+from faultcap.spec.rules.targets import check_output
 from faultcap.spec.target import Respond, SideEffectClass
-from faultcap.spec.target_rules import check_output
-from faultcap.spec.yaml12 import Location
 
-Digest = Annotated[str, msgspec.Meta(pattern=r"^sha256:[0-9a-f]{64}$")]
+Digest = Annotated[str, msgspec.Meta(pattern=r"^sha256:[0-9a-f]{64}$"), Holds.NOTHING]
 
 EVIDENCE: dict[Provenance, tuple[str, ...]] = {
     "recorded": ("source",),
@@ -45,10 +46,10 @@ EXACT_INTEGERS = 2**53
 class Args(Spec, frozen=True, kw_only=True):
     """A call as people write it."""
 
-    method: str = "GET"
-    path: str = "/"
-    query: dict[str, Scalar | list[Scalar]] = {}
-    body: Any = None
+    method: Plain[str] = "GET"
+    path: Address[str] = "/"
+    query: Data[dict[str, Scalar | list[Scalar]]] = {}
+    body: Annotated[Any, Holds.CALL_BODY] = None
 
     def plain(self) -> dict[str, Any]:
         """The form that is hashed."""
@@ -66,25 +67,25 @@ class Fixture(Spec, frozen=True, kw_only=True):
     output: Respond
     provenance: Provenance
 
-    author: str = ""
-    basis: str = ""
-    model: str = ""
-    simulator: str = ""
-    simulator_version: str = ""
-    source: str = ""
+    author: Plain[str] = ""
+    basis: Prose[str] = ""
+    model: Plain[str] = ""
+    simulator: Plain[str] = ""
+    simulator_version: Plain[str] = ""
+    source: Plain[str] = ""
     """The journal event, or the entry of a recording, that a `recorded` answer was taken from."""
-    fetched_at: str = ""
-    approved_by: str = ""
+    fetched_at: Plain[str] = ""
+    approved_by: Plain[str] = ""
     witness: Digest | None = None
     """Ties an answer that Faultcap saw to its call and its evidence, so that an edit cannot keep the provenance."""
 
     occurrence: Positive | None = None
     """Which of the calls with these arguments it answers, from 1. Without it, every one."""
     phase: Literal["setup"] | None = None
-    schema_version: str | None = None
-    implementation_version: str | None = None
+    schema_version: Plain[str | None] = None
+    implementation_version: Plain[str | None] = None
     side_effect_class: SideEffectClass | None = None
-    metadata: dict[str, str] = {}
+    metadata: Plain[dict[str, str]] = {}
 
     @property
     def evidence(self) -> dict[str, str]:

@@ -2,11 +2,12 @@
 
 import base64
 from datetime import datetime
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import msgspec
 
 from faultcap.spec.common import Headers
+from faultcap.spec.content import Address, Content, Data, Expression, HeaderFields, Holds, Plain, Prose, Value
 from faultcap.spec.recipe import FaultKind, StepKind
 from faultcap.spec.result import Isolation, Outcome, Provenance, Versions
 from faultcap.spec.target import Mode, SideEffectClass
@@ -35,11 +36,11 @@ class Body(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Event(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="type"):
-    seq: int = -1
+    seq: Plain[int] = -1
     """Its index in the journal. The recorder sets this and `at_ms`."""
-    cause: int | None = None
+    cause: Plain[int | None] = None
     """The `seq` of an earlier event. Only the first event has none."""
-    at_ms: float = 0
+    at_ms: Plain[float] = 0
 
     @property
     def type(self) -> str:
@@ -53,13 +54,13 @@ class RunStarted(Event, kw_only=True, tag="run.started"):
 class WorkspaceOpened(Event, kw_only=True, tag="workspace.opened"):
     """What a recipe's placeholders stand for in this workspace. `captured` comes from a copied base."""
 
-    url: str
-    path: str
+    url: Plain[str]
+    path: Plain[str]
     isolation: Isolation
-    not_measured: list[str] = []
-    dependencies: dict[str, str] = {}
-    fresh: dict[str, str] = {}
-    captured: dict[str, Any] = {}
+    not_measured: Plain[list[str]] = []
+    dependencies: Plain[dict[str, str]] = {}
+    fresh: Data[dict[str, str]] = {}
+    captured: Data[dict[str, Any]] = {}
 
 
 class PhaseStarted(Event, kw_only=True, tag="phase.started"):
@@ -69,64 +70,64 @@ class PhaseStarted(Event, kw_only=True, tag="phase.started"):
 
 
 class ProcessStarted(Event, kw_only=True, tag="process.started"):
-    service: str
+    service: Plain[str]
 
 
 class ProcessExited(Event, kw_only=True, tag="process.exited"):
     """A process ended without being asked to."""
 
-    service: str
-    code: int
+    service: Plain[str]
+    code: Plain[int]
 
 
 class Logged(Event, kw_only=True, tag="process.logged"):
     """What a process wrote since its last such event. If `truncated`, the start of it is lost."""
 
-    service: str
-    text: str
+    service: Plain[str]
+    text: Prose[str]
     truncated: bool = False
 
 
 class StepStarted(Event, kw_only=True, tag="step.started"):
     """The members of a `together` each start as a step, in written order, caused by the group's start."""
 
-    step: str
+    step: Plain[str]
     kind: StepKind
-    principal: str | None = None
-    seed: str | None = None
+    principal: Plain[str | None] = None
+    seed: Plain[str | None] = None
     """Set on the steps that a seed brings; they are not the recipe's own."""
 
 
 class RequestSent(Event, kw_only=True, tag="request.sent"):
-    step: str
-    method: str
-    path: str
+    step: Plain[str]
+    method: Plain[str]
+    path: Address[str]
     """With its query string."""
-    headers: Headers = {}
-    body: Body = Body()
+    headers: HeaderFields[Headers] = {}
+    body: Content[Body] = Body()
     duplicate: bool = False
 
 
 class ResponseReceived(Event, kw_only=True, tag="response.received"):
     """Caused by its request. The caller never saw a `lost` one; a `duplicate` answers a second delivery."""
 
-    step: str
-    status: int
-    headers: Headers = {}
-    body: Body = Body()
+    step: Plain[str]
+    status: Plain[int]
+    headers: HeaderFields[Headers] = {}
+    body: Content[Body] = Body()
     lost: bool = False
     duplicate: bool = False
 
 
 class NoAnswer(Event, kw_only=True, tag="response.missing"):
-    step: str
-    reason: str
+    step: Plain[str]
+    reason: Prose[str]
     duplicate: bool = False
 
 
 class Captured(Event, kw_only=True, tag="value.captured"):
-    name: str
-    value: Any = None
+    name: Plain[str]
+    value: Value[Any] = None
     """None unsets the name."""
 
 
@@ -134,140 +135,140 @@ class Checked(Event, kw_only=True, tag="check.evaluated"):
     """The last result of a check that the runner waited on."""
 
     purpose: Literal["expect", "until", "confirm", "idle"]
-    expression: str
+    expression: Expression[str]
     held: bool
-    detail: str = ""
+    detail: Prose[str] = ""
 
 
 class StepFinished(Event, kw_only=True, tag="step.finished"):
     """A step that has no such event was not answered before the scenario broke."""
 
-    step: str
+    step: Plain[str]
     shape: Literal["single", "pages", "polled"] = "single"
 
 
 class FaultFired(Event, kw_only=True, tag="fault.fired"):
-    fault: int
+    fault: Plain[int]
     """Its index in the recipe's faults."""
     kind: FaultKind
-    boundary: str
+    boundary: Prose[str]
 
 
 class FaultMissed(Event, kw_only=True, tag="fault.missed"):
-    fault: int
+    fault: Plain[int]
     kind: FaultKind
-    reason: str
+    reason: Prose[str]
 
 
 class StreamOpened(Event, kw_only=True, tag="stream.opened"):
-    step: str
+    step: Plain[str]
 
 
 class StreamMessage(Event, kw_only=True, tag="stream.message"):
-    step: str
-    body: Body
-    event: str | None = None
-    id: str | None = None
+    step: Plain[str]
+    body: Content[Body]
+    event: Prose[str | None] = None
+    id: Prose[str | None] = None
 
 
 class StreamClosed(Event, kw_only=True, tag="stream.closed"):
-    step: str
-    early: str | None = None
+    step: Plain[str]
+    early: Prose[str | None] = None
     """Why it ended, if it did so before the run had settled."""
 
 
 class Effect(Event, kw_only=True, tag="effect.called"):
     """An outbound call that reached a dependency. A dropped or blocked call is not one."""
 
-    dependency: str
-    occurrence: int
-    method: str
-    path: str
-    query: dict[str, list[str]] = {}
-    headers: Headers = {}
-    body: Body = Body()
+    dependency: Plain[str]
+    occurrence: Plain[int]
+    method: Plain[str]
+    path: Address[str]
+    query: Data[dict[str, list[str]]] = {}
+    headers: HeaderFields[Headers] = {}
+    body: Content[Body] = Body()
     replayed: bool = False
 
 
 class EffectAnswered(Event, kw_only=True, tag="effect.answered"):
     """Caused by its effect."""
 
-    dependency: str
-    status: int
-    source: str
-    headers: Headers = {}
-    body: Body = Body()
+    dependency: Plain[str]
+    status: Plain[int]
+    source: Plain[str]
+    headers: HeaderFields[Headers] = {}
+    body: Content[Body] = Body()
     lost: bool = False
 
 
 class CallBlocked(Event, kw_only=True, tag="call.blocked"):
     """Makes the run `policy_blocked`."""
 
-    destination: str
-    reason: str
-    dependency: str | None = None
+    destination: Prose[str]
+    reason: Prose[str]
+    dependency: Plain[str | None] = None
 
 
 class FixtureRequired(Event, kw_only=True, tag="fixture.required"):
     """Makes the run `capture_incomplete`."""
 
-    tool: str
-    args: dict[str, Any]
-    args_hash: str
-    occurrence: int = 1
-    nearest: list[dict[str, Any]] = []
+    tool: Plain[str]
+    args: Annotated[dict[str, Any], Holds.CALL]
+    args_hash: Plain[str]
+    occurrence: Plain[int] = 1
+    nearest: Data[list[dict[str, Any]]] = []
 
 
 class FixtureCreated(Event, kw_only=True, tag="fixture.created"):
     """A fixture that answered an earlier attempt of this run."""
 
-    fixture: str
-    tool: str
-    args_hash: str
+    fixture: Plain[str]
+    tool: Plain[str]
+    args_hash: Plain[str]
     provenance: Provenance
 
 
 class FixtureUsed(Event, kw_only=True, tag="fixture.used"):
-    tool: str
-    args_hash: str
+    tool: Plain[str]
+    args_hash: Plain[str]
     provenance: Provenance
-    fixture: str | None = None
-    evidence: dict[str, str] = {}
+    fixture: Plain[str | None] = None
+    evidence: Data[dict[str, str]] = {}
 
 
 class ProbeRead(Event, kw_only=True, tag="probe.read"):
     """`before` and `after` are what assertions see; `during` served a wait or a `confirm`."""
 
-    probe: str
+    probe: Plain[str]
     moment: Literal["before", "during", "after"]
-    rows: list[Any] | None = None
-    error: str | None = None
+    rows: Data[list[Any] | None] = None
+    error: Prose[str | None] = None
 
 
 class ToolCase(msgspec.Struct, frozen=True, omit_defaults=True):
-    name: str
+    name: Prose[str]
     result: Literal["passed", "failed", "error", "skipped"]
-    message: str = ""
+    message: Prose[str] = ""
 
 
 class ToolReported(Event, kw_only=True, tag="tool.reported"):
-    step: str
-    tool: str
+    step: Plain[str]
+    tool: Plain[str]
     cases: list[ToolCase]
 
 
 class ScenarioBroke(Event, kw_only=True, tag="scenario.broke"):
     """The steps stopped here. Assertions see only the steps that finished before it."""
 
-    reason: str
-    step: str | None = None
+    reason: Prose[str]
+    step: Plain[str | None] = None
 
 
 class GapFound(Event, kw_only=True, tag="gap.found"):
     """Something that rules out a pass, and that no other event shows."""
 
     outcome: Outcome
-    reason: str
+    reason: Prose[str]
 
 
 class RunFinished(Event, kw_only=True, tag="run.finished"):
@@ -308,7 +309,7 @@ AnyEvent = (
 E = TypeVar("E", bound=Event)
 
 
-class Destination(msgspec.Struct, frozen=True, omit_defaults=True):
+class DependencyAccess(msgspec.Struct, frozen=True, omit_defaults=True):
     mode: Mode
     effect: SideEffectClass
     hosts: list[str] = []
@@ -321,7 +322,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     target: str
     build: str
-    destinations: dict[str, Destination] = {}
+    destinations: dict[str, DependencyAccess] = {}
     principals: list[str] = []
     probes: dict[str, list[str]] = {}
     """Each probe's key columns."""

@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.recipe import Recipe
-from faultcap.spec.recipe_rules import check_recipe
+from faultcap.spec.rules.recipes import check_recipe
+from faultcap.spec.rules.targets import check_target
 from faultcap.spec.target import Target, TargetFile
-from faultcap.spec.target_rules import check_target
 
 
 def load_target(path: Path | str) -> TargetFile:

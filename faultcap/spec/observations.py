@@ -7,11 +7,11 @@ from urllib.parse import parse_qs
 
 import msgspec
 
-from faultcap.spec import expressions
 from faultcap.spec import journal as events
-from faultcap.spec.expressions import Read, Unmeasured
+from faultcap.spec.cel import expressions
+from faultcap.spec.cel.expressions import Read, Unmeasured
+from faultcap.spec.files.shapes import suggest
 from faultcap.spec.journal import TARGET, AnyEvent, Body, Journal, Manifest
-from faultcap.spec.shapes import suggest
 
 Row = dict[str, Any]
 _NOUNS = {"steps": "step", "state": "probe", "before": "probe", "streams": "stream", "effects": "dependency"}

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from faultcap.spec.yaml12 import Location
+from faultcap.spec.files.yaml12 import Location
 
 PLACEHOLDER = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from faultcap.spec import documents, paths
+from faultcap.spec.cel import paths
 from faultcap.spec.common import Spec, version_of
-from faultcap.spec.recipe_rules import check_jsonpath
-from faultcap.spec.shapes import Problem
+from faultcap.spec.files import documents
+from faultcap.spec.files.shapes import Problem
+from faultcap.spec.rules.recipes import check_jsonpath
 
 Scope = Literal["responses", "streams", "effects", "state"]
 RuleKind = Literal["ignore", "identities", "unordered"]

@@ -1,15 +1,16 @@
 """A recipe: set-up, steps, faults and assertions. Plain data, and never trusted."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from faultcap.spec.cel.expressions import reads
 from faultcap.spec.common import STEP_ID, Duration, Method, Name, Positive, Scalar, Spec, Status
-from faultcap.spec.expressions import reads
+from faultcap.spec.content import Address, Base64, Content, Data, Expression, HeaderFields, Holds, Plain, Prose, Value
 
-StepId = Annotated[str, msgspec.Meta(pattern=STEP_ID)]
+StepId = Annotated[str, msgspec.Meta(pattern=STEP_ID), Holds.NOTHING]
 Fields = dict[str, Scalar | list[Scalar]]
 Expected = Status | Literal["no_answer"]
 FaultKind = Literal["drop_request", "lose_ack", "disconnect", "delay", "duplicate", "error", "crash"]
@@ -20,44 +21,44 @@ COMPARISONS = ("equals", "one_of", "at_most", "at_least")
 
 
 class Basic(Spec, frozen=True, kw_only=True):
-    user: str
-    password: str
+    user: Value[str]
+    password: Value[str]
 
 
 class Principal(Spec, frozen=True, kw_only=True):
-    headers: dict[str, Scalar] = {}
+    headers: HeaderFields[dict[str, Scalar]] = {}
     basic: Basic | None = None
 
 
 class Part(Spec, frozen=True, kw_only=True):
     """A file in a multipart body."""
 
-    filename: str | None = None
-    content_type: str | None = None
-    body: str | None = None
-    body_base64: str | None = None
+    filename: Prose[str | None] = None
+    content_type: Plain[str | None] = None
+    body: Content[str | None] = None
+    body_base64: Base64[str | None] = None
 
 
 class Request(Spec, frozen=True, kw_only=True):
     method: Method = "GET"
-    path: str
-    query: Fields = {}
-    headers: Fields = {}
-    json: Any | UnsetType = UNSET
-    form: Fields | None = None
-    multipart: dict[str, Scalar | Part | list[Scalar | Part]] | None = None
-    body: str | None = None
-    body_base64: str | None = None
+    path: Address[str]
+    query: Data[Fields] = {}
+    headers: HeaderFields[Fields] = {}
+    json: Data[Any | UnsetType] = UNSET
+    form: Data[Fields | None] = None
+    multipart: Annotated[dict[str, Scalar | Part | list[Scalar | Part]] | None, Holds.PARTS] = None
+    body: Content[str | None] = None
+    body_base64: Base64[str | None] = None
 
 
 class Capture(Spec, frozen=True, kw_only=True):
     """A capture from somewhere other than a JSON body, for which a bare JSONPath is enough."""
 
-    header: str | None = None
-    cookie: str | None = None
-    css: str | None = None
-    attr: str | None = None
-    regex: str | None = None
+    header: Plain[str | None] = None
+    cookie: Plain[str | None] = None
+    css: Expression[str | None] = None
+    attr: Plain[str | None] = None
+    regex: Annotated[str | None, Holds.PATTERN] = None
     """Group 1, in the body; beside `header` or `css`, in what that found."""
     unquote: bool = False
     """Percent-decode it, as a value taken from a URL needs: a path or a query encodes it again."""
@@ -65,39 +66,39 @@ class Capture(Spec, frozen=True, kw_only=True):
 
 class Expect(Spec, frozen=True, kw_only=True):
     status: Expected | list[Expected] | None = None
-    check: str | None = None
+    check: Expression[str | None] = None
 
 
 class Until(Spec, frozen=True, kw_only=True):
-    check: str
+    check: Expression[str]
     within: Duration = "10s"
 
 
 class Listen(Spec, frozen=True, kw_only=True):
-    sse: str | None = None
-    websocket: str | None = None
-    headers: Fields = {}
-    send: list[Any] = []
+    sse: Address[str | None] = None
+    websocket: Address[str | None] = None
+    headers: HeaderFields[Fields] = {}
+    send: Data[list[Any]] = []
     """WebSocket messages sent once it opens, such as a subscription."""
 
 
 class Step(Spec, frozen=True, kw_only=True):
     id: StepId
-    principal: str | None = msgspec.field(default=None, name="as")
-    note: str | None = None
+    principal: Plain[str | None] = msgspec.field(default=None, name="as")
+    note: Prose[str | None] = None
     request: Request | None = None
-    retry_of: str | None = None
+    retry_of: Plain[str | None] = None
     together: list["Step"] = []
     listen: Listen | None = None
-    seed: str | None = None
-    tool: str | None = None
+    seed: Plain[str | None] = None
+    tool: Plain[str | None] = None
     until: Until | None = None
-    while_captured: str | None = None
+    while_captured: Plain[str | None] = None
     limit: Positive | None = None
     expect: Expected | list[Expected] | Expect | None = None
-    capture: dict[Name, str | Capture] = {}
+    capture: Expression[dict[Name, str | Capture]] = {}
     timeout: Duration = "30s"
-    domains: dict[str, list[Any]] = {}
+    domains: Data[dict[str, list[Any]]] = {}
 
     @property
     def kind(self) -> StepKind:
@@ -116,41 +117,72 @@ class Step(Spec, frozen=True, kw_only=True):
         return self.expect.check if isinstance(self.expect, Expect) else None
 
 
-class DependencyCall(Spec, frozen=True, kw_only=True):
-    dependency: str
-    path: str | None = None
-    occurrence: Positive | Annotated[list[Positive], msgspec.Meta(min_length=1)] = 1
+class At(Spec, frozen=True, kw_only=True):
+    """A fault's place as a file writes it, where that is not a step's id. Code reads `Fault.place` instead."""
 
-    @property
-    def occurrences(self) -> list[int]:
-        return self.occurrence if isinstance(self.occurrence, list) else [self.occurrence]
+    dependency: Plain[str]
+    path: Address[str | None] = None
+    occurrence: Plain[Positive | Annotated[list[Positive], msgspec.Meta(min_length=1)]] = 1
+
+
+class AtStep(msgspec.Struct, frozen=True, tag="step"):
+    step: str
+
+    def __str__(self) -> str:
+        return self.step
+
+
+class AtDependency(msgspec.Struct, frozen=True, tag="dependency"):
+    dependency: str
+    path: str | None
+    occurrences: frozenset[int]
+
+    def __str__(self) -> str:
+        return self.dependency
+
+
+Place = AtStep | AtDependency
+P = TypeVar("P", bound=Place)
 
 
 class Fault(Spec, frozen=True, kw_only=True):
     kind: FaultKind
-    at: str | DependencyCall
+    at: Plain[str | At]
     duration: Duration | None = msgspec.field(default=None, name="for")
-    confirm: str | None = None
-    after_bytes: Annotated[int, msgspec.Meta(ge=0)] | None = None
-    after: str | None = None
+    confirm: Expression[str | None] = None
+    after_bytes: Plain[Annotated[int, msgspec.Meta(ge=0)] | None] = None
+    after: Plain[str | None] = None
     status: Status | None = None
-    service: str | None = None
+    service: Plain[str | None] = None
+
+    @property
+    def place(self) -> Place:
+        at = self.at
+        if isinstance(at, str):
+            return AtStep(at)
+        occurrences = frozenset(at.occurrence if isinstance(at.occurrence, list) else [at.occurrence])
+        return AtDependency(at.dependency, at.path, occurrences)
+
+    @property
+    def step(self) -> str | None:
+        """The step that it is placed on, if any."""
+        return None if isinstance(place := self.place, AtDependency) else place.step
 
     @property
     def firings(self) -> int:
         """How many `fault.fired` events show that it fired in full."""
-        return len(set(self.at.occurrences)) if isinstance(self.at, DependencyCall) else 1
+        return 1 if isinstance(place := self.place, AtStep) else len(place.occurrences)
 
 
 class Assertion(Spec, frozen=True, kw_only=True):
     id: Name
     kind: AssertionKind = "product"
-    note: str | None = None
-    observe: str
-    equals: Any | UnsetType = UNSET
-    one_of: list[Any] | UnsetType = UNSET
-    at_most: int | float | str | UnsetType = UNSET
-    at_least: int | float | str | UnsetType = UNSET
+    note: Prose[str | None] = None
+    observe: Expression[str]
+    equals: Data[Any | UnsetType] = UNSET
+    one_of: Data[list[Any] | UnsetType] = UNSET
+    at_most: Plain[int | float | str | UnsetType] = UNSET
+    at_least: Plain[int | float | str | UnsetType] = UNSET
     may_be_empty: bool = False
 
     @property
@@ -161,16 +193,16 @@ class Assertion(Spec, frozen=True, kw_only=True):
 class Need(Spec, frozen=True, kw_only=True):
     """A value that a draft could not supply."""
 
-    name: str
-    reason: str = ""
+    name: Plain[str]
+    reason: Prose[str] = ""
 
 
 class Recipe(Spec, frozen=True, kw_only=True):
     format: Literal[1]
-    title: str = ""
-    imported_base: str | None = None
+    title: Prose[str] = ""
+    imported_base: Plain[str | None] = None
     """The id of a base imported from real data, which the set-up starts from."""
-    needs: list[str | Need] = []
+    needs: Plain[list[str | Need]] = []
     principals: dict[Name, Principal] = {}
     setup: list[Step] = []
     steps: list[Step]
@@ -183,6 +215,13 @@ def flatten(steps: Iterable[Step]) -> Iterator[Step]:
     """The steps in written order, with each `together` replaced by its members."""
     for step in steps:
         yield from step.together or (step,)
+
+
+def placed(faults: Iterable[Fault], kind: type[P]) -> Iterator[tuple[int, Fault, P]]:
+    """The faults with that kind of place, each with its index in the recipe."""
+    for index, fault in enumerate(faults):
+        if isinstance(place := fault.place, kind):
+            yield index, fault, place
 
 
 def cel_in(recipe: Recipe) -> set[str]:

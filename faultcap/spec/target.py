@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from faultcap.errors import Refusal
 from faultcap.spec.common import Duration, Label, Method, Name, Scalar, Spec, Status
+from faultcap.spec.content import Base64, Content, Data, HeaderFields
 from faultcap.spec.recipe import Step
 
 Command = Annotated[list[Scalar], msgspec.Meta(min_length=1)]
@@ -42,10 +43,10 @@ class Service(Spec, frozen=True, kw_only=True):
 
 class Respond(Spec, frozen=True, kw_only=True):
     status: Status = 200
-    headers: dict[str, Scalar] = {}
-    json: Any | UnsetType = UNSET
-    body: str | None = None
-    body_base64: str | None = None
+    headers: HeaderFields[dict[str, Scalar]] = {}
+    json: Data[Any | UnsetType] = UNSET
+    body: Content[str | None] = None
+    body_base64: Base64[str | None] = None
 
 
 class Route(Spec, frozen=True, kw_only=True):

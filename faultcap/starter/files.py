@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from faultcap.spec.documents import dump
+from faultcap.spec.files.documents import dump
 from faultcap.starter.kinds import Project
 
 BUILD = "working"

@@ -10,7 +10,7 @@ from capsules import runs
 from capsules.runs.models import Run
 from faultcap.errors import Refusal
 from faultcap.spec.common import Scalar
-from faultcap.spec.documents import suggest
+from faultcap.spec.files.documents import suggest
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.placeholders import as_text
 from faultcap.spec.recipe import BODY_KEYS, Recipe, flatten

@@ -9,6 +9,9 @@ from faultcap.spec.journal import PhaseStarted
 from faultcap.spec.recipe import DependencyCall
 from faultcap.spec.result import Outcome, Result
 from fixtures_app.fixtures.reliance import as_journalled, rests_on, used_by
+from faultcap.spec.recipe import AtStep, Place
+from faultcap.spec.result import Outcome, Repeats, Result
+from fixtures_app.fixtures.reliance import Reliance, as_journalled, rests_on, used_by
 from investigations.anomalies.contents import Heading
 from investigations.anomalies.models import Anomaly
 from investigations.branches import changes, statement
@@ -42,7 +45,7 @@ def _of_run(run: Run) -> Finding:
         sensitive_to_fixture=any(one.is_supplied for one in all_fixtures),
         stale=any(one.is_withdrawn for one in all_fixtures),
         repeats=result.repeats,
-        faults=[f"{fault.kind} at {_place(fault.at)}" for fault in run.recipe.faults],
+        faults=[f"{fault.kind} at {_place(fault.place)}" for fault in run.recipe.faults],
         fixtures=fixtures,
         earlier=earlier,
         alternatives=_alternatives(run, result),
@@ -131,6 +134,6 @@ def _conclusion(result: Result, other: Run) -> Conclusion:
     return "holds" if verdicts[0] == verdicts[1] else "changes"
 
 
-def _place(at: str | DependencyCall) -> str:
+def _place(at: Place) -> str:
     # Not its path, which a recipe may have taken from a recording.
-    return f"step {at}" if isinstance(at, str) else at.dependency
+    return f"step {at}" if isinstance(at, AtStep) else str(at)

@@ -5,8 +5,8 @@ from django import forms
 
 from capsules.runs.models import Run
 from faultcap.errors import Refusal
-from faultcap.spec import documents
 from faultcap.spec.common import Scalar
+from faultcap.spec.files import documents
 from faultcap.spec.loading import parse_recipe
 from faultcap.spec.placeholders import as_text
 from investigations.branches.changes import Change, variables_of

@@ -12,8 +12,8 @@ import msgspec
 from capsules import vault
 from faultcap.errors import InvalidFile, LimitExceeded
 from faultcap.limits import limit, setting
-from faultcap.spec import documents
 from faultcap.spec.common import Spec
+from faultcap.spec.files import documents
 from faultcap.spec.fixtures import Fixture, FixturesFile, check_file
 from faultcap.spec.journal import Journal
 from faultcap.spec.loading import parse_recipe

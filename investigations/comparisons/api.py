@@ -9,8 +9,9 @@ from capsules import runs
 from capsules.jobs.api import JobBacked
 from capsules.runs.listing import Titled, TitledList, shown
 from capsules.runs.models import Run
+from capsules.runs.serializers import Titled
+from faultcap.comparing import Learning
 from faultcap.judge.compare import comparison
-from faultcap.shadow import Learning
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.policy import Policy, policy_from
 from faultcap.spec.recipe import Recipe

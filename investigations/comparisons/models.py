@@ -9,9 +9,9 @@ from capsules import vault
 from capsules.jobs.models import Job
 from capsules.runs.models import FROM_A_TARGET, RegisteredTarget, Run
 from capsules.vault.models import SealedField
+from faultcap.comparing import Learning
 from faultcap.judge.compare import comparison
 from faultcap.judge.compare.scopes import Verdict
-from faultcap.shadow import Learning
 from faultcap.spec.policy import Policy
 from faultcap.spec.recipe import Recipe
 from projects.models import Actor, ProjectRow, ScopedRow

@@ -10,7 +10,7 @@ from capsules.jobs.attempts import Attempt, Interrupted
 from capsules.runs.contents import Headline
 from capsules.runs.models import RegisteredTarget, Run
 from capsules.vault.lineage import Lineage
-from faultcap import shadow
+from faultcap import comparing
 from faultcap.errors import Refusal
 from faultcap.judge.compare.comparison import compare
 from faultcap.spec.loading import recipe_from
@@ -97,7 +97,7 @@ def work_on_comparison(attempt: Attempt) -> None:
         worker.open_runner(attempt, target, comparison.candidate) as candidate,
     ):
         answers = answers_for(attempt)
-        journals = shadow.run_pair(baseline, candidate, given.recipe, answers=answers, cancel=attempt.cancel)
+        journals = comparing.run_pair(baseline, candidate, given.recipe, answers=answers, cancel=attempt.cancel)
     if attempt.cancel.is_set():
         raise Interrupted
     result = compare(given.recipe, *journals, given.policy, target.spec.base)
@@ -151,7 +151,7 @@ def work_on_proposal(attempt: Attempt) -> None:
     proposal = PROPOSALS.get(job=attempt.job)
     comparison = proposal.comparison
     with worker.open_runner(attempt, comparison.target, comparison.baseline) as runner:
-        learning = shadow.learn(
+        learning = comparing.learn(
             runner,
             comparison.given.recipe,
             policies.policy_in_force(attempt.project),

@@ -12,7 +12,7 @@ from capsules.runs.models import Capsule
 from faultcap import seam
 from faultcap.gate.cases import EXPIRY_WARNING_DAYS
 from faultcap.gate.rules import summary
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from investigations.corpus import losses, running, services
 from investigations.corpus.models import CaseRun, CorpusRun, LostCase, RegressionCase
 from investigations.corpus.serving import contents_of

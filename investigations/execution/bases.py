@@ -13,6 +13,8 @@ from capsules.vault.models import Sealed
 from faultcap import seam
 from faultcap.runner.bases import Base
 from investigations.bases.services import files_for_run
+from faultcap.runner.state.bases import Base
+from projects.models import Project, ProjectQuerySet
 
 
 class SealedBases:

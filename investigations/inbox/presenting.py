@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from faultcap.importers import sentry
+from faultcap.importers.telemetry import sentry
 from faultcap.importers.types import Recording, Request, Response, Span
 from investigations.anomalies.contents import Coverage, Details
 

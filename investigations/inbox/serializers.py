@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from rest_framework import serializers
 
-from faultcap.importers.exchanges import checked
+from faultcap.importers.traffic.exchanges import checked
 from faultcap.importers.types import Exchange, Recording
 from faultcap.privacy.report import Report
 from investigations.anomalies.contents import Finding

@@ -7,10 +7,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.request import Request
 
+from faultcap.compression import Undecodable, decompress, within_limit
 from faultcap.errors import Refusal
-from faultcap.importers import otlp_wire, sentry
-from faultcap.importers.compression import Undecodable, decompress, within_limit
 from faultcap.importers.source import Source
+from faultcap.importers.telemetry import otlp_wire, sentry
 from faultcap.limits import limit
 from investigations.intake import reporting
 from projects.api.auth import BearerToken, Unauthorized, authenticate

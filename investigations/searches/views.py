@@ -12,7 +12,7 @@ from capsules.runs.contents import Headline
 from capsules.runs.models import Capsule, Run
 from faultcap.search import provenance, report
 from faultcap.search.variants import KINDS
-from faultcap.spec.documents import dump
+from faultcap.spec.files.documents import dump
 from investigations.searches import investigating, services
 from investigations.searches.chart import charts
 from investigations.searches.forms import ExploreForm, MinimizeForm

@@ -16,7 +16,7 @@ def compared(monkeypatch, analyst):
     def finish(baseline, candidate, **plan):
         run = stored_run(analyst, story=baseline, **plan)
         monkeypatch.setattr(worker, "open_runner", lambda *_: contextlib.nullcontext())
-        monkeypatch.setattr(services.shadow, "run_pair", lambda *_, **__: (baseline.journal(), candidate.journal()))
+        monkeypatch.setattr(services.comparing, "run_pair", lambda *_, **__: (baseline.journal(), candidate.journal()))
         started = services.start_comparison(
             services.Subject(run.target, run.recipe, run), "faulty", "fixed", actor=analyst
         )

@@ -1,9 +1,9 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
+from faultcap.comparing import Learning, ProposedRule
 from faultcap.judge.compare.learning import Learner
 from faultcap.judge.compare.rows import side_of
-from faultcap.shadow import Learning, ProposedRule
 from faultcap.spec.policy import DEFAULT_POLICY
 from investigations.comparisons import services
 from tests.judge.journals import Story
@@ -22,7 +22,7 @@ def test_an_approver_goes_from_drift_to_an_accepted_rule_without_javascript(comp
     learner = Learner(side_of(first.recipe(), first.journal()), DEFAULT_POLICY)
     learner.add(side_of(second.recipe(), second.journal()))
     learning = Learning(runs=2, policy=learner.policy, proposed=[ProposedRule(*each) for each in learner.proposed])
-    monkeypatch.setattr(services.shadow, "learn", lambda *_, **__: learning)
+    monkeypatch.setattr(services.comparing, "learn", lambda *_, **__: learning)
     page = browse(approver, java_script_enabled=False)
 
     page.goto(comparison.get_absolute_url())

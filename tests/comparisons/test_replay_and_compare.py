@@ -12,7 +12,7 @@ from django.db import connection
 from django.test import Client
 
 from capsules import runs, vault
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.policy import policy_from
 from investigations.comparisons.policies import save_policy

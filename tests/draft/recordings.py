@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from faultcap.importers.draft.drafting import draft
+from faultcap.drafting.drafting import draft
 from faultcap.importers.types import Exchange, Recording, Request, Response
 from faultcap.privacy.recordings import sanitize_recording
 from faultcap.privacy.sanitizer import Sanitizer

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from faultcap.spec import paths
+from faultcap.spec.cel import paths
 from faultcap.spec.recipe import Capture
 from tests.draft.recordings import call, drafted
 

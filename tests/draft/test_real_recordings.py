@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from faultcap.importers.draft.drafting import draft
+from faultcap.drafting.drafting import draft
 from faultcap.importers.reading import read_file
 from faultcap.privacy.recordings import sanitize_recording
 from faultcap.privacy.sanitizer import Sanitizer

@@ -1,4 +1,3 @@
-import argparse
 import json
 
 import pytest
@@ -48,8 +47,7 @@ def keploy(*answers):
 
 def answers_from(tmp_path, content, dependency=RATES, prefix="", approve=()):
     (tmp_path / "given").write_text(content)
-    given = argparse.Namespace(fixtures=[f"{prefix}{tmp_path / 'given'}"], approve=approve)
-    return options.answers_from(given, target_with(tool=dependency))
+    return options.answers_from([f"{prefix}{tmp_path / 'given'}"], approve, target_with(tool=dependency))
 
 
 @pytest.mark.parametrize("recording", [har, cassette, keploy])

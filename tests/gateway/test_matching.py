@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from faultcap.runner.gateway import Answers
+from faultcap.runner.recorder import RUN
 from faultcap.spec.fixtures import args_hash, explain
 from faultcap.spec.journal import Captured, FixtureRequired, FixtureUsed, GapFound, WorkspaceOpened
 from tests.support.gateway import answering, fixture, target_with
@@ -106,9 +107,11 @@ def test_values_that_are_new_in_every_run_stay_out_of_the_hash_and_return_in_the
     def ask(order, number, answers=None):
         started = rig(TOOL, answers=answers)
         url = f"http://127.0.0.1:{number % 60000}"
-        started.recorder.add(WorkspaceOpened(url=url, path="/ws", isolation="proxy", fresh={"key": order[::-1] * 2}))
+        started.recorder.add(
+            WorkspaceOpened(url=url, path="/ws", isolation="proxy", fresh={"key": order[::-1] * 2}), RUN
+        )
         for name, value in {"order": order, "number": number, "zero": 0}.items():
-            started.recorder.add(Captured(name=name, value=value))
+            started.recorder.add(Captured(name=name, value=value), RUN)
         body = {order: number, "key": f"k={order[::-1] * 2}", "hook": f"{url}/done", "count": 0, "other": "91234567"}
         return started, started.call(f"/orders/{order.replace('/', '%2F')}", body)
 
@@ -127,7 +130,7 @@ def test_values_that_are_new_in_every_run_stay_out_of_the_hash_and_return_in_the
 
 def test_a_fixture_that_holds_a_captured_value_as_it_is_still_matches(rig):
     started = rig(TOOL, answers=answering(fixture("found", args={"path": "/sku/KETTLE-9"})))
-    started.recorder.add(Captured(name="sku", value="KETTLE-9"))
+    started.recorder.add(Captured(name="sku", value="KETTLE-9"), RUN)
     assert started.call("/sku/KETTLE-9").json == "found"
 
 

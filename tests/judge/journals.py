@@ -19,28 +19,28 @@ class Story:
     """A run in which nothing goes wrong unless a test adds it."""
 
     def __init__(self, port=8000, build="one", fresh=None):
-        self.recorder = Recorder()
+        self.recorder, self.cause = Recorder(), 0
         self.build, self.steps, self.probes, self.destinations = build, [], {}, {}
         url = f"http://127.0.0.1:{port}"
         self.add(j.WorkspaceOpened(url=url, path=f"/tmp/workspace-{port}", isolation="network", fresh=fresh or {}))
-        self.recorder.current = self.add(j.PhaseStarted(phase="steps")).recorder.events[-1].seq
+        self.cause = self.add(j.PhaseStarted(phase="steps")).recorder.events[-1].seq
 
     def add(self, *events):
         for event in events:
-            self.recorder.add(event)
+            self.recorder.add(event, self.cause if event.cause is None else event.cause)
         return self
 
     def answer(self, step, json=None, status=200, headers=None):
         self.steps.append({"id": step, "request": {"path": "/"}})
-        started = self.recorder.add(j.StepStarted(step=step, kind="request"))
-        sent = self.recorder.add(j.RequestSent(step=step, method="GET", path="/", cause=started.seq))
+        started = self.recorder.add(j.StepStarted(step=step, kind="request"), self.cause)
+        sent = self.recorder.add(j.RequestSent(step=step, method="GET", path="/"), started.seq)
         return self.add(
             j.ResponseReceived(step=step, status=status, headers=headers or {}, body=body(json), cause=sent.seq),
             j.StepFinished(step=step, cause=started.seq),
         )
 
     def effect(self, dependency, json=None, path="/send"):
-        self.destinations[dependency] = j.Destination("sandbox", "write")
+        self.destinations[dependency] = j.DependencyAccess("sandbox", "write")
         earlier = sum(getattr(event, "dependency", None) == dependency for event in self.recorder.events)
         return self.add(
             j.Effect(dependency=dependency, occurrence=earlier + 1, method="POST", path=path, body=body(json))

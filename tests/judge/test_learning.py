@@ -7,7 +7,7 @@ from faultcap.judge.compare.learning import Learner
 from faultcap.judge.compare.rows import side_of
 from faultcap.judge.compare.runs import compare_sides
 from faultcap.judge.compare.scopes import overall
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.policy import DEFAULT_POLICY, parse_policy
 from tests.judge.journals import Story
 

@@ -1,15 +1,30 @@
 from datetime import UTC, datetime
 
 import msgspec
+import pytest
 
+from faultcap.errors import Refusal
 from faultcap.privacy.cases import sanitize_case
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec import fixtures as fixture_rules
+from faultcap.spec.content import declared
 from faultcap.spec.fixtures import Args, Fixture
-from faultcap.spec.journal import Body, Captured, Journal, Logged, Manifest, RequestSent, WorkspaceOpened
+from faultcap.spec.journal import (
+    AnyEvent,
+    Body,
+    Captured,
+    Event,
+    Journal,
+    Logged,
+    Manifest,
+    RequestSent,
+    WorkspaceOpened,
+)
 from faultcap.spec.loading import parse_recipe, parse_target
+from faultcap.spec.recipe import Recipe
 from faultcap.spec.result import Versions
 from faultcap.spec.target import Respond
+from tests.judge.journals import Story
 
 RECIPE = parse_recipe("""
 format: 1
@@ -71,3 +86,27 @@ def test_a_journal_loses_fresh_values_and_captured_credentials():
     for value in (fresh, token, "mara@corp.io"):
         assert value in before
         assert value not in after
+
+
+def test_every_field_says_what_it_holds_and_one_that_does_not_stops_an_export():
+    def structs(info):
+        if isinstance(info, msgspec.inspect.StructType) and info.cls not in seen and info.cls is not Body:
+            seen.add(info.cls)
+            for field in info.fields:
+                structs(field.type)
+        for inner in ("types", "item_type", "value_type", "type"):
+            found = getattr(info, inner, ())
+            for each in found if isinstance(found, tuple) else [found]:
+                structs(each)
+
+    seen = set()
+    structs(msgspec.inspect.type_info(tuple[Recipe, ...] | dict[str, Fixture] | AnyEvent))
+    assert len(seen) > 40
+    assert all(declared(kind) for kind in seen)
+
+    class Remark(Event, tag="remark"):
+        said: str = "noor@example.test"
+
+    journal = Story().add(Remark()).journal()
+    with pytest.raises(Refusal, match=r"Remark\.said does not say"):
+        sanitize_case(Sanitizer.throwaway(), Recipe(format=1, steps=[]), journals=[journal])

@@ -5,7 +5,8 @@ import pytest
 from faultcap.errors import InvalidFile
 from faultcap.gate.cases import Facts
 from faultcap.privacy.pseudonyms import Pseudonyms
-from faultcap.spec import documents, paths
+from faultcap.spec.cel import paths
+from faultcap.spec.files import documents
 from faultcap.spec.loading import parse_recipe, recipe_from
 from tests.importers.files import read
 from tests.support.engine import holds, recipe, step

@@ -1,7 +1,7 @@
 import pytest
 
-from faultcap.runner.isolation import SWITCH, NotIsolated, isolated_supervisor
-from faultcap.runner.supervisor.client import View
+from faultcap.runner.sandbox.isolation import SWITCH, NotIsolated, isolated_supervisor
+from faultcap.runner.sandbox.supervisor.client import View
 from tests.runner.rig import Rig
 
 

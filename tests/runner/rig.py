@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from faultcap.judge.outcome import judge
-from faultcap.runner.programs import find_program, how_to_get
 from faultcap.runner.runner import Runner
+from faultcap.runner.sandbox.programs import find_program, how_to_get
 from faultcap.spec.journal import Logged, ResponseReceived, WorkspaceOpened
 from faultcap.spec.loading import load_target, recipe_from
 

@@ -7,8 +7,8 @@ import pytest
 
 from faultcap import seam
 from faultcap.errors import Refusal
-from faultcap.runner.bases import Base
 from faultcap.runner.runner import BaseFailed
+from faultcap.runner.state.bases import Base
 from faultcap.spec.journal import Effect, WorkspaceOpened
 from tests.runner.rig import FROM_SOURCE, ask, play, python, recipe
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from faultcap.runner.outside import Sighting, read_packet
+from faultcap.runner.sandbox.outside import Packet, read_packet
 from faultcap.spec.journal import CallBlocked, Effect, ProcessStarted
 from tests.runner.rig import ask, play, python, recipe
 
@@ -176,15 +176,15 @@ def dns(name, kind):
 @pytest.mark.parametrize(
     ("packet", "seen"),
     [
-        (ipv4(6, "203.0.113.9", tcp(443, 0x02)), Sighting("outside", "203.0.113.9", 443)),
-        (ipv4(17, "203.0.113.9", tcp(8125, 0)), Sighting("outside", "203.0.113.9", 8125)),
-        (ipv4(6, "127.0.0.1", tcp(6379, 0x02)), Sighting("knock", "127.0.0.1", 6379)),
-        (ipv4(6, "127.0.0.1", tcp(6379, 0x12)), Sighting("accepted", "127.0.0.1", 40000)),
-        (ipv4(17, "127.0.0.1", dns(b"API.example.test", 1)), Sighting("lookup", "api.example.test")),
+        (ipv4(6, "203.0.113.9", tcp(443, 0x02)), Packet("outside", "203.0.113.9", 443)),
+        (ipv4(17, "203.0.113.9", tcp(8125, 0)), Packet("outside", "203.0.113.9", 8125)),
+        (ipv4(6, "127.0.0.1", tcp(6379, 0x02)), Packet("tried", "127.0.0.1", 6379)),
+        (ipv4(6, "127.0.0.1", tcp(6379, 0x12)), Packet("accepted", "127.0.0.1", 40000)),
+        (ipv4(17, "127.0.0.1", dns(b"API.example.test", 1)), Packet("lookup", "api.example.test")),
         (ipv4(17, "127.0.0.1", dns(b"1.0.0.127.in-addr.arpa", 12)), None),
         (
             b"\x60" + bytes(5) + b"\x06" + bytes(17) + socket.inet_pton(socket.AF_INET6, "2001:db8::1") + tcp(80, 2),
-            Sighting("outside", "[2001:db8::1]", 80),
+            Packet("outside", "[2001:db8::1]", 80),
         ),
         (ipv4(17, "127.0.0.1", dns(b"example.test", 1))[:45], None),
         (b"", None),

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from faultcap.runner.folders import sweep
-from faultcap.runner.supervisor.client import Supervisor
+from faultcap.runner.sandbox.folders import sweep
+from faultcap.runner.sandbox.supervisor.client import Supervisor
 from faultcap.spec.journal import Effect, Logged, ProcessStarted
 from tests.runner.rig import ask, play, processes_naming, python, recipe, wait_until
 

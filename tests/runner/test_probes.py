@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from faultcap.runner.probes import read_sqlite
-from faultcap.runner.stage import StageError
+from faultcap.runner.errors import WorkspaceError
+from faultcap.runner.workspace.probes import read_sqlite
 from faultcap.spec.journal import ProbeRead
 from tests.runner.rig import ask, python, recipe
 
@@ -48,26 +48,26 @@ def test_rows_are_plain_json(database, query, rows):
 )
 def test_a_query_cannot_write(database, query):
     before = database.read_bytes()
-    with pytest.raises(StageError):
+    with pytest.raises(WorkspaceError):
         read_sqlite(database, query.format(folder=database.parent), 30)
     assert [path.read_bytes() for path in database.parent.iterdir()] == [before]
 
 
 def test_a_query_has_limits(database, monkeypatch):
-    with pytest.raises(StageError, match="did not finish"):
+    with pytest.raises(WorkspaceError, match="did not finish"):
         read_sqlite(database, ENDLESS.format("count(*)"), 0.05)
     monkeypatch.setenv("FAULTCAP_LIMIT_BODY_BYTES", "1000")
-    with pytest.raises(StageError, match="FAULTCAP_LIMIT_BODY_BYTES"):
+    with pytest.raises(WorkspaceError, match="FAULTCAP_LIMIT_BODY_BYTES"):
         read_sqlite(database, ENDLESS.format("i"), 30)
 
 
 def test_a_misspelt_column_in_double_quotes_is_not_taken_for_text(database):
-    with pytest.raises(StageError, match="no such column: txet"):
+    with pytest.raises(WorkspaceError, match="no such column: txet"):
         read_sqlite(database, """select * from note where "txet" = '[2]'""", 30)
 
 
 def test_two_columns_of_one_name_are_refused(database):
-    with pytest.raises(StageError, match="AS"):
+    with pytest.raises(WorkspaceError, match="AS"):
         read_sqlite(database, "select id, id from note", 30)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from faultcap.errors import InvalidFile
-from faultcap.runner import programs
+from faultcap.runner.sandbox import programs
 from faultcap.spec.journal import ProbeRead, ProcessStarted
 from tests.runner.rig import START, Rig, ask, play, processes_naming, recipe, require, wait_until
 

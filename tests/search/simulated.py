@@ -9,7 +9,7 @@ from faultcap.search.runs import judged
 from faultcap.spec import journal as j
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.recipe import flatten
-from faultcap.spec.recipe_rules import check_recipe
+from faultcap.spec.rules.recipes import check_recipe
 from tests.judge.journals import Story
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from faultcap.errors import InvalidFile
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.loading import load_recipe, parse_recipe, parse_target, recipe_from
 
 RECIPE = """\

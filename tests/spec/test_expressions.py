@@ -1,7 +1,7 @@
 import pytest
 
-from faultcap.spec import bounded, paths
-from faultcap.spec.expressions import Unmeasured, evaluate, problem_with, reads
+from faultcap.spec.cel import bounded, paths
+from faultcap.spec.cel.expressions import Unmeasured, evaluate, problem_with, reads
 from faultcap.spec.placeholders import Unbound, escape, expand, expand_json
 
 SEEN = {"state": {"none": [], "some": [{"tags": []}]}, "steps": {"a": {"json": None, "headers": {}}}}

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from faultcap.cli.commands.schema import TYPES, schema_of
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from tests.support.engine import EXAMPLES, ROOT
 
 

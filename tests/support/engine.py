@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from faultcap.runner.runner import Runner
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.loading import load_target, recipe_from
 from faultcap.trial import run_trial
 

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.gateway import Answers, Gateway
 from faultcap.runner.gateway.answers import FixtureIndex
-from faultcap.runner.recorder import Recorder
-from faultcap.runner.stage import StageError
+from faultcap.runner.recorder import RUN, Activity, Recorder
 from faultcap.spec.fixtures import Fixture
 from faultcap.spec.journal import PhaseStarted
 from faultcap.spec.recipe import Fault
@@ -42,7 +42,7 @@ def answering(*fixtures, target=None, **fields):
 def run_command(command, given, timeout):
     done = subprocess.run(command, input=given, capture_output=True, timeout=timeout)
     if done.returncode:
-        raise StageError(f"it exited with {done.returncode}")
+        raise WorkspaceError(f"it exited with {done.returncode}")
     return done.stdout
 
 
@@ -51,14 +51,14 @@ class Rig:
         self.target = target_with(**dependencies)
         self.recorder = Recorder()
         self.gateway = Gateway(
-            self.target, self.recorder, lambda name: socket.create_server(("127.0.0.1", 0)), folder, answers
+            self.target, self.recorder, Activity(), lambda name: socket.create_server(("127.0.0.1", 0)), folder, answers
         )
         self.gateway.start(self.gateway.values | {"vars.secret": "operator-only"}, run_command)
         if armed:
             self.arm(faults)
 
     def arm(self, faults=()):
-        self.recorder.add(PhaseStarted(phase="steps"))
+        self.recorder.add(PhaseStarted(phase="steps"), RUN)
         self.gateway.arm(msgspec.convert(faults, list[Fault]))
 
     def address(self, tool="tool"):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
 from capsules import vault
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from investigations.workflow.members import add_member
 from investigations.workflow.models import Investigation, Reproduction
 from tests.support.runs import CHAT

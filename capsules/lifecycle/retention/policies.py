@@ -8,7 +8,7 @@ from capsules.lifecycle.retention.models import RetentionPolicy
 from capsules.vault import gate
 from capsules.vault.kinds import KINDS, Kind
 from faultcap.errors import Refusal
-from faultcap.spec.shapes import suggest
+from faultcap.spec.files.shapes import suggest
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role
 

@@ -4,17 +4,16 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from faultcap.cli.answers import add_answer_arguments
 from faultcap.cli.terminal import print_json, progress, say
 from faultcap.errors import Refusal
 
 if TYPE_CHECKING:
+    from faultcap.comparing import Learning
     from faultcap.judge.compare.comparison import Comparison
-    from faultcap.shadow import Learning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    from faultcap.runner.gateway.options import add_answer_arguments
-
     parser.add_argument("recipe", type=Path, help="the recipe file")
     parser.add_argument("--target", type=Path, required=True, metavar="FILE", help="the target file")
     parser.add_argument("--baseline", required=True, metavar="BUILD", help="the build that the base is made on")
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from faultcap import shadow
+    from faultcap import comparing
     from faultcap.cli.outputs import reserve
     from faultcap.judge.compare.comparison import compare
     from faultcap.runner.gateway.options import answers_from
@@ -40,26 +39,28 @@ def main(args: argparse.Namespace) -> int:
 
     if not (args.candidate or args.learn):
         raise Refusal("Name a --candidate to compare, or give --learn a file to write.", code="bad_usage")
-    check_repeat(steady := shadow.STEADY_RUNS if args.steady is None else args.steady)
+    check_repeat(steady := comparing.STEADY_RUNS if args.steady is None else args.steady)
     target_file = load_target(args.target)
     target = target_file.target
     for build in filter(None, (args.baseline, args.candidate)):
         target.build(build)
     recipe = load_recipe(args.recipe, target)
     policy = load_policy(args.policy) if args.policy else DEFAULT_POLICY
-    answers = answers_from(args, target)
+    answers = answers_from(args.fixtures, args.approve, target)
     out = reserve(args.learn, (args.recipe, args.target, args.policy, *(args.fixtures or ())))
     learning = comparison = None
     with Runner(target_file, args.baseline) as baseline:
         if out:
             progress(f"Running {args.baseline} against itself")
-            learning = shadow.learn(baseline, recipe, policy, steady, lambda n: progress(f"run {n}"), answers=answers)
+            learning = comparing.learn(
+                baseline, recipe, policy, steady, lambda n: progress(f"run {n}"), answers=answers
+            )
             if learning.policy:
                 out.write_text(policy_text(learning.policy), encoding="utf-8")
         if args.candidate:
             progress(f"Running {args.recipe} on {args.baseline}, then on {args.candidate}")
             with Runner(target_file, args.candidate) as candidate:
-                journals = shadow.run_pair(baseline, candidate, recipe, answers=answers)
+                journals = comparing.run_pair(baseline, candidate, recipe, answers=answers)
             comparison = compare(recipe, *journals, policy, target.base)
     (_print_json if args.json else _show)(comparison, learning, args)
     if comparison:

@@ -18,13 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from faultcap.importers.draft.drafting import draft
+    from faultcap.drafting.drafting import draft
     from faultcap.importers.reading import read_file
     from faultcap.judge.timeline import counted
     from faultcap.privacy.policy import Policy, check_policy
     from faultcap.privacy.recordings import sanitize_recording
     from faultcap.privacy.sanitizer import Sanitizer
-    from faultcap.spec import documents
+    from faultcap.spec.files import documents
     from faultcap.spec.loading import load_target
     from faultcap.spec.recipe import flatten
 

@@ -61,7 +61,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _write(failure: "Discovery", folder: Path) -> Path:
-    from faultcap.spec.documents import dump
+    from faultcap.spec.files.documents import dump
 
     file = folder / f"{failure.kind.replace('_', '-')}-{failure.fingerprint[-8:]}.yaml"
     file.write_text(dump(failure.recipe), encoding="utf-8")

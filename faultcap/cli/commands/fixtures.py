@@ -22,7 +22,7 @@ def main(args: argparse.Namespace) -> int:
     from faultcap.privacy.sanitizer import Sanitizer
     from faultcap.runner.gateway.options import read_fixtures
     from faultcap.runner.gateway.recorded import sanitized
-    from faultcap.spec import documents
+    from faultcap.spec.files import documents
     from faultcap.spec.fixtures import FixturesFile
     from faultcap.spec.loading import load_target
 

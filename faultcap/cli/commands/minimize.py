@@ -25,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
     from faultcap.cli.main import INTERRUPTED
     from faultcap.cli.outputs import reserve
     from faultcap.search.minimize import Rules, minimize
-    from faultcap.spec.documents import dump
+    from faultcap.spec.files.documents import dump
     from faultcap.spec.loading import load_recipe, load_target
 
     target_file = load_target(args.target)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from faultcap.cli.answers import add_answer_arguments
 from faultcap.cli.terminal import print_json, progress, say
 from faultcap.errors import InvalidFile, Refusal
 
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    from faultcap.runner.gateway.options import add_answer_arguments
-
     parser.add_argument("recipe", type=Path, help="the recipe file")
     parser.add_argument("--target", type=Path, required=True, metavar="FILE", help="the target file")
     parser.add_argument("--build", required=True, metavar="NAME", help="one of the target's builds")
@@ -57,7 +56,7 @@ def _run(args: argparse.Namespace) -> "Result":
     check_repeat(args.repeat)
     target_file = load_target(args.target)
     recipe = load_recipe(args.recipe, target_file.target)
-    answers = answers_from(args, target_file.target)
+    answers = answers_from(args.fixtures, args.approve, target_file.target)
 
     def on_result(number: int, result: "Result") -> None:
         if args.repeat > 1:

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from faultcap.spec import paths
+from faultcap.spec.cel import paths
 
 BATCH = 100
 """Rows copied at a time. So few stay in the processor's cache, and die before the garbage collector looks."""

@@ -8,7 +8,7 @@ from jsonpath_rfc9535 import JSONPathError
 
 from faultcap.judge.compare.canonical import encode
 from faultcap.judge.compare.rows import Row
-from faultcap.spec import paths
+from faultcap.spec.cel import paths
 from faultcap.spec.policy import AUTHORIZATION_FIELD, GUARDED, Rule, RuleKind, Scope
 
 Location = tuple[str | int, ...]

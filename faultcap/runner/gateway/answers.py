@@ -11,7 +11,7 @@ import msgspec
 from faultcap.runner.gateway.arguments import without_volatile
 from faultcap.runner.gateway.calls import Answer
 from faultcap.spec.fixtures import Fixture, args_hash
-from faultcap.spec.journal import Destination, FixtureCreated
+from faultcap.spec.journal import DependencyAccess, FixtureCreated
 from faultcap.spec.result import Requirement
 from faultcap.spec.target import Target
 
@@ -138,11 +138,13 @@ class Answers:
     """Who let one of those calls go live, by its tool, `args_hash` and occurrence."""
 
 
-def destinations(target: Target, answers: Answers | None = None) -> dict[str, Destination]:
+def destinations(target: Target, answers: Answers | None = None) -> dict[str, DependencyAccess]:
     """What a run may reach, for its manifest."""
     answers = answers or Answers()
     approvals = {tool: approver for (tool, _, _), approver in answers.approved_calls.items()} | dict(answers.approvals)
     return {
-        name: Destination(dependency.mode, dependency.effect, dependency.hosts, dependency.url, approvals.get(name))
+        name: DependencyAccess(
+            dependency.mode, dependency.effect, dependency.hosts, dependency.url, approvals.get(name)
+        )
         for name, dependency in target.dependencies.items()
     }

@@ -11,8 +11,8 @@ import msgspec
 from faultcap.limits import limit
 from faultcap.runner.gateway.calls import Call
 from faultcap.spec import placeholders
+from faultcap.spec.cel.paths import compiled
 from faultcap.spec.journal import AnyEvent, Body, Captured, WorkspaceOpened
-from faultcap.spec.paths import compiled
 
 SHORTEST_REPLACED = 6
 """A shorter value, such as 0 or `paid`, turns up by chance."""

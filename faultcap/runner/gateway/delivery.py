@@ -11,7 +11,7 @@ from faultcap.limits import limit, setting
 from faultcap.runner.gateway.calls import Answer, Blocked, Call, Unanswered
 from faultcap.runner.gateway.faults import Faults, Hit
 from faultcap.runner.gateway.modes import Modes, Reply
-from faultcap.runner.recorder import Recorder
+from faultcap.runner.recorder import Activity, Recorder
 from faultcap.spec.journal import Body, CallBlocked, Effect, EffectAnswered, GapFound
 from faultcap.spec.recipe import Fault
 from faultcap.spec.target import Respond, Target
@@ -22,9 +22,10 @@ EVENT_BYTES = 512
 
 
 class Delivery:
-    def __init__(self, target: Target, recorder: Recorder, modes: Modes) -> None:
+    def __init__(self, target: Target, recorder: Recorder, activity: Activity, modes: Modes) -> None:
         self._target = target
         self._recorder = recorder
+        self._activity = activity
         self._modes = modes
         self._faults = Faults()
         self._lock = threading.Lock()
@@ -44,11 +45,16 @@ class Delivery:
 
     def report_missed_faults(self) -> None:
         for missed in self._faults.missed():
-            self._recorder.add(missed)
+            self._recorder.add(missed, self._activity.cause)
+
+    def unmeasured(self, reason: str) -> None:
+        self._recorder.add(GapFound(outcome="measurement_failed", reason=reason), self._activity.cause)
 
     def block(self, destination: str, reason: str, dependency: str | None = None) -> Answer:
         if self._has_room_for(len(destination) + len(reason)):
-            self._recorder.add(CallBlocked(destination=destination, reason=reason, dependency=dependency))
+            self._recorder.add(
+                CallBlocked(destination=destination, reason=reason, dependency=dependency), self._activity.cause
+            )
         return Answer.refusal(403, "policy_blocked", reason)
 
     def deliver(self, call: Call, caller_leaves_within: CallerLeavesWithin) -> Answer | None:
@@ -58,17 +64,17 @@ class Delivery:
         if not self._has_room_for(len(msgspec.msgpack.encode(call))):
             return Answer.refusal(503, "limit_exceeded", "The run's journal is full.")
         hits = self._faults.hits(call)
-        cause = self._recorder.current
+        cause = self._activity.cause
         gone = False
         if delay := hits.get("delay"):
-            cause = self._recorder.add(delay.fire(cause)).seq
+            cause = self._recorder.add(delay.fire(), cause).seq
             self.closing.wait(delay.seconds)
             gone = caller_leaves_within(0)
         cut = hits.get("disconnect")
         if lost := hits.get("drop_request") or (
             cut if cut and (cut.fault.after_bytes or 0) <= len(call.body) else None
         ):
-            self._recorder.add(lost.fire(cause))
+            self._recorder.add(lost.fire(), cause)
             caller_leaves_within(lost.seconds)
             return None
 
@@ -76,11 +82,11 @@ class Delivery:
         try:
             answer, answered = self._arrive(call, cause, hits.get("error"), lost=gone or withheld is not None)
             if duplicate := hits.get("duplicate"):
-                self._arrive(call, self._recorder.add(duplicate.fire(answered)).seq, None, lost=True)
+                self._arrive(call, self._recorder.add(duplicate.fire(), answered).seq, None, lost=True)
         except Blocked as refusal:
             return self.block(call.dependency, str(refusal), call.dependency)
         if withheld:
-            self._recorder.add(withheld.fire(answered))
+            self._recorder.add(withheld.fire(), answered)
             caller_leaves_within(withheld.seconds)
             return None
         return answer
@@ -89,7 +95,7 @@ class Delivery:
         """The dependency's answer, and the `seq` of the event that holds it."""
         if error:
             effect = self._effect(call, cause)
-            self._recorder.add(error.fire(effect.seq))
+            self._recorder.add(error.fire(), effect.seq)
             answer = Answer.of(Respond(status=error.fault.status or 500, json={"error": "injected_fault"}), "fault")
         else:
             effect, answer = self._once_for_its_key(call, cause)
@@ -101,9 +107,8 @@ class Delivery:
             headers=answer.headers,
             body=Body.of(answer.body),
             lost=lost,
-            cause=effect.seq,
         )
-        return answer, self._recorder.add(answered).seq
+        return answer, self._recorder.add(answered, effect.seq).seq
 
     def _once_for_its_key(self, call: Call, cause: int) -> tuple[Effect, Answer]:
         header = self._target.dependencies[call.dependency].idempotency_header
@@ -145,8 +150,8 @@ class Delivery:
                     headers=call.headers,
                     body=Body.of(call.body, truncated=call.truncated),
                     replayed=replayed,
-                    cause=cause,
-                )
+                ),
+                cause,
             )
 
     def _has_room_for(self, size: int) -> bool:
@@ -155,7 +160,7 @@ class Delivery:
             if self._room < 0 and not self._overflowed:
                 self._overflowed = True
                 reason = f"The target's outbound calls filled the journal. Raise {setting('journal_bytes')}."
-                self._recorder.add(GapFound(outcome="capture_incomplete", reason=reason))
+                self._recorder.add(GapFound(outcome="capture_incomplete", reason=reason), self._activity.cause)
             return not self._overflowed
 
 

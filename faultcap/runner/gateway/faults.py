@@ -8,7 +8,7 @@ from faultcap.runner.gateway.calls import Call
 from faultcap.runner.gateway.patterns import match_path
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import FaultFired, FaultMissed
-from faultcap.spec.recipe import DependencyCall, Fault, FaultKind
+from faultcap.spec.recipe import AtDependency, Fault, FaultKind, placed
 
 BOUNDARIES: dict[FaultKind, str] = {
     "drop_request": "never arrived",
@@ -24,7 +24,7 @@ BOUNDARIES: dict[FaultKind, str] = {
 class Placed:
     index: int
     fault: Fault
-    at: DependencyCall
+    at: AtDependency
     calls: int = 0
     fired: set[int] = field(default_factory=set)
 
@@ -46,37 +46,35 @@ class Hit:
     def seconds(self) -> float:
         return seconds(self.fault.duration or "0s")
 
-    def fire(self, cause: int | None) -> FaultFired:
+    def fire(self) -> FaultFired:
         self.placed.fired.add(self.occurrence)
         boundary = f"call {self.occurrence} to {self.placed.place} {BOUNDARIES[self.fault.kind]}"
-        return FaultFired(fault=self.placed.index, kind=self.fault.kind, boundary=boundary, cause=cause)
+        return FaultFired(fault=self.placed.index, kind=self.fault.kind, boundary=boundary)
 
 
 class Faults:
     def __init__(self, faults: Sequence[Fault] = ()) -> None:
-        self._placed = [
-            Placed(index, fault, fault.at) for index, fault in enumerate(faults) if isinstance(fault.at, DependencyCall)
-        ]
+        self._placed = [Placed(*found) for found in placed(faults, AtDependency)]
         self._lock = threading.Lock()
 
     def hits(self, call: Call) -> dict[FaultKind, Hit]:
         """Counts the call. Each fault counts the calls on its own path, those that another fault drops included."""
         hits: dict[FaultKind, Hit] = {}
         with self._lock:
-            for placed in self._placed:
-                at = placed.at
+            for each in self._placed:
+                at = each.at
                 if at.dependency == call.dependency and match_path(at.path or "**", call.path) is not None:
-                    placed.calls += 1
-                    if placed.calls in at.occurrences:
-                        hits.setdefault(placed.fault.kind, Hit(placed, placed.calls))
+                    each.calls += 1
+                    if each.calls in at.occurrences:
+                        hits.setdefault(each.fault.kind, Hit(each, each.calls))
         return hits
 
     def missed(self) -> Iterator[FaultMissed]:
-        for placed in self._placed:
-            if unfired := sorted(set(placed.at.occurrences) - placed.fired):
+        for each in self._placed:
+            if unfired := sorted(each.at.occurrences - each.fired):
                 first = unfired[0]
-                if first > placed.calls:
-                    reason = f"call {first} to {placed.place} never came: there were {placed.calls}"
+                if first > each.calls:
+                    reason = f"call {first} to {each.place} never came: there were {each.calls}"
                 else:
-                    reason = f"call {first} to {placed.place} was refused, too short or taken by another fault"
-                yield FaultMissed(fault=placed.index, kind=placed.fault.kind, reason=reason)
+                    reason = f"call {first} to {each.place} was refused, too short or taken by another fault"
+                yield FaultMissed(fault=each.index, kind=each.fault.kind, reason=reason)

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from faultcap.runner.gateway.answers import Answers
+from faultcap.runner.gateway.connections import PROXY, Connections
 from faultcap.runner.gateway.delivery import Delivery
-from faultcap.runner.gateway.doors import Doors
 from faultcap.runner.gateway.matching import unstable_call
 from faultcap.runner.gateway.modes import Modes, RunCommand
-from faultcap.runner.gateway.visits import PROXY, Visits
-from faultcap.runner.recorder import Recorder
+from faultcap.runner.recorder import Activity, Recorder
+from faultcap.runner.sandbox.listeners import Listeners
 from faultcap.spec.journal import FixtureCreated, GapFound
 from faultcap.spec.recipe import Fault
 from faultcap.spec.target import Target
@@ -29,18 +29,20 @@ class Gateway:
         self,
         target: Target,
         recorder: Recorder,
+        activity: Activity,
         listen: Callable[[str], socket.socket],
         folder: Path,
         answers: Answers | None = None,
     ) -> None:
         self._target = target
         self._recorder = recorder
+        self._activity = activity
         self._answers = answers or Answers()
         self._ca_file = folder / "ca.pem"
         self._hosts = [host for dependency in target.dependencies.values() for host in dependency.hosts]
         sockets = {name: listen(name) for name in (*target.dependencies, PROXY)}
-        self._ports: dict[str, int] = {name: door.getsockname()[1] for name, door in sockets.items()}
-        self._doors = Doors(sockets, lambda name, connection: self._visits.serve(name, connection))
+        self._ports: dict[str, int] = {name: listener.getsockname()[1] for name, listener in sockets.items()}
+        self._listeners = Listeners(sockets, lambda name, connection: self._connections.serve(name, connection))
         self._started = self._closed = False
         self.urls = {name: f"http://127.0.0.1:{self._ports[name]}" for name in target.dependencies}
 
@@ -68,32 +70,32 @@ class Gateway:
         # A run that first makes its base has two workspaces, and one journal.
         if not any(isinstance(event, FixtureCreated) for event in self._recorder.events):
             for created in self._answers.created:
-                self._recorder.add(copy.copy(created))
+                self._recorder.add(copy.copy(created), self._activity.cause)
         self._modes = Modes(self._target, self._recorder, self._answers, values, run_command)
-        self._delivery = Delivery(self._target, self._recorder, self._modes)
-        self._visits = Visits(self._target, self._recorder, self._delivery, self._ports, tls)
+        self._delivery = Delivery(self._target, self._recorder, self._activity, self._modes)
+        self._connections = Connections(self._target, self._delivery, self._ports, tls)
         self._started = True
-        self._doors.open()
+        self._listeners.open()
 
     def arm(self, faults: Sequence[Fault]) -> None:
         self._delivery.arm(faults)
 
     def quiet_for(self) -> float | None:
-        return self._visits.quiet_for() if self._target.dependencies else None
+        return self._connections.quiet_for() if self._target.dependencies else None
 
     def close(self) -> None:
         if self._closed:
             return
         self._closed = True
         if not self._started:
-            self._doors.close(0)
+            self._listeners.close(0)
             return
         self._delivery.closing.set()
-        if not self._doors.close(CLOSE_WITHIN):
+        if not self._listeners.close(CLOSE_WITHIN):
             reason = "A call to a dependency was still unanswered when the run ended."
-            self._recorder.add(GapFound(outcome="measurement_failed", reason=reason))
+            self._delivery.unmeasured(reason)
         self._modes.close()
         if unstable := unstable_call(self._answers.answered, self._recorder.events):
-            self._recorder.add(GapFound(outcome="capture_incomplete", reason=unstable))
-        self._visits.report_distrust()
+            self._recorder.add(GapFound(outcome="capture_incomplete", reason=unstable), self._activity.cause)
+        self._connections.report_distrust()
         self._delivery.report_missed_faults()

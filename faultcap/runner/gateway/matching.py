@@ -1,15 +1,19 @@
-"""Which fixture answers a call, and why the nearest ones do not."""
+"""Which fixture answers a call, with what the run has captured so far, and why the nearest ones do not."""
 
+import threading
+import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
-from faultcap.runner.gateway.answers import Offer, Scope
-from faultcap.runner.gateway.arguments import form_fields, without_volatile
-from faultcap.runner.gateway.calls import Unanswered
-from faultcap.spec.fixtures import Fixture
-from faultcap.spec.journal import AnyEvent, FixtureRequired, FixtureUsed
+from faultcap.runner.gateway.answers import FixtureSource, Offer, Scope
+from faultcap.runner.gateway.arguments import Bindings, form_fields, literal_args, without_volatile
+from faultcap.runner.gateway.calls import Call, Unanswered
+from faultcap.runner.recorder import Recorder
+from faultcap.spec.fixtures import Fixture, args_hash
+from faultcap.spec.journal import AnyEvent, FixtureRequired, FixtureUsed, StepFinished, StepStarted
 from faultcap.spec.result import Requirement
 from faultcap.spec.target import Dependency
 
@@ -155,3 +159,70 @@ def _differences(field: str, fixture: Any, call: Any) -> Iterator[Difference]:
 def _same(one: Any, other: Any) -> bool:
     # Compared as JSON, since Python holds `true` equal to 1.
     return one == other and msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
+
+
+CAPTURE_GRACE = 0.05
+CAN_MISS = ("sandbox", "recorded_only", "pause_for_fixture")
+
+
+class Asked(NamedTuple):
+    question: Question
+    offers: list[Offer]
+    """The fixtures for its arguments, whether or not their scope fits."""
+    values: dict[str, Any]
+    """What the placeholders in an answer stand for."""
+
+
+class Asker:
+    def __init__(self, recorder: Recorder, fixtures: FixtureSource) -> None:
+        self._recorder = recorder
+        self._fixtures = fixtures
+        self._lock = threading.Lock()
+        self._bindings = Bindings()
+        self._events_read = 0
+        self._in_a_step = False
+        self._in_setup = True
+        self._asked: Counter[tuple[str, str]] = Counter()
+
+    def leave_setup(self) -> None:
+        with self._lock:
+            self._asked.clear()
+            self._in_setup = False
+
+    def ask(self, call: Call, dependency: Dependency) -> Asked:
+        tool, literal = call.dependency, without_volatile(literal_args(call), dependency.volatile)
+        args, digest, offers, used = self._look_up(tool, literal)
+        if not offers and self._in_a_step and dependency.mode in CAN_MISS:
+            # A worker can use an id in the instant between the answer that gave it and the capture that names it.
+            time.sleep(CAPTURE_GRACE)
+            args, digest, offers, used = self._look_up(tool, literal)
+        with self._lock:
+            self._asked[tool, digest] += 1
+            question = Question(
+                tool=tool,
+                dependency=dependency,
+                args=args,
+                args_hash=digest,
+                occurrence=self._asked[tool, digest],
+                in_setup=self._in_setup,
+            )
+            return Asked(question, offers, self._bindings.values | used)
+
+    def _look_up(self, tool: str, literal: dict[str, Any]) -> tuple[dict[str, Any], str, list[Offer], dict[str, Any]]:
+        self._catch_up()
+        args, used = self._bindings.abstract_args(literal)
+        digest = args_hash(args)
+        offers = [*self._fixtures.offers(tool, digest)]
+        if used:
+            # A recording knows no captures, so it holds the value where this run has a placeholder.
+            offers += self._fixtures.offers(tool, args_hash(literal))
+        return args, digest, offers, used
+
+    def _catch_up(self) -> None:
+        with self._lock:
+            unread = self._recorder.events[self._events_read :]
+            self._events_read += len(unread)
+            self._bindings.learn(unread)
+            for event in unread:
+                if isinstance(event, (StepStarted, StepFinished)):
+                    self._in_a_step = isinstance(event, StepStarted)

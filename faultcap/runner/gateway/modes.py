@@ -8,27 +8,26 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
+from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.gateway import matching
 from faultcap.runner.gateway.answers import Answers, Offer
 from faultcap.runner.gateway.arguments import literal_args
-from faultcap.runner.gateway.asking import Asker
 from faultcap.runner.gateway.calls import Answer, Call, Unanswered
-from faultcap.runner.gateway.matching import Question
+from faultcap.runner.gateway.matching import Asker, Question
 from faultcap.runner.gateway.patterns import match_path
 from faultcap.runner.recorder import Recorder
-from faultcap.runner.stage import StageError
 from faultcap.spec import placeholders
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import Effect, FixtureRequired, FixtureUsed, GapFound
 from faultcap.spec.result import Provenance
+from faultcap.spec.rules.targets import check_output
 from faultcap.spec.target import Command, Respond, Simulator, Target
-from faultcap.spec.target_rules import check_output
 
 if TYPE_CHECKING:
     from faultcap.runner.gateway.live import Live
 
 RunCommand = Callable[[Command, bytes, float], bytes]
-"""Runs one of the target's commands with this input and time limit, and returns its output. Raises StageError."""
+"""Runs one of the target's commands with this input and time limit, and returns its output. Raises WorkspaceError."""
 Reply = Callable[[Effect], Answer]
 """Gives the answer, once the call has been journalled as an effect. Raises Unanswered."""
 
@@ -45,7 +44,7 @@ class Modes:
         self._asker = Asker(recorder, answers.fixtures)
         self._live: Live | None = None
         self._lock = threading.Lock()
-        self._astray = False
+        self._misled = False
 
     def leave_setup(self) -> None:
         self._asker.leave_setup()
@@ -78,8 +77,8 @@ class Modes:
         return partial(self._missing, question, offers)
 
     def unanswered(self, reason: Unanswered, effect: Effect) -> Answer:
-        self._astray = True
-        self._recorder.add(GapFound(outcome="capture_incomplete", reason=str(reason), cause=effect.seq))
+        self._misled = True
+        self._recorder.add(GapFound(outcome="capture_incomplete", reason=str(reason)), effect.seq)
         return Answer.refusal(503, "no_answer", str(reason))
 
     def _live_for(self, call: Call, question: Question) -> Reply | None:
@@ -117,7 +116,7 @@ class Modes:
         try:
             printed = self._run_command(simulator.command, msgspec.json.encode(asked), seconds(simulator.timeout))
             respond = msgspec.json.decode(printed, type=Respond)
-        except (StageError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        except (WorkspaceError, msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Unanswered(f"The simulator {simulator.name} gave no answer to {call}: {error}") from error
         for problem in check_output(respond):
             raise Unanswered(f"The simulator {simulator.name} gave an answer that cannot be sent: {problem}")
@@ -126,13 +125,13 @@ class Modes:
         return Answer.of(respond, "simulator")
 
     def _from_live(self, live: "Live", call: Call, question: Question, approver: str | None, effect: Effect) -> Answer:
-        answer, evidence = live.answer(call, question, approver, astray=self._astray)
+        answer, evidence = live.answer(call, question, approver, misled=self._misled)
         explicit = question.dependency.mode == "live_explicit"
         self._note_use(question, "live_explicit" if explicit else "live_readonly", evidence, effect)
         return answer
 
     def _missing(self, question: Question, same_args: list[Offer], effect: Effect) -> Answer:
-        self._astray = True
+        self._misled = True
         neighbours = self._answers.fixtures.neighbours(question.tool, question.args)
         self._recorder.add(
             FixtureRequired(
@@ -141,8 +140,8 @@ class Modes:
                 args_hash=question.args_hash,
                 occurrence=question.occurrence,
                 nearest=matching.nearest([*same_args, *neighbours], question),
-                cause=effect.seq,
-            )
+            ),
+            effect.seq,
         )
         return Answer.refusal(503, "fixture_required", f"No fixture of {question.tool} has {question.args_hash}.")
 
@@ -161,8 +160,8 @@ class Modes:
                 provenance=provenance,
                 fixture=fixture,
                 evidence=evidence,
-                cause=effect.seq,
-            )
+            ),
+            effect.seq,
         )
 
 

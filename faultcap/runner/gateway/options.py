@@ -1,20 +1,19 @@
-"""`--fixtures` and `--approve`, for every command that runs a recipe without a store."""
+"""A run's answers from files and approvals, where there is no store."""
 
-import argparse
 import getpass
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 
 from faultcap.errors import InvalidFile, Refusal
 from faultcap.runner.gateway.answers import Answers, FixtureIndex, Taken
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.fixtures import Fixture, FixturesFile, check_file
 from faultcap.spec.journal import Journal
-from faultcap.spec.recipe_rules import check_known
+from faultcap.spec.rules.recipes import check_known
 from faultcap.spec.target import Target
 
 HEAD_BYTES = 65536
@@ -22,31 +21,14 @@ OWN_KEY = re.compile(rb'(\A\W*|[\r\n])(fixtures|format)"?\s*:')
 JOURNAL = re.compile(rb'\W*format"\s*:\s*1\s*,\s*"started_at"')
 
 
-def add_answer_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--fixtures",
-        action="append",
-        default=[],
-        metavar="[DEPENDENCY=]FILE",
-        help="answers for dependencies: a fixtures file, a HAR, a cassette, Keploy mocks or a journal; may be repeated",
-    )
-    parser.add_argument(
-        "--approve",
-        action="append",
-        default=[],
-        metavar="DEPENDENCY",
-        help="let this live_explicit dependency be called for real, writes included",
-    )
-
-
-def answers_from(args: argparse.Namespace, target: Target) -> Answers:
+def answers_from(files: Iterable[str], approve: Sequence[str], target: Target) -> Answers:
     explicit = [name for name, dependency in target.dependencies.items() if dependency.mode == "live_explicit"]
-    for name in args.approve:
+    for name in approve:
         if name not in explicit:
             advice = documents.suggest(name, explicit)
             raise Refusal(f"--approve takes a dependency whose mode is live_explicit, not {name!r}. {advice}")
-    fixtures = [fixture for given in args.fixtures for fixture in read_fixtures(given, target).fixtures]
-    return Answers(fixtures=FixtureIndex(fixtures, target), approvals={name: _user() for name in args.approve})
+    fixtures = [fixture for given in files for fixture in read_fixtures(given, target).fixtures]
+    return Answers(fixtures=FixtureIndex(fixtures, target), approvals={name: _user() for name in approve})
 
 
 def read_fixtures(given: str, target: Target) -> Taken:

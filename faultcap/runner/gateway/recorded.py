@@ -19,8 +19,8 @@ from faultcap.spec.common import Headers
 from faultcap.spec.fixtures import TYPED, Args, Fixture, args_hash
 from faultcap.spec.journal import Body, Effect, EffectAnswered, FixtureUsed, Journal, PhaseStarted
 from faultcap.spec.recipe import Recipe
+from faultcap.spec.rules.targets import check_output
 from faultcap.spec.target import Dependency, Respond, Target
-from faultcap.spec.target_rules import check_output
 
 NOT_REPLAYED = ("date", "set-cookie")
 """A stale date misleads a cache, and a cookie is a credential."""

@@ -1,4 +1,4 @@
-"""Plays a recipe's steps and faults on a stage, and journals what happens."""
+"""Plays a recipe's steps and faults on a running system, and journals what happens."""
 
 from faultcap.runner.scenario.phases import Scenario
 

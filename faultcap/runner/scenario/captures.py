@@ -3,9 +3,9 @@
 from typing import Any
 from urllib.parse import unquote
 
+from faultcap.runner.scenario.context import Break
 from faultcap.runner.scenario.cookies import Jar
-from faultcap.runner.scenario.scene import Break
-from faultcap.spec import bounded, paths
+from faultcap.spec.cel import bounded, paths
 from faultcap.spec.observations import Row
 from faultcap.spec.recipe import Capture, Step
 

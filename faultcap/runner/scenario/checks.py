@@ -3,17 +3,17 @@
 import threading
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from faultcap.runner.errors import WorkspaceError
+from faultcap.runner.scenario.context import Context
 from faultcap.runner.scenario.messages import Unsendable, as_principal, compose
-from faultcap.runner.scenario.scene import Scene
-from faultcap.runner.scenario.wire import Silence, Wire
-from faultcap.runner.stage import StageError
-from faultcap.spec import paths
+from faultcap.runner.scenario.wire import NoResponse, Wire
+from faultcap.spec.cel import paths
+from faultcap.spec.cel.expressions import Unmeasured, reads
 from faultcap.spec.common import seconds
-from faultcap.spec.expressions import Unmeasured, reads
-from faultcap.spec.journal import Checked, Destination, Manifest, ProbeRead
+from faultcap.spec.files.shapes import suggest
+from faultcap.spec.journal import Checked, DependencyAccess, Manifest, ProbeRead
 from faultcap.spec.observations import Observations, Row, parse_json
 from faultcap.spec.recipe import Request
-from faultcap.spec.shapes import suggest
 from faultcap.spec.target import Probe
 
 if TYPE_CHECKING:
@@ -30,28 +30,28 @@ class Check(NamedTuple):
 
 
 class Checks:
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        destinations = {name: Destination(it.mode, it.effect) for name, it in scene.target.dependencies.items()}
-        self._seen = Observations(Manifest(target=scene.target.name, build="", destinations=destinations))
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        destinations = {name: DependencyAccess(it.mode, it.effect) for name, it in context.target.dependencies.items()}
+        self._seen = Observations(Manifest(target=context.target.name, build="", destinations=destinations))
         self._folded = 0
         self._lock = threading.Lock()
 
     def probes_in(self, expression: str, root: str) -> list[str]:
         read = reads(expression)
-        return [name for name in self.scene.target.probes if (root, name) in read or (root, None) in read]
+        return [name for name in self.context.target.probes if (root, name) in read or (root, None) in read]
 
     def read_probe(self, name: str, moment: Literal["before", "during", "after"]) -> ProbeRead:
-        probe = self.scene.target.probes[name]
+        probe = self.context.target.probes[name]
         try:
-            rows = self._fetch(probe) if probe.http else self.scene.stage.read_probe(name)
-        except (StageError, Silence, Unsendable, paths.BadPath) as error:
+            rows = self._fetch(probe) if probe.http else self.context.system.read_probe(name)
+        except (WorkspaceError, NoResponse, Unsendable, paths.BadPath) as error:
             return ProbeRead(probe=name, moment=moment, error=str(error))
         return ProbeRead(probe=name, moment=moment, rows=rows)
 
     def evaluate(self, expression: str, step: str | None = None, response: Row | None = None) -> Check:
         """Whether it is true now. `response` is the latest answer of `step`, which has not finished yet."""
-        declared = self.scene.target.probes
+        declared = self.context.target.probes
         for root, name in reads(expression):
             if root == "state" and name and name not in declared:
                 return Check(expression, False, f"there is no probe {name!r}. {suggest(name, declared)}", [])
@@ -61,15 +61,15 @@ class Checks:
                 return Check(expression, False, f"the probe {probe.probe} failed: {probe.error}", probes)
         given: dict[str, Any] = {"state": {probe.probe: probe.rows for probe in probes}, "response": response}
         if any(root in ("log", "logs") for root, _ in reads(expression)):
-            self.scene.stage.collect()
+            self.context.system.collect()
         with self._lock:
-            for event in self.scene.recorder.events[self._folded :]:
+            for event in self.context.recorder.events[self._folded :]:
                 self._seen.add(event)
                 self._folded += 1
             if response and ("steps", step) in reads(expression):
                 given["steps"] = {**self._seen.steps, step: response}
             try:
-                value = self._seen.evaluate_now(expression, given, may_be_empty=expression == self.scene.target.idle)
+                value = self._seen.evaluate_now(expression, given, may_be_empty=expression == self.context.target.idle)
             except Unmeasured as error:
                 return Check(expression, False, str(error), probes)
         detail = "" if value is True else "it is false" if value is False else "it is neither true nor false"
@@ -77,25 +77,24 @@ class Checks:
 
     def journal(self, check: Check, purpose: Purpose, cause: int) -> None:
         for probe in check.probes:
-            probe.cause = cause
-            self.scene.recorder.add(probe)
-        self.scene.recorder.add(
-            Checked(purpose=purpose, expression=check.expression, held=check.held, detail=check.detail, cause=cause)
+            self.context.recorder.add(probe, cause)
+        self.context.recorder.add(
+            Checked(purpose=purpose, expression=check.expression, held=check.held, detail=check.detail), cause
         )
 
     def _fetch(self, probe: Probe) -> list[Any]:
-        scene = self.scene
-        if probe.principal and probe.principal not in (*scene.recipe.principals, *scene.session.cookies):
-            raise StageError(f"it reads as {probe.principal}, and the recipe has no such principal")
-        written = compose(Request(path=probe.http or "/"), scene.stage.target_values)
-        message = as_principal(written, probe.principal, scene)
-        with Wire(scene, message, seconds(probe.timeout)) as wire:
+        context = self.context
+        if probe.principal and probe.principal not in (*context.recipe.principals, *context.session.cookies):
+            raise WorkspaceError(f"it reads as {probe.principal}, and the recipe has no such principal")
+        written = compose(Request(path=probe.http or "/"), context.system.target_values)
+        message = as_principal(written, probe.principal, context)
+        with Wire(context, message, seconds(probe.timeout)) as wire:
             wire.send()
             answer = wire.answer()
         if not 200 <= answer.status < 300:
-            raise StageError(f"it answered {answer.status}")
+            raise WorkspaceError(f"it answered {answer.status}")
         if answer.body.missing:
-            raise StageError("its answer is larger than the limit for one body")
+            raise WorkspaceError("its answer is larger than the limit for one body")
         return _rows(parse_json(answer.body), probe.rows or "$")
 
 
@@ -104,7 +103,7 @@ def _rows(document: Any, path: str) -> list[Any]:
     found = paths.find(path, document)
     if query.singular_query():
         if not found or not isinstance(found[0], list):
-            raise StageError(f"its answer has no JSON list at {path}")
+            raise WorkspaceError(f"its answer has no JSON list at {path}")
         return found[0]
     if not found:
         _require_emptiness(document, query)
@@ -123,5 +122,5 @@ def _require_emptiness(document: Any, query: "JSONPathQuery") -> None:
             continue
         is_named = all(isinstance(selector, NameSelector) for selector in segment.selectors)
         if is_named or not any(isinstance(parent, list | dict) for parent in parents):
-            raise StageError(f"its answer has nothing at {path}")
+            raise WorkspaceError(f"its answer has nothing at {path}")
         return

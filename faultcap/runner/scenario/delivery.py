@@ -3,14 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.scenario.checks import Checks
+from faultcap.runner.scenario.context import Break, Context
 from faultcap.runner.scenario.messages import Message
-from faultcap.runner.scenario.scene import Break, Scene
-from faultcap.runner.scenario.wire import Silence, Wire
-from faultcap.runner.stage import StageError
+from faultcap.runner.scenario.wire import NoResponse, Wire
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import Body, FaultFired, FaultMissed, NoAnswer, RequestSent, ResponseReceived
-from faultcap.spec.recipe import Fault, FaultKind, Step
+from faultcap.spec.recipe import AtStep, Fault, FaultKind, Step, placed
 
 
 @dataclass
@@ -25,19 +25,18 @@ class Delivery:
     wire: Wire | None = None
     request: int = -1
     answer: ResponseReceived | None = None
-    silence: str | None = None
+    no_response: str | None = None
     """Why there is no answer, unless a fault is the reason."""
 
 
-class Courier:
-    def __init__(self, scene: Scene, checks: Checks) -> None:
-        self.scene = scene
+class Sender:
+    def __init__(self, context: Context, checks: Checks) -> None:
+        self.context = context
         self.checks = checks
-        self._faults = scene.recipe.faults
+        self._faults = context.recipe.faults
         self._at: dict[str, list[int]] = defaultdict(list)
-        for index, fault in enumerate(self._faults):
-            if isinstance(fault.at, str):
-                self._at[fault.at].append(index)
+        for index, _, at in placed(self._faults, AtStep):
+            self._at[at.step].append(index)
         self._pending = {index for indexes in self._at.values() for index in indexes}
         self._late: dict[str, list[tuple[int, Delivery]]] = defaultdict(list)
 
@@ -53,33 +52,32 @@ class Courier:
             method=message.method,
             path=message.path,
             headers=message.headers,
-            body=self.scene.keep(Body.of(message.body or b"")),
+            body=self.context.keep(Body.of(message.body or b"")),
             duplicate=delivery.duplicate,
-            cause=delivery.cause,
         )
-        delivery.request = self.scene.recorder.add(sent).seq
+        delivery.request = self.context.recorder.add(sent, delivery.cause).seq
 
     def connect(self, delivery: Delivery) -> Wire:
-        delivery.wire = delivery.wire or Wire(self.scene, delivery.message, seconds(delivery.step.timeout))
+        delivery.wire = delivery.wire or Wire(self.context, delivery.message, seconds(delivery.step.timeout))
         return delivery.wire
 
     def send(self, delivery: Delivery) -> None:
         self.announce(delivery)
-        self.scene.recorder.current = delivery.request
+        self.context.activity.began(delivery.request, delivery.step.id)
         self.carry(delivery)
 
     def carry(self, delivery: Delivery) -> None:
         """Take an announced request to the target and back."""
         for index, fault in self._placed(delivery, "delay"):
-            self.scene.sleep(seconds(fault.duration or "0s"))
+            self.context.sleep(seconds(fault.duration or "0s"))
             self._fired(index, f"delivery delayed by {fault.duration}", delivery.request)
         try:
             self._exchange(delivery)
-        except Silence as silence:
-            delivery.silence = str(silence)
-            self._no_answer(delivery, delivery.silence, delivery.request)
+        except NoResponse as no_response:
+            delivery.no_response = str(no_response)
+            self._no_answer(delivery, delivery.no_response, delivery.request)
             for index, _ in self._placed(delivery, "lose_ack", "disconnect"):
-                raise self._missed(index, str(silence), delivery) from None
+                raise self._missed(index, str(no_response), delivery) from None
         for index, fault in self._placed(delivery, "duplicate"):
             if fault.after in (None, delivery.step.id):
                 self._deliver_again(index, delivery, "at once")
@@ -93,23 +91,25 @@ class Courier:
         for index in self._at.get(step.id, ()):
             if (fault := self._faults[index]).kind == "crash":
                 boundary = f"{fault.service or 'the target'} killed after {step.id}"
-                self.scene.recorder.current = self._fired(index, boundary, cause)
+                self.context.activity.began(self._fired(index, boundary, cause))
                 try:
-                    self.scene.stage.crash(fault.service)
-                except StageError as error:
+                    self.context.system.crash(fault.service)
+                except WorkspaceError as error:
                     raise Break(f"after the crash: {error}", step.id) from None
 
     def report_unfired(self, reason: str) -> bool:
         """Journal each fault on a step that has neither fired nor missed, and say whether there was one."""
         unfired, self._pending = sorted(self._pending), set()
         for index in unfired:
-            self.scene.recorder.add(FaultMissed(fault=index, kind=self._faults[index].kind, reason=reason))
+            self.context.recorder.add(
+                FaultMissed(fault=index, kind=self._faults[index].kind, reason=reason), self.context.activity.cause
+            )
         return bool(unfired)
 
     def _exchange(self, delivery: Delivery) -> None:
         for index, fault in self._placed(delivery, "drop_request"):
             fired = self._fired(index, "request dropped before it reached the target", delivery.request)
-            self.scene.sleep(seconds(fault.duration or "0s"))
+            self.context.sleep(seconds(fault.duration or "0s"))
             self._no_answer(delivery, "the request was dropped", fired)
             return
         with self.connect(delivery) as wire:
@@ -120,16 +120,16 @@ class Courier:
             wire.send()
             answer = wire.answer()
         losses = self._placed(delivery, "lose_ack")
-        delivery.answer = self.scene.recorder.add(
+        delivery.answer = self.context.recorder.add(
             ResponseReceived(
                 step=delivery.step.id,
                 status=answer.status,
                 headers=answer.headers,
-                body=self.scene.keep(answer.body),
+                body=self.context.keep(answer.body),
                 lost=bool(losses),
                 duplicate=delivery.duplicate,
-                cause=delivery.request,
-            )
+            ),
+            delivery.request,
         )
         for index, fault in losses:
             self._lose(delivery, delivery.answer, index, fault)
@@ -154,31 +154,31 @@ class Courier:
                 reason = f"its confirm does not show the commit, as {check.detail}"
                 raise self._missed(index, reason, delivery)
         self._fired(index, f"acknowledgement lost, after {'commit' if fault.confirm else 'the answer'}", answer.seq)
-        self.scene.sleep(seconds(fault.duration or "0s"))
+        self.context.sleep(seconds(fault.duration or "0s"))
 
     def _deliver_again(self, index: int, original: Delivery, when: str) -> None:
         fired = self._fired(
-            index, f"request of {original.step.id} delivered again, {when}", self.scene.recorder.current
+            index, f"request of {original.step.id} delivered again, {when}", self.context.activity.cause
         )
         again = Delivery(original.step, original.message, fired, duplicate=True)
         self.send(again)
-        if again.silence and "no_answer" not in original.step.expected_statuses:
-            raise Break(f"its duplicate got no answer: {again.silence}", original.step.id)
+        if again.no_response and "no_answer" not in original.step.expected_statuses:
+            raise Break(f"its duplicate got no answer: {again.no_response}", original.step.id)
 
     def _placed(self, delivery: Delivery, *kinds: FaultKind) -> list[tuple[int, Fault]]:
         return [(index, self._faults[index]) for index in delivery.faults if self._faults[index].kind in kinds]
 
     def _no_answer(self, delivery: Delivery, reason: str, cause: int) -> None:
-        event = NoAnswer(step=delivery.step.id, reason=reason, duplicate=delivery.duplicate, cause=cause)
-        self.scene.recorder.add(event)
+        event = NoAnswer(step=delivery.step.id, reason=reason, duplicate=delivery.duplicate)
+        self.context.recorder.add(event, cause)
 
     def _fired(self, index: int, boundary: str, cause: int) -> int:
         self._pending.discard(index)
-        event = FaultFired(fault=index, kind=self._faults[index].kind, boundary=boundary, cause=cause)
-        return self.scene.recorder.add(event).seq
+        event = FaultFired(fault=index, kind=self._faults[index].kind, boundary=boundary)
+        return self.context.recorder.add(event, cause).seq
 
     def _missed(self, index: int, reason: str, delivery: Delivery) -> Break:
         self._pending.discard(index)
-        event = FaultMissed(fault=index, kind=self._faults[index].kind, reason=reason, cause=delivery.request)
-        self.scene.recorder.add(event)
+        event = FaultMissed(fault=index, kind=self._faults[index].kind, reason=reason)
+        self.context.recorder.add(event, delivery.request)
         return Break(f"{event.kind} did not fire: {reason}", delivery.step.id)

@@ -9,11 +9,11 @@ from urllib.parse import quote, urlencode, urlsplit
 import msgspec
 from msgspec import UNSET
 
-from faultcap.runner.scenario.scene import Scene
+from faultcap.runner.scenario.context import Context
 from faultcap.spec.common import Headers
 from faultcap.spec.placeholders import Unbound, expand, expand_json, whole_name
 from faultcap.spec.recipe import Fields, Part, Request
-from faultcap.spec.recipe_rules import CONTROL
+from faultcap.spec.rules.recipes import CONTROL
 
 Values = Mapping[str, Any]
 
@@ -54,21 +54,21 @@ def compose(request: Request, values: Values) -> Message:
         raise Unsendable(f"it needs ${{{error.name}}}, which was not captured") from None
 
 
-def as_principal(message: Message, name: str | None, scene: Scene, *, signing_in: bool = False) -> Message:
+def as_principal(message: Message, name: str | None, context: Context, *, signing_in: bool = False) -> Message:
     """Adds the principal's credentials as they are now. While `signing_in`, those not yet made are left out."""
     headers = _DEFAULT_HEADERS | ({"content-type": [message.content_type]} if message.content_type else {})
-    if principal := scene.recipe.principals.get(name or ""):
+    if principal := context.recipe.principals.get(name or ""):
         written: dict[str, Any] = {"authorization": principal.basic} if principal.basic else {}
         written |= {header.lower(): value for header, value in principal.headers.items()}
         for header, value in written.items():
             try:
                 if header not in message.headers:
-                    headers |= _credential(header, value, scene.values)
+                    headers |= _credential(header, value, context.values)
             except Unbound as error:
                 if not signing_in:
                     raise Unsendable(f"{name} needs ${{{error.name}}}, which was not captured") from None
     headers |= message.headers
-    if cookie := scene.jar(name).header(message.path, headers.pop("cookie", ())):
+    if cookie := context.jar(name).header(message.path, headers.pop("cookie", ())):
         headers["cookie"] = [cookie]
     for header, values in headers.items():
         if any(CONTROL.search(value) for value in values):

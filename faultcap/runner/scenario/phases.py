@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from faultcap.runner.recorder import Recorder
+from faultcap.runner.recorder import RUN
 from faultcap.runner.scenario.checks import Checks
-from faultcap.runner.scenario.delivery import Courier
-from faultcap.runner.scenario.scene import Break, Scene
+from faultcap.runner.scenario.context import Break, Context
+from faultcap.runner.scenario.delivery import Sender
 from faultcap.runner.scenario.steps import Player
-from faultcap.runner.stage import Session, Stage
+from faultcap.runner.state.bases import Session
+from faultcap.runner.workspace.system import System
+from faultcap.runner.workspace.workspace import RunContext
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import GapFound, PhaseStarted, ScenarioBroke
 from faultcap.spec.recipe import Recipe, cel_in, reads_log
@@ -20,61 +22,63 @@ DEFAULT_SETTLE = "100ms"
 
 
 class Scenario:
-    def __init__(self, recipe: Recipe, target: Target, stage: Stage, recorder: Recorder, session: Session) -> None:
-        self._scene = Scene(recipe, target, stage, recorder, session)
-        self._checks = Checks(self._scene)
-        self._courier = Courier(self._scene, self._checks)
+    def __init__(self, recipe: Recipe, target: Target, system: System, run: RunContext, session: Session) -> None:
+        self._context = Context(recipe, target, system, run.recorder, run.activity, session)
+        self._checks = Checks(self._context)
+        self._sender = Sender(self._context, self._checks)
 
     def set_up(self) -> bool:
         """Whether the set-up worked. If not, the journal says why."""
-        scene = self._scene
+        context = self._context
         phase = self._begin("setup")
         try:
             with self._player(strict=True) as player:
-                player.play(scene.recipe.setup, phase)
-                if scene.recipe.setup or scene.target.idle:
+                player.play(context.recipe.setup, phase)
+                if context.recipe.setup or context.target.idle:
                     self._settle(player, phase)
         except Break as error:
-            scene.stage.collect()
-            scene.recorder.add(GapFound(outcome="provisioning_failed", reason=f"the set-up failed: {error}"))
+            context.system.collect()
+            context.recorder.add(
+                GapFound(outcome="provisioning_failed", reason=f"the set-up failed: {error}"), context.activity.cause
+            )
             return False
         return True
 
     def play(self) -> None:
-        scene = self._scene
-        scene.stage.collect()
-        scene.stage.arm(scene.recipe.faults)
+        context = self._context
+        context.system.collect()
+        context.system.arm(context.recipe.faults)
         phase = self._begin("steps")
         try:
             self._read_probes(self._safe_to_read_first(), "before", phase)
             with self._player(strict=False) as player:
-                player.play(scene.recipe.steps, phase)
-                if self._courier.report_unfired("its step sent no request"):
+                player.play(context.recipe.steps, phase)
+                if self._sender.report_unfired("its step sent no request"):
                     raise Break("a fault did not fire, as its step sent no request")
                 phase = self._begin("settle")
                 self._settle(player, phase)
-            self._read_probes(list(scene.target.probes), "after", phase)
+            self._read_probes(list(context.target.probes), "after", phase)
         except Break as error:
-            scene.stage.collect()
-            scene.recorder.current = scene.recorder.add(ScenarioBroke(reason=error.reason, step=error.step)).seq
-            self._courier.report_unfired("the scenario broke before it")
-        scene.stage.collect()
+            context.system.collect()
+            broke = context.recorder.add(ScenarioBroke(reason=error.reason, step=error.step), context.activity.cause)
+            context.activity.began(broke.seq)
+            self._sender.report_unfired("the scenario broke before it")
+        context.system.collect()
 
     def _begin(self, phase: Literal["setup", "steps", "settle"]) -> int:
-        recorder = self._scene.recorder
-        seq = recorder.add(PhaseStarted(phase=phase, cause=0)).seq
+        seq = self._context.recorder.add(PhaseStarted(phase=phase), RUN).seq
         if phase != "settle":  # What arrives while the run settles follows from its last request.
-            recorder.current = seq
+            self._context.activity.began(seq)
         return seq
 
     @contextmanager
     def _player(self, *, strict: bool) -> Iterator[Player]:
-        player = Player(self._scene, self._checks, self._courier, strict=strict)
+        player = Player(self._context, self._checks, self._sender, strict=strict)
         try:
             yield player
         except BaseException:
             self._close(player)
-            self._scene.over.set()
+            self._context.over.set()
             raise
         self._close(player)
 
@@ -85,23 +89,22 @@ class Scenario:
 
     def _safe_to_read_first(self) -> list[str]:
         """A probe that is traffic can hide a bug, so it is read before the steps only if the recipe asks."""
-        asked = {name for each in cel_in(self._scene.recipe) for name in self._checks.probes_in(each, "before")}
-        return [name for name, probe in self._scene.target.probes.items() if name in asked or not probe.is_traffic]
+        asked = {name for each in cel_in(self._context.recipe) for name in self._checks.probes_in(each, "before")}
+        return [name for name, probe in self._context.target.probes.items() if name in asked or not probe.is_traffic]
 
     def _read_probes(self, names: list[str], moment: Literal["before", "after"], cause: int) -> None:
-        for name in sorted(names, key=lambda name: self._scene.target.probes[name].is_traffic):
+        for name in sorted(names, key=lambda name: self._context.target.probes[name].is_traffic):
             event = self._checks.read_probe(name, moment)
-            event.cause = cause
-            self._scene.recorder.add(event)
+            self._context.recorder.add(event, cause)
 
     def _settle(self, player: Player, cause: int) -> None:
-        target = self._scene.target
+        target = self._context.target
         deadline = time.monotonic() + seconds(target.idle_within)
         if not target.idle:
             self._wait_for_quiet(player, deadline)
             return
         # Idle is asked again after the quiet spell, since a call or a message in it may have queued more work.
-        for _ in self._scene.attempts(seconds(target.idle_within)):
+        for _ in self._context.attempts(seconds(target.idle_within)):
             if (check := self._checks.evaluate(target.idle)).held:
                 self._wait_for_quiet(player, deadline)
                 if (check := self._checks.evaluate(target.idle)).held:
@@ -111,19 +114,28 @@ class Scenario:
             raise Break(f"the target was not idle within {target.idle_within}: {check.detail}")
 
     def _wait_for_quiet(self, player: Player, deadline: float) -> None:
-        scene = self._scene
-        given = scene.recipe.settle or scene.target.settle
+        context = self._context
+        given = context.recipe.settle or context.target.settle
         # A server may write its traceback just after it has answered.
-        if given is None and not player.streams and scene.stage.quiet_for() is None and not reads_log(scene.recipe):
+        if (
+            given is None
+            and not player.streams
+            and context.system.quiet_for() is None
+            and not reads_log(context.recipe)
+        ):
             return
         needed = seconds(given or DEFAULT_SETTLE)
         began = time.monotonic()
         while True:
             now = time.monotonic()
-            spells = [now - began, scene.stage.quiet_for(), *(now - stream.last_message for stream in player.streams)]
+            spells = [
+                now - began,
+                context.system.quiet_for(),
+                *(now - stream.last_message for stream in player.streams),
+            ]
             quiet = min(spell for spell in spells if spell is not None)
             if quiet >= needed:
                 return
             if now > max(deadline, began) + needed:
-                raise Break(f"streams or dependencies were still busy after {scene.target.idle_within}")
-            scene.sleep(max(needed - quiet, 0.005))
+                raise Break(f"streams or dependencies were still busy after {context.target.idle_within}")
+            context.sleep(max(needed - quiet, 0.005))

@@ -4,14 +4,14 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.scenario.captures import captured_by
 from faultcap.runner.scenario.checks import Checks
-from faultcap.runner.scenario.delivery import Courier, Delivery
+from faultcap.runner.scenario.context import Break, Context
+from faultcap.runner.scenario.delivery import Delivery, Sender
 from faultcap.runner.scenario.messages import Message, Unsendable, as_principal, compose
-from faultcap.runner.scenario.scene import Break, Scene
 from faultcap.runner.scenario.streams import Stream
 from faultcap.runner.scenario.together import carry_together
-from faultcap.runner.stage import StageError
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import StepFinished, StepStarted, ToolReported
 from faultcap.spec.observations import Row, answer_row
@@ -25,11 +25,11 @@ class Player:
     """Plays one phase's steps. With `strict`, as in a set-up, a 4xx or 5xx breaks unless `expect` lists it."""
 
     def __init__(
-        self, scene: Scene, checks: Checks, courier: Courier, *, strict: bool, seed: Step | None = None
+        self, context: Context, checks: Checks, sender: Sender, *, strict: bool, seed: Step | None = None
     ) -> None:
-        self.scene = scene
+        self.context = context
         self.checks = checks
-        self.courier = courier
+        self.sender = sender
         self.strict = strict
         self.seed = seed
         self.streams: list[Stream] = []
@@ -38,26 +38,26 @@ class Player:
 
     def play(self, steps: list[Step], cause: int) -> None:
         for step in steps:
-            self.scene.check_alive()
+            self.context.check_alive()
             step, started = self._start(step, cause)
-            self.scene.recorder.current = started
+            self.context.activity.began(started, None if step.together else step.id)
             try:
                 shape = self._perform(step, started)
             except (Unsendable, Unbound) as error:
                 raise Break(f"it cannot be sent: {error}", step.id) from None
-            except StageError as error:
+            except WorkspaceError as error:
                 raise Break(str(error), step.id) from None
-            self.scene.stage.collect()
-            self.scene.recorder.add(StepFinished(step=step.id, shape=shape, cause=started))
+            self.context.system.collect()
+            self.context.recorder.add(StepFinished(step=step.id, shape=shape), started)
             for finished in (*step.together, step):
-                self.courier.after(finished, started)
+                self.sender.after(finished, started)
 
     def _start(self, step: Step, cause: int, inherited: str | None = None) -> tuple[Step, int]:
         principal = step.principal or self._principals.get(step.retry_of or "") or inherited
         self._principals[step.id] = principal
         seed = self.seed.seed if self.seed else None
-        event = self.scene.recorder.add(
-            StepStarted(step=step.id, kind=step.kind, principal=principal, seed=seed, cause=cause)
+        event = self.context.recorder.add(
+            StepStarted(step=step.id, kind=step.kind, principal=principal, seed=seed), cause
         )
         return step if principal == step.principal else replace(step, principal=principal), event.seq
 
@@ -69,7 +69,7 @@ class Player:
         if step.together:
             self._together(step, started)
         elif step.listen:
-            self.streams.append(Stream(self.scene, step, step.listen, started))
+            self.streams.append(Stream(self.context, step, step.listen, started))
         elif step.seed:
             self._seed(step, step.seed, started)
         elif step.tool:
@@ -81,32 +81,32 @@ class Player:
     def _prepare(self, step: Step, started: int, *, first: bool = True) -> Delivery:
         if step.request:
             own: dict[str, Any] = {"principal": step.principal} if self.seed else {}
-            written = compose(step.request, self.scene.values.new_child(own))
+            written = compose(step.request, self.context.values.new_child(own))
         elif step.retry_of in self._written:
             written = self._written[step.retry_of]
         else:
             raise Unsendable(f"step {step.retry_of} sent no request to retry")
         self._written.setdefault(step.id, written)
-        message = as_principal(written, step.principal, self.scene, signing_in=self.seed is not None)
-        return self.courier.prepare(step, message, started, first=first)
+        message = as_principal(written, step.principal, self.context, signing_in=self.seed is not None)
+        return self.sender.prepare(step, message, started, first=first)
 
     def _send(self, step: Step, started: int, *, first: bool = True) -> Delivery:
         delivery = self._prepare(step, started, first=first)
-        self.courier.send(delivery)
+        self.sender.send(delivery)
         self._take_cookies(delivery)
         return delivery
 
     def _take_cookies(self, delivery: Delivery) -> None:
         if delivery.answer and not delivery.answer.lost and "set-cookie" in delivery.answer.headers:
-            jar = self.scene.jar(delivery.step.principal)
+            jar = self.context.jar(delivery.step.principal)
             jar.receive(delivery.answer.headers["set-cookie"], delivery.message.path)
 
     def _conclude(self, delivery: Delivery) -> None:
         """Hold the answer to the step's `expect`, then capture from it."""
         step, answer, expected = delivery.step, delivery.answer, delivery.step.expected_statuses
         if answer is None:
-            if delivery.silence and "no_answer" not in expected:
-                raise Break(delivery.silence, step.id)
+            if delivery.no_response and "no_answer" not in expected:
+                raise Break(delivery.no_response, step.id)
             return
         if expected and answer.status not in expected:
             raise Break(f"expected {' or '.join(map(str, expected))}, got {answer.status}", step.id)
@@ -118,11 +118,11 @@ class Player:
             if not check.held:
                 raise Break(f"expected {check.expression}, but {check.detail}", step.id)
         if step.capture and not answer.lost:
-            self.scene.capture(captured_by(step, answer_row(answer), self.scene.jar(step.principal)), answer.seq)
+            self.context.capture(captured_by(step, answer_row(answer), self.context.jar(step.principal)), answer.seq)
 
     def _wait(self, step: Step, until: Until, started: int) -> Shape:
         delivery = None
-        for _ in self.scene.attempts(seconds(until.within)):
+        for _ in self.context.attempts(seconds(until.within)):
             if step.kind != "until":
                 delivery = self._send(step, started, first=delivery is None)
             seen = delivery and delivery.answer and not delivery.answer.lost
@@ -132,12 +132,12 @@ class Player:
                 if delivery:
                     self._conclude(delivery)
                 return "polled"
-        detail = (delivery and delivery.silence) or check.detail
+        detail = (delivery and delivery.no_response) or check.detail
         self.checks.journal(check._replace(held=False, detail=detail), "until", started)
         raise Break(f"{until.check} was not true within {until.within}: {detail}", step.id)
 
     def _page(self, step: Step, cursor: str, started: int) -> Shape:
-        captured = self.scene.session.captured
+        captured = self.context.session.captured
         pages, opening = 0, None
         if cursor not in captured and step.request and not self._captured_elsewhere(step, cursor):
             # The loop makes its own cursor, so the first page is asked for without one, until it arrives.
@@ -147,7 +147,7 @@ class Player:
             if pages == step.limit:
                 unfinished = "no page had arrived" if opening else f"{cursor} was still set"
                 raise Break(f"{unfinished} after its limit of {step.limit} pages", step.id)
-            self.scene.check_alive()
+            self.context.check_alive()
             delivery = self._send(opening or step, started, first=not pages)
             self._conclude(delivery)
             pages += 1
@@ -156,7 +156,7 @@ class Player:
         return "pages"
 
     def _captured_elsewhere(self, step: Step, name: str) -> bool:
-        for earlier in flatten([*self.scene.recipe.setup, *self.scene.recipe.steps]):
+        for earlier in flatten([*self.context.recipe.setup, *self.context.recipe.steps]):
             if earlier.id == step.id:
                 break
             if name in earlier.capture and earlier.while_captured != name:
@@ -166,31 +166,31 @@ class Player:
     def _together(self, group: Step, started: int) -> None:
         members = [self._start(member, started, group.principal) for member in group.together]
         deliveries = [self._prepare(member, member_started) for member, member_started in members]
-        errors = carry_together(self.courier, deliveries)
+        errors = carry_together(self.sender, deliveries)
         # All were answered at once, so one that breaks the scenario does not hide the others.
         for index, delivery in enumerate(deliveries):
             try:
                 if errors[index] is None:
                     self._take_cookies(delivery)
                     self._conclude(delivery)
-                    self.scene.recorder.add(StepFinished(step=delivery.step.id, cause=delivery.cause))
+                    self.context.recorder.add(StepFinished(step=delivery.step.id), delivery.cause)
             except Break as error:
                 errors[index] = error
         for stopped in filter(None, errors):
             raise stopped
 
     def _tool(self, step: Step, name: str, started: int) -> None:
-        cases = self.scene.stage.run_tool(name)
-        self.scene.recorder.add(ToolReported(step=step.id, tool=name, cases=cases, cause=started))
+        cases = self.context.system.run_tool(name)
+        self.context.recorder.add(ToolReported(step=step.id, tool=name, cases=cases), started)
         # Only the cases of the steps become assertions, so nothing else would notice these.
         for case in cases if self.strict else ():
             if case.result in ("failed", "error"):
                 raise Break(f"the case {case.name} of {name} did not pass: {case.message or case.result}", step.id)
 
     def _seed(self, step: Step, name: str, started: int) -> None:
-        seed = self.scene.target.seeds.get(name)
+        seed = self.context.target.seeds.get(name)
         if seed is None:
-            raise StageError(f"the target has no seed {name!r}")
+            raise WorkspaceError(f"the target has no seed {name!r}")
         if seed.steps:
             own = [
                 replace(
@@ -201,12 +201,12 @@ class Player:
                 )
                 for inner in seed.steps
             ]
-            Player(self.scene, self.checks, self.courier, strict=True, seed=step).play(own, started)
+            Player(self.context, self.checks, self.sender, strict=True, seed=step).play(own, started)
             return
-        made = self.scene.stage.run_seed(name, step.principal)
+        made = self.context.system.run_seed(name, step.principal)
         for cookie, value in made.get("cookies", {}).items():
-            self.scene.jar(step.principal).put(cookie, as_text(value))
-        self.scene.capture(made.get("captures", {}), started)
+            self.context.jar(step.principal).put(cookie, as_text(value))
+        self.context.capture(made.get("captures", {}), started)
 
 
 def _response(delivery: Delivery) -> Row:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from faultcap.limits import limit, setting
+from faultcap.runner.scenario.context import Context
 from faultcap.runner.scenario.messages import Message, as_principal, compose
-from faultcap.runner.scenario.scene import Scene
-from faultcap.runner.scenario.wire import Silence, Wire
+from faultcap.runner.scenario.wire import NoResponse, Wire
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import Body, GapFound, StreamClosed, StreamMessage, StreamOpened
 from faultcap.spec.placeholders import as_text, expand_json
@@ -24,26 +24,26 @@ class Flooded(Exception):
 
 
 class Stream:
-    def __init__(self, scene: Scene, step: Step, listen: Listen, cause: int) -> None:
+    def __init__(self, context: Context, step: Step, listen: Listen, cause: int) -> None:
         """Raises Unsendable or Unbound. A stream that does not open is journalled, and is unmeasured."""
-        self.scene = scene
+        self.context = context
         self.step = step
         self.last_message = time.monotonic()
         self._room = limit("body_bytes")
         self._closing = False
         self._interrupt: Callable[[], None] = lambda: None
         self._thread: threading.Thread | None = None
-        written = compose(Request(path=listen.sse or listen.websocket or "", headers=listen.headers), scene.values)
+        written = compose(Request(path=listen.sse or listen.websocket or "", headers=listen.headers), context.values)
         if listen.sse:
             written.headers.setdefault("accept", ["text/event-stream"])
-        message = as_principal(written, step.principal, scene)
-        greetings = [as_text(expand_json(greeting, scene.values)) for greeting in listen.send]
+        message = as_principal(written, step.principal, context)
+        greetings = [as_text(expand_json(greeting, context.values)) for greeting in listen.send]
         try:
             messages = self._open_sse(message) if listen.sse else self._open_websocket(message, greetings)
-        except Silence as silence:
-            scene.recorder.add(StreamClosed(step=step.id, early=f"never opened: {silence}", cause=cause))
+        except NoResponse as no_response:
+            context.recorder.add(StreamClosed(step=step.id, early=f"never opened: {no_response}"), cause)
             return
-        self._opened = scene.recorder.add(StreamOpened(step=step.id, cause=cause)).seq
+        self._opened = context.recorder.add(StreamOpened(step=step.id), cause).seq
         self._thread = threading.Thread(target=self._collect, args=(messages,), daemon=True)
         self._thread.start()
 
@@ -60,16 +60,17 @@ class Stream:
             for message in messages:
                 self._spend(MESSAGE_OVERHEAD)
                 self.last_message = time.monotonic()
-                self.scene.recorder.add(message)
+                self.context.recorder.add(message, self.context.activity.cause)
         except Flooded:
             early = f"passed {limit('body_bytes'):,} bytes ({setting('body_bytes')})"
-            self.scene.recorder.add(GapFound(outcome="capture_incomplete", reason=f"the stream {self.step.id} {early}"))
+            self.context.recorder.add(
+                GapFound(outcome="capture_incomplete", reason=f"the stream {self.step.id} {early}"),
+                self.context.activity.cause,
+            )
         except Exception as error:  # Whatever ends this thread must show, or the stream would look whole.
             early = f"broke before the run settled ({error or type(error).__name__})"
         ended_by_us = self._closing and self._room >= 0
-        self.scene.recorder.add(
-            StreamClosed(step=self.step.id, early=None if ended_by_us else early, cause=self._opened)
-        )
+        self.context.recorder.add(StreamClosed(step=self.step.id, early=None if ended_by_us else early), self._opened)
 
     def _spend(self, size: int) -> None:
         self._room -= size
@@ -77,13 +78,13 @@ class Stream:
             raise Flooded
 
     def _open_sse(self, message: Message) -> Iterator[StreamMessage]:
-        wire = Wire(self.scene, message, seconds(self.step.timeout))
+        wire = Wire(self.context, message, seconds(self.step.timeout))
         self._interrupt = wire.interrupt
         wire.send()
         response = wire.begin()
         if response.status != 200 or "text/event-stream" not in response.getheader("content-type", "").lower():
             wire.close()
-            raise Silence(f"the answer was {response.status}, and not an event stream")
+            raise NoResponse(f"the answer was {response.status}, and not an event stream")
         wire.stop_clock()
 
         def lines() -> Iterator[bytes]:
@@ -120,11 +121,11 @@ class Stream:
         protocols = [name.strip() for line in headers.pop("sec-websocket-protocol", ()) for name in line.split(",")]
         try:
             # Given a socket, the library connects nowhere else and follows no redirect.
-            raw = self.scene.stage.connect(timeout)
+            raw = self.context.system.connect(timeout)
             raw.settimeout(None)
             self._interrupt = lambda: raw.shutdown(socket.SHUT_RDWR)
             connection = connect(
-                self.scene.stage.url.replace("http", "ws", 1) + message.path,
+                self.context.system.url.replace("http", "ws", 1) + message.path,
                 sock=raw,
                 subprotocols=[Subprotocol(name) for name in protocols] or None,
                 additional_headers=[(name, value) for name, values in headers.items() for value in values],
@@ -136,7 +137,7 @@ class Stream:
             for greeting in greetings:
                 connection.send(greeting)
         except (OSError, ValueError, WebSocketException) as error:
-            raise Silence(str(error) or type(error).__name__) from None
+            raise NoResponse(str(error) or type(error).__name__) from None
 
         def frames() -> Iterator[StreamMessage]:
             try:

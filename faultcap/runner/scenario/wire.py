@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, cast
 
 from faultcap.errors import LimitExceeded
 from faultcap.limits import limit
+from faultcap.runner.scenario.context import SLICE, Context
 from faultcap.runner.scenario.messages import Message
-from faultcap.runner.scenario.scene import SLICE, Scene
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body
 
 KEPT_OF_A_TRUNCATED_BODY = 64 * 1024
 
 
-class Silence(Exception):
+class NoResponse(Exception):
     """No whole answer came. The message says what happened instead."""
 
 
@@ -30,16 +30,16 @@ class Answer(NamedTuple):
 
 
 class Wire(io.RawIOBase):
-    def __init__(self, scene: Scene, message: Message, timeout: float) -> None:
-        self._scene = scene
+    def __init__(self, context: Context, message: Message, timeout: float) -> None:
+        self._context = context
         self._method = message.method
         self._timeout = timeout
         self._socket: socket.socket | None = None
-        self.head = message.head(scene.stage.url.partition("//")[2])
+        self.head = message.head(context.system.url.partition("//")[2])
         self.unsent = memoryview(self.head + (message.body or b""))
         self.restart_clock()
-        with self.silences():
-            self._socket = scene.stage.connect(timeout)
+        with self.failures_explained():
+            self._socket = context.system.connect(timeout)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.settimeout(SLICE)
 
@@ -53,9 +53,9 @@ class Wire(io.RawIOBase):
         """Send `count` more bytes, or all that is left."""
         left = len(self.unsent) if count is None else count
         # A server may answer and close before it has read a large body. Its answer is still there to read.
-        with self.silences(), suppress(BrokenPipeError, ConnectionResetError):
+        with self.failures_explained(), suppress(BrokenPipeError, ConnectionResetError):
             while left > 0:
-                sent = self._patiently("send", self.unsent[:left])
+                sent = self._within_deadline("send", self.unsent[:left])
                 self.unsent, left = self.unsent[sent:], left - sent
 
     def hang_up(self) -> None:
@@ -74,7 +74,7 @@ class Wire(io.RawIOBase):
     def begin(self) -> http.client.HTTPResponse:
         """The answer, read as far as the end of its headers."""
         response = http.client.HTTPResponse(cast(socket.socket, self), method=self._method)
-        with self.silences():
+        with self.failures_explained():
             response.begin()
             while response.status in (102, 103):
                 response.headers = None  # type: ignore[assignment]
@@ -88,31 +88,31 @@ class Wire(io.RawIOBase):
             headers.setdefault(name.lower(), []).append(value.encode("latin-1").decode(errors="replace"))
         most = limit("body_bytes")
         data = bytearray()
-        with self.silences():
+        with self.failures_explained():
             while len(data) <= most and (chunk := response.read(1024 * 1024)):
                 data += chunk
         if len(data) > most:
             return Answer(response.status, headers, _truncated(data))
         if response.length:
-            raise Silence(f"the connection closed {response.length:,} bytes before the end of the answer")
+            raise NoResponse(f"the connection closed {response.length:,} bytes before the end of the answer")
         return Answer(response.status, headers, _content(bytes(data), headers))
 
     @contextmanager
-    def silences(self) -> Iterator[None]:
+    def failures_explained(self) -> Iterator[None]:
         try:
             yield
         except TimeoutError:
-            raise Silence(f"no answer within {self._timeout:g}s") from None
+            raise NoResponse(f"no answer within {self._timeout:g}s") from None
         except ConnectionRefusedError:
-            raise Silence("the target refused the connection") from None
+            raise NoResponse("the target refused the connection") from None
         except (OSError, http.client.IncompleteRead):
-            raise Silence("the connection closed before the answer was complete") from None
+            raise NoResponse("the connection closed before the answer was complete") from None
         except (http.client.HTTPException, ValueError) as error:
-            raise Silence(f"the answer is not valid HTTP ({type(error).__name__})") from None
+            raise NoResponse(f"the answer is not valid HTTP ({type(error).__name__})") from None
 
-    def _patiently(self, operation: str, buffer: Any) -> int:
+    def _within_deadline(self, operation: str, buffer: Any) -> int:
         while time.monotonic() < self._deadline:
-            self._scene.check_alive()
+            self._context.check_alive()
             with suppress(TimeoutError):
                 return int(getattr(self._socket, operation)(buffer))
         raise TimeoutError
@@ -126,7 +126,7 @@ class Wire(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._patiently("recv_into", buffer)
+        return self._within_deadline("recv_into", buffer)
 
     def close(self) -> None:
         if self._socket:
@@ -140,7 +140,7 @@ def _truncated(data: bytes | bytearray) -> Body:
 def _content(data: bytes, headers: Headers) -> Body:
     if not data or "content-encoding" not in headers:
         return Body.of(data)
-    from faultcap.importers.compression import Undecodable, decompress
+    from faultcap.compression import Undecodable, decompress
 
     try:
         return Body.of(decompress(data, ",".join(headers["content-encoding"]), "body_bytes", "The answer"))

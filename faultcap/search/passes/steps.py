@@ -10,7 +10,7 @@ from faultcap.search.editing import keep_steps, map_steps
 from faultcap.search.flow import Flow, all_steps, checks_of
 from faultcap.search.passes.parts import Best, Cut, Parts
 from faultcap.search.writes import is_write
-from faultcap.spec.expressions import read_places
+from faultcap.spec.cel.expressions import read_places
 from faultcap.spec.recipe import Fault, Recipe, Step, flatten
 
 
@@ -130,4 +130,4 @@ def _lost_answer_is_read(recipe: Recipe, fault: Fault) -> bool:
     checks = [assertion.observe for assertion in recipe.assertions]
     checks += [check for step in all_steps(recipe) for check in checks_of(step)]
     read = (place[:3] for check in checks for place in read_places(check))
-    return fault.kind == "lose_ack" and ("steps", str(fault.at), "lost") in read
+    return fault.kind == "lose_ack" and ("steps", fault.step, "lost") in read

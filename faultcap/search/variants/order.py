@@ -33,7 +33,7 @@ def _seem_independent(baseline: Baseline, first: Step, second: Step) -> bool:
         return False
     if flow.feeds(first, second) or flow.feeds(second, first) or first.capture.keys() & second.capture.keys():
         return False
-    if any({fault.after, str(fault.at)} & {first.id, second.id} for fault in baseline.recipe.faults):
+    if any({fault.after, fault.step} & {first.id, second.id} for fault in baseline.recipe.faults):
         return False
     if not any(map(_writes, pair)):
         return True

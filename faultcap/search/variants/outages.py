@@ -5,7 +5,7 @@ from functools import partial
 
 from faultcap.search.variants.variant import Baseline, Variant, with_fault
 from faultcap.spec.journal import Effect
-from faultcap.spec.recipe import DependencyCall, Fault
+from faultcap.spec.recipe import At, AtDependency, Fault, placed
 from faultcap.spec.target import Target
 
 UNAVAILABLE = 503
@@ -23,10 +23,10 @@ def crashes(baseline: Baseline) -> Iterator[Variant]:
 
 
 def failing_dependencies(baseline: Baseline) -> Iterator[Variant]:
-    faulted = {fault.at.dependency for fault in baseline.recipe.faults if isinstance(fault.at, DependencyCall)}
+    faulted = {at.dependency for _, _, at in placed(baseline.recipe.faults, AtDependency)}
     for call in baseline.events:
         if isinstance(call, Effect) and call.dependency not in faulted:
-            at = DependencyCall(dependency=call.dependency, occurrence=call.occurrence)
+            at = At(dependency=call.dependency, occurrence=call.occurrence)
             yield Variant(
                 f"call {call.occurrence} to {call.dependency} answers {UNAVAILABLE}",
                 call.dependency,

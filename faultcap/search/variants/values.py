@@ -14,7 +14,7 @@ from faultcap.errors import Refusal
 from faultcap.judge.assertions import shown
 from faultcap.search.editing import fields_key, map_steps, values_at
 from faultcap.search.variants.variant import Baseline, Variant
-from faultcap.spec import paths
+from faultcap.spec.cel import paths
 from faultcap.spec.recipe import Recipe, Step, flatten
 
 MOST_COMBINATIONS = 1000

@@ -11,7 +11,7 @@ from faultcap.judge.progress import after_setup
 from faultcap.search.flow import Flow
 from faultcap.search.runs import Run
 from faultcap.search.writes import is_write
-from faultcap.spec.expressions import reads
+from faultcap.spec.cel.expressions import reads
 from faultcap.spec.journal import RequestSent, ResponseReceived
 from faultcap.spec.recipe import Fault, Recipe, Request, Step
 
@@ -54,7 +54,7 @@ class Baseline:
 
     def writes(self) -> Iterator[tuple[int, Step, Request]]:
         """The single writes that succeeded and have no fault at them yet, each with its place among the steps."""
-        faulted = {fault.at for fault in self.recipe.faults if isinstance(fault.at, str)}
+        faulted = {fault.step for fault in self.recipe.faults}
         for index, step in enumerate(self.recipe.steps):
             succeeded = step.id not in faulted and self.statuses.get(step.id, 400) < 400
             if step.request and is_single(step) and is_write(step.request) and succeeded:

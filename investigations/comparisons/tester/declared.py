@@ -9,10 +9,12 @@ from django.conf import settings
 
 from faultcap.errors import InvalidFile, Refusal
 from faultcap.spec import documents
+from faultcap.errors import InvalidFile
 from faultcap.spec.common import Duration, Name, Spec
-from faultcap.spec.documents import Problem
+from faultcap.spec.files import documents
+from faultcap.spec.files.documents import Problem
 from faultcap.spec.policy import SCOPES
-from faultcap.spec.recipe_rules import check_jsonpath
+from faultcap.spec.rules.recipes import check_jsonpath
 from projects.errors import Unavailable
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ import aiohttp
 import msgspec
 
 from faultcap.limits import limit, setting
-from faultcap.spec import paths
+from faultcap.spec.cel import paths
 from faultcap.spec.common import seconds
 from investigations.comparisons.tester.declared import ExactRefusal, Upstream, origin, run_not_found
 

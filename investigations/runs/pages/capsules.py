@@ -9,6 +9,8 @@ from capsules.runs.capsules import capsule_for, versions_of
 from capsules.runs.models import Capsule, Run
 from faultcap.spec import documents
 from investigations.runs.pages import evidence
+from capsules.runs.pages import evidence
+from faultcap.spec.files import documents
 from projects.models import Actor
 from projects.pages.views import project_page, tabs
 from projects.paging import paginate

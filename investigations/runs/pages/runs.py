@@ -12,6 +12,7 @@ from faultcap.judge.changes import changes
 from faultcap.judge.outcome import judge
 from faultcap.limits import limit
 from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.loading import parse_recipe
 from investigations.runs.pages import evidence
 from investigations.searches.models import NOT_AN_ATTEMPT

@@ -6,8 +6,8 @@ from typing import Any
 
 from capsules import vault
 from faultcap.errors import InvalidFile, Refusal
-from faultcap.spec import documents
 from faultcap.spec.common import version_of
+from faultcap.spec.files import documents
 from faultcap.spec.result import Result
 from investigations.workflow import members, progress
 from investigations.workflow.models import Investigation, Reproduction

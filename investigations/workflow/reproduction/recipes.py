@@ -6,8 +6,8 @@ from django.db import transaction
 
 from capsules import vault
 from capsules.runs.models import RegisteredTarget, Run
-from faultcap.importers.draft.drafting import draft
-from faultcap.spec import documents
+from faultcap.drafting.drafting import draft
+from faultcap.spec.files import documents
 from faultcap.spec.loading import parse_recipe, recipe_from
 from faultcap.spec.recipe import Recipe
 from investigations.workflow import history

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from capsules import vault
 from capsules.vault.models import Sealed
-from faultcap.importers.draft.drafting import lost_its_cookies
+from faultcap.drafting.drafting import lost_its_cookies
 from faultcap.judge.timeline import counted
 from faultcap.privacy.report import Report
 from investigations.anomalies.contents import Coverage, Summary

@@ -3,8 +3,8 @@
 from django.db import transaction
 
 from capsules import vault
+from faultcap.drafting.drafting import draft
 from faultcap.errors import Refusal
-from faultcap.importers.draft.drafting import draft
 from faultcap.judge.timeline import counted
 from investigations.workflow import history
 from investigations.workflow.access import add_part, hold, reach

@@ -1,0 +1,254 @@
+"""Puts a draft together."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote, urlencode
+
+import msgspec
+from msgspec.structs import replace
+
+from faultcap.drafting import assertions
+from faultcap.drafting.calls import Call, choose, overlapping
+from faultcap.drafting.links import Links, Use
+from faultcap.drafting.notes import Notes
+from faultcap.drafting.principals import CSRF, Sender, credential_of, find_senders, login_of
+from faultcap.drafting.requests import RequestWriter
+from faultcap.drafting.supplies import Supplies
+from faultcap.drafting.words import Names, is_fixed_segment, words_of
+from faultcap.importers.types import Recording
+from faultcap.judge.timeline import counted
+from faultcap.privacy.recordings import sanitize_exchange
+from faultcap.privacy.sanitizer import Sanitizer
+from faultcap.privacy.vocabulary import NEVER_A_NAME
+from faultcap.spec.files import documents
+from faultcap.spec.recipe import Basic, Fault, Listen, Principal, Recipe, Request, Step
+from faultcap.spec.target import Target
+
+STRIPS_COOKIES = re.compile(r"WebInspector|Chrom|Edge", re.I)
+CREDENTIAL_HEADERS = frozenset({"cookie", "set-cookie", "authorization"})
+
+
+class Draft(msgspec.Struct, frozen=True):
+    recipe: Recipe
+    guesses: list[str]
+    warnings: list[str]
+
+    @property
+    def text(self) -> str:
+        """The recipe as YAML, under its warnings and guesses."""
+        lines = [*(f"Warning: {line}" for line in self.warnings), *(f"Guess: {line}" for line in self.guesses)]
+        comments = ["# " + "".join(sign if sign.isprintable() else " " for sign in line) + "\n" for line in lines]
+        return "".join(comments) + documents.dump(self.recipe)
+
+
+def draft(
+    recording: Recording, *, target: Target | None = None, seed: str | None = None, host: str | None = None
+) -> Draft:
+    """The recording must have been sanitized: secrets are told from other values by their markers."""
+    notes = Notes()
+    calls = choose(recording, host, notes)
+    if lost_its_cookies(recording):
+        notes.warn(
+            "The browser has stripped cookies and Authorization headers from this recording, if there were any. "
+            'Export it again "with sensitive data", or sign in through a seed.'
+        )
+    recipe = _Drafter(calls, target, seed, notes).recipe()
+    if not recipe.assertions:
+        notes.warn("No request met a server error, so there is no assertion. Add one: a run without any cannot pass.")
+    return Draft(recipe, notes.guesses, notes.warnings)
+
+
+def lost_its_cookies(recording: Recording) -> bool:
+    messages = [
+        message for exchange in recording.exchanges for message in (exchange.request, exchange.response) if message
+    ]
+    if any(CREDENTIAL_HEADERS.intersection(message.headers) for message in messages):
+        return False
+    in_browser = any("sec-fetch-mode" in message.headers for message in messages)
+    wanted = any("cookie" in value.lower() for message in messages for value in message.headers.get("vary", ()))
+    return bool(STRIPS_COOKIES.search(recording.creator)) or (in_browser and wanted)
+
+
+def _personal_words(calls: list[Call]) -> Callable[[str], bool]:
+    """A pseudonym stands where the original did, so sanitizing once more finds it."""
+    sanitizer = Sanitizer.throwaway()
+    for call in calls:
+        sanitize_exchange(sanitizer, call.exchange)
+    named = (value.partition("@")[0] for kind, value in sanitizer.subjects if kind in ("name", "email"))
+    words = {word for value in named for word in words_of(value)} - NEVER_A_NAME
+    return words.__contains__
+
+
+class _Drafter:
+    def __init__(self, calls: list[Call], target: Target | None, seed: str | None, notes: Notes) -> None:
+        self._calls = calls
+        self._notes = notes
+        values = Names(_personal_words(calls), "url")
+        self._senders = {sender.name: sender for sender in find_senders(calls, values.apart())}
+        self._supplies = Supplies(target, seed, values, notes)
+        self._links = Links(list(self._senders.values()), self._supplies, values, notes)
+        self._seed_was_asked_for = seed is not None
+        self._ids = values.apart()
+        self._principals: dict[str, Principal] = {}
+        self._own_headers: dict[str | None, str] = {}
+        """The header that a principal's entry gives, so that its steps need not."""
+        self._unanswered: dict[bytes, Call] = {}
+        self._failed_writes: set[bytes] = set()
+
+    def recipe(self) -> Recipe:
+        groups = overlapping(self._calls)
+        written: dict[Call, Step] = {}
+        for group in groups:
+            written |= {call: self._step(call, group) for call in group}
+            for call in group:
+                self._answered(call)
+        group_ids = {group[0]: self._ids.new("at_once", "") for group in groups if len(group) > 1}
+        steps = []
+        for group in groups:
+            members = [replace(written[call], capture=call.captures) for call in group]
+            steps.append(Step(id=group_ids[group[0]], together=members) if len(group) > 1 else members[0])
+            if len(group) > 1:
+                self._notes.guess(f"{steps[-1].id} sends {len(group)} requests together, since they overlapped.")
+        if captures := sum(len(call.captures) for call in self._calls):
+            self._notes.guess(f"Chained {counted(captures, 'value')} from earlier answers: see each step's capture.")
+        return Recipe(
+            format=1,
+            title=self._title(written),
+            setup=self._setup(),
+            needs=[*self._supplies.needs],
+            principals=self._principals,
+            steps=steps,
+            faults=[
+                Fault(kind="lose_ack", at=call.id) for call in self._calls if call.status is None and not call.stream
+            ],
+            assertions=assertions.propose(groups, group_ids),
+        )
+
+    def _title(self, written: dict[Call, Step]) -> str:
+        failed = next((call for call in self._calls if call.failed), None)
+        if failed is None:
+            return f"Replay of {counted(len(self._calls), 'recorded request')}"
+        request = written[failed].request
+        path = re.sub(r"\$\{([\w.]+)\}", r"{\1}", request.path) if request else failed.path
+        return f"{failed.method} {path[:100]} answers {failed.status}"
+
+    def _setup(self) -> list[Step]:
+        supplies = self._supplies
+        if self._seed_was_asked_for and not supplies.seeded:
+            supplies.run_seed(self._calls[0].principal)
+        return [
+            Step(id=self._ids.new(f"seed_{principal or ''}", "seed"), principal=principal, seed=supplies.seed)
+            for principal in supplies.seeded
+        ]
+
+    def _step(self, call: Call, group: list[Call]) -> Step:
+        call.id = self._ids.new(self._name_for(call), "request")
+        writer = RequestWriter(call, self._links, self._supplies)
+        if call.principal and call.principal not in self._principals:
+            self._principals[call.principal] = self._principal(self._senders[call.principal], writer)
+        elif call.principal in self._own_headers and (credential := credential_of(call)):
+            writer.text(
+                credential[1], Use(call, "header", credential[0])
+            )  # Captures a token that took the old one's place.
+        step = Step(id=call.id, principal=call.principal)
+        if original := self._unanswered.pop(self._sameness(call), None):
+            self._notes.guess(f"{call.id} repeats the unanswered {original.id}, so it is its retry.")
+            step = replace(step, retry_of=original.id)
+        else:
+            request = writer.write(without=[self._own_headers.get(call.principal, "")])
+            step = replace(step, listen=_listen(call, request)) if call.stream else replace(step, request=request)
+        return replace(step, expect=self._expected(call, group, writer))
+
+    def _answered(self, call: Call) -> None:
+        self._links.answered(call)
+        if call.status is None and not call.stream:
+            self._unanswered[self._sameness(call)] = call
+            self._notes.guess(f"{call.id} got no answer, so its answer is lost on purpose (lose_ack).")
+        if call.failed and call.writes:
+            self._failed_writes.add(self._sameness(call))
+
+    def _sameness(self, call: Call) -> bytes:
+        """Equal for a request and its retry, which may carry newer credentials."""
+        request = call.exchange.request
+        renewed = ("cookie", "traceparent", "x-request-id", self._own_headers.get(call.principal))
+        headers = {name: values for name, values in request.headers.items() if name not in renewed}
+        return msgspec.json.encode([call.principal, replace(request, headers=headers)], order="deterministic")
+
+    def _expected(self, call: Call, group: list[Call], writer: RequestWriter) -> Any:
+        if call.status is None or call.stream:
+            return None
+        if any(member.failed for member in group):
+            return assertions.measurable_statuses(call, group)
+        if len(group) > 1:
+            return None
+        # What follows from a write that failed will rightly differ once it works.
+        if self._failed_writes and (call.status in (404, 409) or self._sameness(call) in self._failed_writes):
+            self._notes.guess(
+                f"{call.id} has no expect, since its {call.status} may follow from the failure before it."
+            )
+            return None
+        return [200, 304] if call.status == 304 and writer.lost_validator else call.status
+
+    def _name_for(self, call: Call) -> str:
+        segments = [unquote(segment) for segment in call.path.split("/")]
+        fixed = [
+            segment.removesuffix(".json")
+            for before, segment in zip(["", *segments], segments, strict=False)
+            if is_fixed_segment(segment)
+            and segment != "api"
+            and not self._links.can_link(segment, Use(call, "path", before))
+        ]
+        # A last segment that follows a plural is one of those things, and says little alone.
+        taken = 2 if len(fixed) > 1 and fixed[-2].endswith("s") and segments[-2:] == fixed[-2:] else 1
+        return "_".join(["listen" if call.stream else call.method.lower(), *(fixed[-taken:] or ["root"])])
+
+    def _principal(self, sender: Sender, writer: RequestWriter) -> Principal:
+        call = sender.calls[0]
+        headers: dict[str, Any] = {}
+        basic = None
+        if cookies := self._brought_cookies(sender):
+            headers["Cookie"] = cookies
+        # One that also sends requests without its credential, as when signing in, gives it step by step.
+        if (credential := credential_of(call)) and all(map(credential_of, sender.calls)):
+            name, value = credential
+            self._own_headers[sender.name] = name
+            if login := login_of(value):
+                user, password = login
+                basic = Basic(
+                    user=writer.text(user, Use(call, "field", "api_key")),
+                    password=writer.text(password, Use(call, "field", "password")),
+                )
+            else:
+                headers[name.title()] = writer.text(value, Use(call, "header", name))
+        self._notes.guess(f"The principal {sender.name} sends {counted(len(sender.calls), 'request')}.")
+        return Principal(headers=headers, basic=basic)
+
+    def _brought_cookies(self, sender: Sender) -> str:
+        call, supplies, sessions = sender.calls[0], self._supplies, sender.session_cookies
+        written = {}
+        if sessions and supplies.seed:
+            supplies.run_seed(sender.name)
+            self._notes.guess(
+                f"{sender.name} was signed in before the recording began; the seed {supplies.seed} does that."
+            )
+        for name, marker in sender.brought.items():
+            if name in sessions and not supplies.seed:
+                reason = (
+                    f"{sender.name} had the cookie {name} before the recording began. Sign in with a seed, or in setup."
+                )
+                written[name] = supplies.need(name, reason)
+            elif CSRF.search(name) and any(other.sent_secrets.count(marker) > 1 for other in sender.calls):
+                # The server only compares this cookie with its copy in the request, so any value will do.
+                written[name] = supplies.fresh("csrf", call)
+            elif name not in sessions:
+                self._notes.guess(f"Left out the cookie {name}, which it had before the recording began.")
+            if name in written:
+                self._links.bind(marker, written[name])
+        return "; ".join(f"{name}={value}" for name, value in written.items() if re.fullmatch(r"[\w.-]+", name))
+
+
+def _listen(call: Call, request: Request) -> Listen:
+    query = urlencode(request.query, doseq=True, safe="${}")
+    address = request.path + (f"?{query}" if query else "")
+    return Listen(**{call.stream or "sse": address}, headers=request.headers)  # type: ignore[arg-type]

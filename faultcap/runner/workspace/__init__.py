@@ -1,0 +1,1 @@
+"""One running copy of a target: its files, services, probes and tools."""

@@ -1,0 +1,1 @@
+"""The untrusted languages: CEL, JSONPath and regular expressions, evaluated within limits."""

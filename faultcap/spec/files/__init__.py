@@ -1,0 +1,1 @@
+"""How the files that people edit are read and written."""

@@ -1,0 +1,1 @@
+"""What a recipe or a target must satisfy beyond its shape."""
