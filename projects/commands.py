@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 from django.core.management.base import BaseCommand, CommandParser
 
 from faultcap.cli.main import INTERRUPTED, report_refusal
-from faultcap.cli.terminal import print_json, say
 from faultcap.errors import Refusal
+from faultcap.terminal import print_json, say
 from projects.errors import as_refusal
 from projects.models import Actor, Project
 from projects.store import open_store

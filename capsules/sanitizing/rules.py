@@ -10,11 +10,8 @@ from capsules.vault.models import Sealed
 from faultcap.privacy.policy import Policy, Rule, check_policy, rule_problems
 from faultcap.privacy.report import Report
 from faultcap.privacy.sanitizer import Sanitizer
-from faultcap.spec import documents
-from faultcap.spec.documents import Problem
 from faultcap.spec.files import documents
 from faultcap.spec.files.documents import Problem
-from investigations.workflow.models import PrivacyRules
 from projects.access.members import take_turn
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role

@@ -12,7 +12,7 @@ from capsules.sanitizing import rules
 from capsules.sanitizing.models import PrivacyRules
 from faultcap.privacy.messages import json_in
 from faultcap.privacy.policy import Policy
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from faultcap.spec.policy import policy_text
 from projects.models import Actor, Project
 from projects.pages.views import code_area, diff_lines, go_to, project_page, refusal_shown_on, sent

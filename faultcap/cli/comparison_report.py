@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from faultcap.cli.report import assertion_lines, one_line
+from faultcap.cli.report import assertion_lines
 from faultcap.judge.assertions import shown
 from faultcap.judge.compare import wording
 from faultcap.judge.compare.comparison import Comparison
 from faultcap.judge.compare.diff import RowDiff
 from faultcap.judge.timeline import counted, label
+from faultcap.terminal import one_line
 
 if TYPE_CHECKING:
     from faultcap.comparing import Learning

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from faultcap.cli.terminal import inert
 from faultcap.judge.timeline import coverage_line, repeats_line
 from faultcap.spec.result import Result
+from faultcap.terminal import inert
 
 NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 

@@ -12,8 +12,8 @@ from typing import NoReturn
 
 import faultcap
 from faultcap.cli import commands
-from faultcap.cli.terminal import inert, print_json, progress, say
 from faultcap.errors import Refusal
+from faultcap.terminal import inert, print_json, progress, say
 
 INTERNAL_ERROR = 70
 BISECT_SKIP = 125

@@ -4,12 +4,12 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 
-from faultcap.cli.terminal import inert
 from faultcap.judge.assertions import shown
 from faultcap.judge.progress import after_setup
 from faultcap.judge.timeline import Line, coverage_line, label, repeats_line, timeline
 from faultcap.spec import journal as j
 from faultcap.spec.result import Result
+from faultcap.terminal import one_line
 
 STEPS_IN_FULL = 12
 LINES_PER_STEP = 12
@@ -18,12 +18,6 @@ LOG_LINES = 15
 WIDTH = 140
 MARKS = {"plain": " ", "quiet": " ", "fault": "*", "gap": "!"}
 RED, GREEN, YELLOW = 31, 32, 33
-
-
-def one_line(text: str, width: int | None = None) -> str:
-    """Recorded text must not be able to start a line of its own, and so pose as a verdict."""
-    text = " ".join(inert(text).splitlines())
-    return text if width is None or len(text) <= width else text[: width - 1] + "…"
 
 
 def announce(words: str, exit_code: int, detail: str = "") -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultcap.cli.answers import add_answer_arguments
-from faultcap.cli.terminal import progress
+from faultcap.terminal import progress
 
 if TYPE_CHECKING:
     from faultcap.search.provenance import Attempt

@@ -65,9 +65,9 @@ class CaseItem(pytest.Item):
         self.folder = folder
 
     def runtest(self) -> None:
-        from faultcap.cli.report import one_line
         from faultcap.gate.running import run_case
         from faultcap.runner.runner import Runner
+        from faultcap.terminal import one_line
 
         with Runner(self.folder.target_file, self.folder.build) as runner:
             result = run_case(self.case, runner, self.folder.target_file.target, self.folder.build)

@@ -10,8 +10,6 @@ from rest_framework.response import Response
 
 from capsules.runs.listing import QueuedRunSerializer
 from capsules.runs.models import Run
-from faultcap.spec import documents
-from capsules.runs.serializers import QueuedRunSerializer
 from faultcap.spec.common import Scalar
 from faultcap.spec.files import documents
 from faultcap.spec.recipe import Recipe

@@ -6,12 +6,9 @@ from capsules import vault
 from capsules.runs.models import Capsule, Run
 from faultcap.judge.timeline import counted
 from faultcap.spec.journal import PhaseStarted
-from faultcap.spec.recipe import DependencyCall
+from faultcap.spec.recipe import AtStep, Place
 from faultcap.spec.result import Outcome, Result
 from fixtures_app.fixtures.reliance import as_journalled, rests_on, used_by
-from faultcap.spec.recipe import AtStep, Place
-from faultcap.spec.result import Outcome, Repeats, Result
-from fixtures_app.fixtures.reliance import Reliance, as_journalled, rests_on, used_by
 from investigations.anomalies.contents import Heading
 from investigations.anomalies.models import Anomaly
 from investigations.branches import changes, statement

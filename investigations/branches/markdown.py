@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from django.http import HttpResponse
 
-from faultcap.cli.terminal import inert
 from faultcap.judge.timeline import repeats_line
+from faultcap.terminal import inert
 from fixtures_app.fixtures.reliance import Reliance
 from investigations.branches.statement import CONCLUSIONS, Finding, name
 

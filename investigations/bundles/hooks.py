@@ -2,10 +2,8 @@ from typing import Any
 
 from capsules import vault
 from capsules.runs.models import Capsule
-from faultcap.spec import documents
-from investigations.bundles import services, trust
 from faultcap.spec.files import documents
-from investigations.bundles import api, services, trust
+from investigations.bundles import services, trust
 from investigations.bundles.models import ImportedBundle
 from projects.models import Actor, Role
 from projects.pages.slots import Fragment, fills

@@ -9,7 +9,6 @@ from capsules import runs
 from capsules.jobs.api import JobBacked
 from capsules.runs.listing import Titled, TitledList, shown
 from capsules.runs.models import Run
-from capsules.runs.serializers import Titled
 from faultcap.comparing import Learning
 from faultcap.judge.compare import comparison
 from faultcap.spec.loading import recipe_from

@@ -11,10 +11,8 @@ from capsules.runs.models import StoredBase
 from capsules.runs.runs import base_digest, live_bases
 from capsules.vault.models import Sealed
 from faultcap import seam
-from faultcap.runner.bases import Base
-from investigations.bases.services import files_for_run
 from faultcap.runner.state.bases import Base
-from projects.models import Project, ProjectQuerySet
+from investigations.bases.services import files_for_run
 
 
 class SealedBases:

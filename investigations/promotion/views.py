@@ -5,7 +5,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponseBase
 
 from capsules.lifecycle.retention import policies
-from faultcap.spec import documents
+from faultcap.spec.files import documents
 from investigations.corpus.export import Form
 from investigations.promotion import promoting
 from investigations.workflow.access import open_investigation

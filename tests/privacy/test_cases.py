@@ -100,7 +100,8 @@ def test_every_field_says_what_it_holds_and_one_that_does_not_stops_an_export():
                 structs(each)
 
     seen = set()
-    structs(msgspec.inspect.type_info(tuple[Recipe, ...] | dict[str, Fixture] | AnyEvent))
+    for root in msgspec.inspect.multi_type_info([Recipe, Fixture, AnyEvent]):
+        structs(root)
     assert len(seen) > 40
     assert all(declared(kind) for kind in seen)
 

@@ -12,8 +12,8 @@ from capsules.lifecycle.erasure import running, services
 from capsules.lifecycle.erasure.api import ErasureSerializer
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.vault.kinds import labelled
-from faultcap.cli.terminal import progress
 from faultcap.errors import Refusal
+from faultcap.terminal import progress
 
 
 class Command(UpkeepCommand):

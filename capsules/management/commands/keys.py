@@ -11,8 +11,8 @@ from capsules.lifecycle.backups.api import KeyBackupSerializer
 from capsules.lifecycle.commands import UpkeepCommand, open_for_repair
 from capsules.vault import rootkey
 from faultcap import seam
-from faultcap.cli.terminal import confirm
 from faultcap.errors import Refusal
+from faultcap.terminal import confirm
 
 
 class Command(UpkeepCommand):

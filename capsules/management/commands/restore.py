@@ -6,8 +6,8 @@ from pathlib import Path
 
 from capsules.lifecycle.backups import keybackups, restoring
 from capsules.lifecycle.commands import UpkeepCommand, open_for_repair
-from faultcap.cli.terminal import confirm
 from faultcap.errors import Refusal
+from faultcap.terminal import confirm
 from projects.models import Project
 from projects.store import store_exists
 

@@ -8,7 +8,7 @@ from capsules.lifecycle.erasure.running import finish_outstanding
 from capsules.lifecycle.retention import expiring, policies
 from capsules.vault import sweeping
 from capsules.vault.kinds import labelled
-from faultcap.cli.terminal import confirm
+from faultcap.terminal import confirm
 from projects.models import Project
 
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from faultcap.cli.terminal import print_json, say
+from faultcap.terminal import print_json, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from faultcap.cli.terminal import print_json, progress, say
 from faultcap.errors import Refusal
+from faultcap.terminal import print_json, progress, say
 
 Report = tuple[dict[str, Any], list[str]]
 

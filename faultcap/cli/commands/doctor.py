@@ -4,7 +4,7 @@ import argparse
 import textwrap
 from pathlib import Path
 
-from faultcap.cli.terminal import print_json, say
+from faultcap.terminal import print_json, say
 
 WIDTH = 110
 

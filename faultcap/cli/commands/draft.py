@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from faultcap.cli.outputs import reserve
-from faultcap.cli.terminal import print_json, say
 from faultcap.errors import InvalidFile
+from faultcap.terminal import print_json, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 
 from faultcap.cli.outputs import reserve
-from faultcap.cli.terminal import print_json, say
+from faultcap.terminal import print_json, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

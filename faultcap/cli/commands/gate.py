@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultcap.cli.terminal import print_json, progress, say
 from faultcap.errors import Refusal
+from faultcap.terminal import print_json, progress, say
 
 if TYPE_CHECKING:
     from faultcap.gate.cases import Case
@@ -66,7 +66,7 @@ def _cases(args: argparse.Namespace, target: str) -> "list[Case]":
 
 
 def _show(case: "CaseResult", as_json: bool) -> None:
-    from faultcap.cli.report import one_line
+    from faultcap.terminal import one_line
 
     write = progress if as_json else say
     reason = f": {case.reason}" if case.blocks or case.status == "open" else ""

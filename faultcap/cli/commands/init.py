@@ -4,8 +4,8 @@ import argparse
 import shlex
 from pathlib import Path
 
-from faultcap.cli.terminal import print_json, say
 from faultcap.errors import Refusal
+from faultcap.terminal import print_json, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

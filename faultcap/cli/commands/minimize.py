@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultcap.cli.searching import add_search_arguments, budget_from, oracle_for, show_attempt
-from faultcap.cli.terminal import print_json, progress, say
+from faultcap.terminal import print_json, progress, say
 
 if TYPE_CHECKING:
     from faultcap.search.provenance import Attempt, Minimization

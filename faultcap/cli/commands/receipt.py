@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from faultcap.cli.terminal import print_json, say
 from faultcap.errors import InvalidFile
+from faultcap.terminal import print_json, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultcap.cli.outputs import reserve
-from faultcap.cli.terminal import print_json, progress, say
 from faultcap.errors import Refusal
+from faultcap.terminal import print_json, progress, say
 
 if TYPE_CHECKING:
     from yarl import URL

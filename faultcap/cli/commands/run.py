@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultcap.cli.answers import add_answer_arguments
-from faultcap.cli.terminal import print_json, progress, say
 from faultcap.errors import InvalidFile, Refusal
+from faultcap.terminal import print_json, progress, say
 
 if TYPE_CHECKING:
     from faultcap.spec.journal import AnyEvent, Journal

@@ -4,7 +4,7 @@ import argparse
 import pkgutil
 from typing import Any
 
-from faultcap.cli.terminal import print_json
+from faultcap.terminal import print_json
 
 TYPES = {
     "target": "faultcap.spec.target:Target",

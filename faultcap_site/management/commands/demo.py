@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from django.conf import settings
 
-from faultcap.cli.terminal import progress, say
+from faultcap.terminal import progress, say
 from faultcap_site.demo import PROJECT, Demo
 from faultcap_site.serving.server import serve
 from projects.access.signing_in import owner, sign_in_link

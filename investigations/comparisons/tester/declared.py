@@ -8,8 +8,6 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from faultcap.errors import InvalidFile, Refusal
-from faultcap.spec import documents
-from faultcap.errors import InvalidFile
 from faultcap.spec.common import Duration, Name, Spec
 from faultcap.spec.files import documents
 from faultcap.spec.files.documents import Problem

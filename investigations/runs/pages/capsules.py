@@ -7,10 +7,8 @@ from django.views.decorators.http import require_POST
 from capsules.runs import listing
 from capsules.runs.capsules import capsule_for, versions_of
 from capsules.runs.models import Capsule, Run
-from faultcap.spec import documents
-from investigations.runs.pages import evidence
-from capsules.runs.pages import evidence
 from faultcap.spec.files import documents
+from investigations.runs.pages import evidence
 from projects.models import Actor
 from projects.pages.views import project_page, tabs
 from projects.paging import paginate

@@ -11,7 +11,6 @@ from capsules.runs.models import RegisteredTarget, Run
 from faultcap.judge.changes import changes
 from faultcap.judge.outcome import judge
 from faultcap.limits import limit
-from faultcap.spec import documents
 from faultcap.spec.files import documents
 from faultcap.spec.loading import parse_recipe
 from investigations.runs.pages import evidence

@@ -38,3 +38,9 @@ def confirm(question: str, yes: bool) -> None:
     print(inert(question), "[y/N]", end=" ", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise Refusal("Nothing was changed.", code="not_confirmed")
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    """Recorded text must not be able to start a line of its own, and so pose as a verdict."""
+    text = " ".join(inert(text).splitlines())
+    return text if width is None or len(text) <= width else text[: width - 1] + "…"
