@@ -84,7 +84,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "projects.pages.context.actor",
+                "projects.pages.tags.actor_context",
             ],
             "builtins": ["projects.pages.tags", "django.templatetags.static"],
         },

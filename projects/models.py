@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 
 from faultcap import seam
 from projects.errors import Forbidden, NotFound
@@ -167,3 +168,16 @@ class ScopedRow(ProjectRow):
 
     class Meta:
         abstract = True
+
+
+class RowWithPage(ScopedRow):
+    """A row with a page of its own, whose route is named after the model's verbose name."""
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"{str(self._meta.verbose_name).capitalize()} {self.short_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse(str(self._meta.verbose_name).replace(" ", "-"), args=[self.project.slug, self.id])

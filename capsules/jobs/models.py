@@ -1,14 +1,13 @@
 from django.db import models
-from django.urls import reverse
 
 from capsules import vault
 from capsules.jobs.registry import HANDLERS
 from capsules.vault.models import SealedField
 from faultcap import seam
-from projects.models import Actor, ScopedRow
+from projects.models import Actor, RowWithPage
 
 
-class Job(ScopedRow):
+class Job(RowWithPage):
     """One piece of work. The feature's own row points here, and says what the work is."""
 
     class State(models.TextChoices):
@@ -63,9 +62,6 @@ class Job(ScopedRow):
     def detail(self) -> str | None:
         """Why it failed, for as long as that is kept."""
         return next(iter(vault.unseal_many([self.explanation], str).values()), None)
-
-    def get_absolute_url(self) -> str:
-        return reverse("job", args=[self.project.slug, self.id])
 
 
 class Schedule(models.Model):

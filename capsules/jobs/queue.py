@@ -2,7 +2,9 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from typing import Any
+from uuid import UUID
 
 from celery import current_app
 from django.db import transaction
@@ -85,3 +87,20 @@ def ending(state: Job.State, **more: Any) -> dict[str, Any]:
 def unspent() -> dict[str, Any]:
     """Back to the queue, as if this attempt had not been made."""
     return {"state": Job.State.QUEUED, "lease": None, "attempts": F("attempts") - 1, "due_at": seam.now()}
+
+
+def cancel_waiting(*paths: str) -> Callable[[list[UUID]], None]:
+    """A `vault.Kind`'s `on_destroy`. Each path leads from a job to the sealed content that it works on."""
+
+    def on_destroy(destroyed: list[UUID]) -> None:
+        for path in paths:
+            waiting = Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.PAUSED], **{f"{path}__in": destroyed})
+            waiting.update(**ending(Job.State.CANCELLED))
+
+    return on_destroy
+
+
+def in_progress(path: str) -> Callable[[list[UUID]], list[UUID]]:
+    """A `vault.Kind`'s `in_use`, which keeps retention from what a queued or running job works on."""
+    busy = Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING])
+    return lambda due: list(busy.filter(**{f"{path}__in": due}).values_list(path, flat=True))

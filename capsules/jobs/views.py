@@ -3,12 +3,11 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.views.decorators.http import require_POST
 
 from capsules import jobs
 from capsules.jobs.models import Job
 from projects.models import Actor
-from projects.pages.views import go_to, project_page
+from projects.pages.views import go_to, project_action, project_page
 from projects.paging import paginate
 
 
@@ -42,9 +41,8 @@ def status(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     return response
 
 
-@project_page()
-@require_POST
+@project_action()
 def cancel(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     job = jobs.cancel(Job.objects.get_for(actor, id), actor=actor)
     back = request.headers.get("Referer", "")
-    return go_to(request, back if url_has_allowed_host_and_scheme(back, request.get_host()) else job.get_absolute_url())
+    return go_to(request, back if url_has_allowed_host_and_scheme(back, request.get_host()) else job)

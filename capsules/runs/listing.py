@@ -27,12 +27,12 @@ def live(rows: ProjectQuerySet[R], actor: Actor) -> ProjectQuerySet[R]:
     return rows.visible_to(actor).filter(content__state="live")
 
 
-def with_headlines(rows: Sequence[R]) -> list[tuple[R, Headline | None]]:
+def with_headlines(rows: Sequence[Any]) -> list[tuple[Any, Headline | None]]:
     found = headlines(rows)
     return [(row, found.get(row.id)) for row in rows]
 
 
-def headlines(rows: Sequence[R]) -> dict[UUID, Headline]:
+def headlines(rows: Sequence[Any]) -> dict[UUID, Headline]:
     """By row id. A row whose content has gone has none."""
     found = vault.unseal_many((row.headline for row in rows), Headline)
     return {row.id: found[row.headline_id] for row in rows if row.headline_id in found}
@@ -72,13 +72,9 @@ class QueuedRunSerializer(serializers.Serializer):
 
 
 class Titled(serializers.Serializer):
-    def title_of(self, row: Run | Capsule) -> str | None:
-        headline = self.context["headlines"].get(row.id)
+    def title_of(self, row: Any) -> str | None:
+        headline = (self.context["headlines"] if self.parent else headlines([row])).get(row.id)
         return headline.title if headline else None
-
-
-def shown(shape: type[serializers.Serializer], row: Any) -> Any:
-    return shape(row, context={"headlines": headlines([row])}).data
 
 
 class TitledList(ListView):

@@ -1,11 +1,9 @@
 from datetime import datetime
-from functools import cached_property
 from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from django.db import models
 from django.dispatch import Signal
-from django.urls import reverse
 
 from capsules import vault
 from capsules.jobs.models import Job
@@ -17,7 +15,7 @@ from faultcap.spec.recipe import Recipe
 from faultcap.spec.result import Outcome, Result
 from faultcap.spec.target import Dependency, Target
 from projects.errors import Conflict, NotFound
-from projects.models import Actor, ProjectRow, ScopedRow
+from projects.models import Actor, ProjectRow, RowWithPage
 
 OUTCOMES = [(outcome, label(outcome)) for outcome in get_args(Outcome)]
 FROM_A_TARGET = "A name from a target file, which only an operator writes."
@@ -37,6 +35,7 @@ class RegisteredTarget(ProjectRow):
     files = SealedField()
     fingerprint = DigestField(null=True)
     registered_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    spec = vault.unsealed("content", Target)
 
     class Meta:
         verbose_name = "target"
@@ -45,12 +44,8 @@ class RegisteredTarget(ProjectRow):
     def __str__(self) -> str:
         return self.name
 
-    @cached_property
-    def spec(self) -> Target:
-        return vault.unseal(self.content, Target)
-
     @property
-    def destinations(self) -> list[dict[str, Any]]:
+    def dependencies(self) -> list[dict[str, Any]]:
         """All that its runs may reach."""
         return [
             {"name": name, "mode": dependency.mode, "effect": dependency.effect, "hosts": _hosts_of(dependency)}
@@ -73,7 +68,7 @@ class StoredBase(ProjectRow):
         verbose_name = "base"
 
 
-class Run(ScopedRow):
+class Run(RowWithPage):
     """A recipe, run on one build one or more times."""
 
     target = models.ForeignKey(RegisteredTarget, models.PROTECT, related_name="runs")
@@ -90,18 +85,13 @@ class Run(ScopedRow):
     deciding = models.PositiveIntegerField(default=0, help_text="The index of the journal that the result shows.")
     base = models.ForeignKey(StoredBase, models.SET_NULL, null=True, related_name="runs")
     finished_at = models.DateTimeField(null=True)
+    given = vault.unsealed("content", RunInput)
 
     class Meta:
         indexes = [
             models.Index(fields=["project", "created_at", "id"]),
             models.Index(fields=["project", "outcome", "created_at", "id"]),
         ]
-
-    def __str__(self) -> str:
-        return f"Run {self.short_id}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("run", args=[self.project.slug, self.id])
 
     @property
     def state(self) -> str:
@@ -114,10 +104,6 @@ class Run(ScopedRow):
     @property
     def capsule(self) -> "Capsule | None":
         return self.capsules.filter(content__state="live").order_by("created_at", "version").last()
-
-    @cached_property
-    def given(self) -> RunInput:
-        return vault.unseal(self.content, RunInput)
 
     @property
     def recipe(self) -> Recipe:
@@ -153,7 +139,7 @@ class RunJournal(models.Model):
         constraints = [models.UniqueConstraint(fields=["run", "index"], name="one_journal_for_each_repeat")]
 
 
-class Capsule(ScopedRow):
+class Capsule(RowWithPage):
     """An immutable version of one reproduced failure."""
 
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="capsules", help_text="None if imported.")
@@ -165,19 +151,10 @@ class Capsule(ScopedRow):
     content = SealedField()
     headline = SealedField()
     sealed_journal = SealedField()
+    contents = vault.unsealed("content", CapsuleContents)
 
     class Meta:
         indexes = [models.Index(fields=["project", "created_at", "id"])]
-
-    def __str__(self) -> str:
-        return f"Capsule {self.short_id}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("capsule", args=[self.project.slug, self.id])
-
-    @cached_property
-    def contents(self) -> CapsuleContents:
-        return vault.unseal(self.content, CapsuleContents)
 
     @property
     def references(self) -> list[vault.Reference]:

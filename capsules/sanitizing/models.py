@@ -1,5 +1,3 @@
-from functools import cached_property
-
 from django.db import models
 
 from capsules import vault
@@ -14,13 +12,10 @@ class PrivacyRules(ProjectRow):
     number = models.PositiveIntegerField()
     content = SealedField()
     changed_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    policy = vault.unsealed("content", Policy)
 
     class Meta:
         app_label = "investigations"  # Its table and its admin page were released under that label.
         verbose_name = "privacy policy"
         verbose_name_plural = "privacy policies"
         constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_privacy_version")]
-
-    @cached_property
-    def policy(self) -> Policy:
-        return vault.unseal(self.content, Policy)

@@ -6,7 +6,7 @@ from capsules.vault.index import inherit_subjects, search
 from capsules.vault.keys import keyed_digest, pseudonym_key, public_key, sign
 from capsules.vault.kinds import Kind, register
 from capsules.vault.lineage import Reference, link, references, require_needs, unmet_needs
-from capsules.vault.reading import require, stream, unseal, unseal_many
+from capsules.vault.reading import require, stream, unseal, unseal_many, unsealed, with_contents
 from capsules.vault.removal import destroy, lift, log_removal, revoke, revoke_reference, suppress
 from capsules.vault.replay import catch_up, on_removal
 from capsules.vault.sealing import Draft, seal, seal_file, seal_many
@@ -51,4 +51,6 @@ __all__ = [
     "unmet_needs",
     "unseal",
     "unseal_many",
+    "unsealed",
+    "with_contents",
 ]

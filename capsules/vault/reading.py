@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import IO, Any, NoReturn, TypeVar, overload
 from uuid import UUID
 
@@ -17,6 +18,7 @@ from capsules.vault.models import DESTROYED, DataKey, Sealed, State
 from capsules.vault.rootkey import Keyring
 
 T = TypeVar("T")
+R = TypeVar("R")
 KEYS_AT_ONCE = 10_000
 ROWS_AT_ONCE = 250
 
@@ -50,6 +52,18 @@ def unseal_many(sealeds: Iterable[Sealed | None], as_type: Any = Any) -> dict[UU
         except Gone:
             continue
     return values
+
+
+def unsealed(field: str, as_type: type[T]) -> "cached_property[T]":
+    """A model's property: the value of one of its sealed fields, read when it is first asked for."""
+    return cached_property(lambda row: unseal(getattr(row, field), as_type))
+
+
+def with_contents(rows: Iterable[R], as_type: type[T]) -> list[tuple[R, T]]:
+    """Each row with its `content`, in one query. A row whose content is gone is left out."""
+    listed: list[Any] = list(rows)
+    values = unseal_many((row.content for row in listed), as_type)
+    return [(row, values[row.content_id]) for row in listed if row.content_id in values]
 
 
 def stream(sealed: Sealed) -> Iterator[bytes]:

@@ -1,5 +1,5 @@
-"""Signed webhooks, to destinations that an operator has registered. They carry ids and a link, never a payload."""
+"""Signed webhooks, to URLs that an operator has registered. They carry ids and a link, never a payload."""
 
-from capsules.webhooks.delivery import emit
+from capsules.webhooks.services import emit
 
 __all__ = ["emit"]

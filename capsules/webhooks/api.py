@@ -2,8 +2,8 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from capsules.jobs.api import JobBacked
-from capsules.webhooks.destinations import webhooks_of
 from capsules.webhooks.models import Delivery, Event, Webhook
+from capsules.webhooks.services import webhooks_of
 from projects.api.views import ListView
 from projects.models import Role
 

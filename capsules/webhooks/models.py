@@ -23,10 +23,7 @@ class Webhook(ProjectRow):
     host = models.TextField(db_comment="Registered by an operator. The rest of the URL may be a secret, and is sealed.")
     events = models.JSONField(db_comment="Names of events.")
     content = SealedField()
-
-    @property
-    def address(self) -> Address:
-        return vault.unseal(self.content, Address)
+    address = vault.unsealed("content", Address)
 
 
 class Delivery(ScopedRow):

@@ -1,8 +1,8 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from capsules.webhooks.destinations import webhooks_of
 from capsules.webhooks.models import Delivery
+from capsules.webhooks.services import webhooks_of
 from projects.models import Actor, Role
 from projects.pages.views import project_page
 from projects.paging import paginate

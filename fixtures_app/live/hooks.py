@@ -12,5 +12,5 @@ def live_calls_need_approval(actor: Actor, run: Run) -> Fragment | None:
     unapproved = set(approvals.needing_approval(run.target)) - approvals.approvals_of(run).keys()
     if not unapproved or not unapproved & {call.dependency for call in run.journal().of(CallBlocked)}:
         return None
-    tools = {name: run.target.spec.dependencies[name] for name in approvals.needing_approval(run.target)}
-    return Fragment("fixtures_app/live/notice.html", {"run": run, "tools": tools})
+    explicit = {name: run.target.spec.dependencies[name] for name in approvals.needing_approval(run.target)}
+    return Fragment("fixtures_app/live/notice.html", {"run": run, "dependencies": explicit})

@@ -13,7 +13,7 @@ from faultcap.spec.fixtures import Args
 from fixtures_app.requirements import services
 from fixtures_app.requirements.models import FixtureRequirement, Miss, RequirementQuerySet
 from projects.api.schema import StructField
-from projects.api.views import ListView, ProjectView
+from projects.api.views import DetailView, ListView, ProjectView
 from projects.models import Role
 
 REQUIREMENTS = FixtureRequirement.objects.for_reading()
@@ -62,12 +62,9 @@ class Requirements(ListView):
         return {}
 
 
-class OneRequirement(ProjectView):
+class OneRequirement(DetailView):
     queryset = REQUIREMENTS
-
-    @extend_schema(responses=FixtureRequirementSerializer)
-    def get(self, request: Request, **route: Any) -> Response:
-        return Response(FixtureRequirementSerializer(self.get_object()).data)
+    serializer_class = FixtureRequirementSerializer
 
 
 class ApproveLiveCall(ProjectView):

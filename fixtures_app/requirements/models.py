@@ -1,4 +1,3 @@
-from functools import cached_property
 from typing import Self
 
 import msgspec
@@ -42,6 +41,7 @@ class FixtureRequirement(ScopedRow):
     fixture = models.ForeignKey(
         ToolFixture, models.PROTECT, null=True, related_name="+", help_text="None if its answer was a live call."
     )
+    miss = vault.unsealed("content", Miss)
 
     objects = RequirementQuerySet.as_manager()  # type: ignore[misc]
 
@@ -54,10 +54,6 @@ class FixtureRequirement(ScopedRow):
 
     def get_absolute_url(self) -> str:
         return reverse("fixture-requirement", args=[self.project.slug, self.id])
-
-    @cached_property
-    def miss(self) -> Miss:
-        return vault.unseal(self.content, Miss)
 
     @property
     def dependency(self) -> Dependency:

@@ -49,9 +49,7 @@ def answers_for(attempt: Attempt, run: Run | None = None) -> Answers:
 
 def _answered(run: Run) -> list[tuple[FixtureRequirement, Requirement]]:
     rows = run.requirements.exclude(answered_at=None).select_related("content", "fixture", "answered_by")
-    misses = vault.unseal_many((row.content for row in rows), Miss)
-    found = [(row, misses[row.content_id].call) for row in rows if row.content_id in misses]
-    return sorted(found, key=lambda pair: pair[0].created_at)
+    return [(row, miss.call) for row, miss in vault.with_contents(rows.order_by("created_at"), Miss)]
 
 
 def pause(run: Run, trial: Trial) -> UUID | None:

@@ -52,7 +52,7 @@ def _answer(
     requirement: FixtureRequirement, reach: str | None, actor: Actor, add: Callable[[Place], list[ToolFixture]]
 ) -> list[ToolFixture]:
     actor.require(Role.ANALYST)
-    _hold(requirement)
+    _lock(requirement)
     added = add(place_for(reach, run=requirement.run))
     if FixtureRequirement.objects.open().filter(pk=requirement.pk).exists():
         raise Refusal(f"Nothing was saved, since {_why_not(requirement)}.", code="fixture_does_not_answer")
@@ -68,7 +68,7 @@ def approve_live_call(requirement: FixtureRequirement, *, actor: Actor) -> None:
             f"The target gives {requirement.tool} no `url` to call in the mode pause_for_fixture. Supply a fixture.",
             code="no_live_url",
         )
-    _hold(requirement)
+    _lock(requirement)
     _resume(requirement, None, actor)
     ledger.record(actor.project, actor, "live_call.approved", requirement.run_id, requirement=requirement.id)
 
@@ -98,7 +98,7 @@ def only_one_waiting_for(plain: dict[str, Any], *, actor: Actor) -> FixtureRequi
     return found[0] if len(found) == 1 else None
 
 
-def _hold(requirement: FixtureRequirement) -> None:
+def _lock(requirement: FixtureRequirement) -> None:
     # The update locks the row: a second answer waits here, and then finds it answered.
     unanswered = FixtureRequirement.objects.filter(pk=requirement.pk, answered_at=None)
     if not unanswered.update():

@@ -38,7 +38,7 @@ def requirement_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpRespon
     )
     recorded = RecordedForm(request.POST, request.FILES) if action == "record" else RecordedForm()
     if action and _resumed(request, requirement, action, typed, recorded, actor):
-        return go_to(request, requirement.run.get_absolute_url())
+        return go_to(request, requirement.run)
     context: dict[str, Any] = {
         "requirement": requirement,
         "miss": requirement.miss,

@@ -1,7 +1,6 @@
 """An anomaly's heading. It goes with the occurrence that gave it, so nothing of an erased report stays in a title."""
 
 from collections import Counter
-from collections.abc import Iterable
 from uuid import UUID
 
 from django.db.models import F
@@ -19,13 +18,6 @@ def draft_of(details: Heading, occurrence: Sealed) -> vault.Draft:
     heading = Heading(title=details.title, source=details.source, fingerprint=details.fingerprint)
     words = " ".join([heading.title, heading.source, *heading.fingerprint])
     return vault.Draft("anomaly", heading, words=words, part_of=occurrence)
-
-
-def of_each(anomalies: Iterable[Anomaly]) -> dict[UUID, Heading]:
-    """By the anomaly's id."""
-    rows = list(anomalies)
-    found = vault.unseal_many([anomaly.content for anomaly in rows], Heading)
-    return {anomaly.id: found[anomaly.content_id] for anomaly in rows if anomaly.content_id in found}
 
 
 def renew(project: Project) -> None:

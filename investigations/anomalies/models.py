@@ -10,7 +10,7 @@ from django.urls import reverse
 from capsules.vault.errors import Gone
 from capsules.vault.models import DigestField, SealedField, State
 from projects.errors import NotFound
-from projects.models import Actor, ProjectQuerySet, ScopedRow
+from projects.models import Actor, ProjectQuerySet, RowWithPage, ScopedRow
 
 
 class Status(models.TextChoices):
@@ -39,7 +39,7 @@ RANKS = {
 
 
 class Channel(models.TextChoices):
-    """The door that a report came through. Unlike its `source`, the sender does not choose it."""
+    """How a report arrived. Unlike its `source`, the sender does not choose it."""
 
     API = "api", "REST API"
     SENTRY = "sentry", "Sentry SDK"
@@ -48,7 +48,7 @@ class Channel(models.TextChoices):
     FAULTCAP = "faultcap", "Faultcap"
 
 
-class Anomaly(ScopedRow):
+class Anomaly(RowWithPage):
     """Its content is a heading, taken from one occurrence and part of it. When that goes, another gives the next."""
 
     content = SealedField()
@@ -76,14 +76,8 @@ class Anomaly(ScopedRow):
             models.Index(fields=["project"], condition=Q(lost_heading=True), name="anomalies_to_retitle"),
         ]
 
-    def __str__(self) -> str:
-        return f"Anomaly {self.short_id}"
 
-    def get_absolute_url(self) -> str:
-        return reverse("anomaly", args=[self.project.slug, self.id])
-
-
-class Import(ScopedRow):
+class Import(RowWithPage):
     """One uploaded file. With `anomaly`, it is evidence attached to that one, and made none of its own."""
 
     content = SealedField()
@@ -95,12 +89,6 @@ class Import(ScopedRow):
 
     class Meta:
         indexes = [models.Index(fields=["project", "created_at", "id"])]
-
-    def __str__(self) -> str:
-        return f"Import {self.short_id}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("import", args=[self.project.slug, self.id])
 
 
 class ErasedOccurrence(ScopedRow):

@@ -2,12 +2,11 @@ from functools import cached_property
 
 import msgspec
 from django.db import models
-from django.urls import reverse
 
 from capsules import vault
 from capsules.vault.models import SealedField
 from faultcap.databases.sanitizing import ColumnReport
-from projects.models import Actor, ScopedRow
+from projects.models import Actor, RowWithPage
 
 
 class BaseDetails(msgspec.Struct, frozen=True, kw_only=True):
@@ -19,7 +18,7 @@ class BaseDetails(msgspec.Struct, frozen=True, kw_only=True):
     warnings: list[str] = []
 
 
-class ImportedBase(ScopedRow):
+class ImportedBase(RowWithPage):
     target_name = models.CharField(
         max_length=100, db_comment="A name from a target file, which only an operator writes."
     )
@@ -28,12 +27,6 @@ class ImportedBase(ScopedRow):
     sealed_details = SealedField()
     reduced_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     imported_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
-
-    def __str__(self) -> str:
-        return f"Imported base {self.short_id}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("imported-base", args=[self.project.slug, self.id])
 
     @cached_property
     def details(self) -> BaseDetails:

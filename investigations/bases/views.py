@@ -4,13 +4,12 @@ from uuid import UUID
 from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
 from capsules import runs
 from faultcap.databases.contents import require_size
 from investigations.bases import services
 from projects.models import Actor, Role
-from projects.pages.views import go_to, page_url, project_page, refusal_shown_on
+from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on
 from projects.paging import paginate
 
 
@@ -42,9 +41,7 @@ def base_list(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         with refusal_shown_on(form):
             file = form.cleaned_data.pop("file")
             require_size(file.size, "The file")
-            return go_to(
-                request, services.import_base(file.read(), **form.cleaned_data, actor=actor).get_absolute_url()
-            )
+            return go_to(request, services.import_base(file.read(), **form.cleaned_data, actor=actor))
     page = paginate(request, services.BASES.visible_to(actor))
     details = services.details_of(page.rows)
     context = {"form": form, "page": page, "rows": [(base, details.get(base.id)) for base in page.rows]}
@@ -57,15 +54,13 @@ def base_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     return render(request, "investigations/bases/base.html", {"base": base, "details": base.details})
 
 
-@project_page(write_role=Role.APPROVER)
-@require_POST
+@project_action(write_role=Role.APPROVER)
 def revoke(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     services.revoke_base(services.BASES.get_for(actor, id), actor=actor)
     return go_to(request, page_url("imported-bases", actor.project))
 
 
-@project_page(write_role=Role.ADMIN)
-@require_POST
+@project_action(write_role=Role.ADMIN)
 def delete(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     services.delete_base(services.BASES.get_for(actor, id), actor=actor)
     return go_to(request, page_url("imported-bases", actor.project))

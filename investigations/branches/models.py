@@ -1,16 +1,13 @@
-from functools import cached_property
-
 from django.db import models
-from django.urls import reverse
 
 from capsules import vault
 from capsules.runs.models import Run
 from capsules.vault.models import DigestField, SealedField
 from fixtures_app.fixtures.models import Replay, ToolFixture
-from projects.models import Actor, ProjectQuerySet, ScopedRow
+from projects.models import Actor, ProjectQuerySet, RowWithPage
 
 
-class Branch(ScopedRow):
+class Branch(RowWithPage):
     """Only its name is its own. What it changes is read from its runs, so that the two cannot disagree."""
 
     earlier = models.ForeignKey(
@@ -22,20 +19,11 @@ class Branch(ScopedRow):
     name_key = DigestField(null=True, db_index=True)
     content = SealedField()
     created_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    name = vault.unsealed("content", str)
 
     class Meta:
         verbose_name_plural = "branches"
         indexes = [models.Index(fields=["project", "created_at", "id"])]
-
-    def __str__(self) -> str:
-        return f"Branch {self.short_id}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("branch", args=[self.project.slug, self.id])
-
-    @cached_property
-    def name(self) -> str:
-        return vault.unseal(self.content, str)
 
     @property
     def runs(self) -> ProjectQuerySet[Run]:

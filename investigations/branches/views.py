@@ -1,23 +1,79 @@
+from typing import Any
 from uuid import UUID
 
 import msgspec
+from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
 
 from capsules.runs.models import Run
+from faultcap.errors import Refusal
 from faultcap.judge.timeline import repeats_line
+from faultcap.spec.common import Scalar
+from faultcap.spec.files import documents
+from faultcap.spec.loading import parse_recipe
+from faultcap.spec.placeholders import as_text
 from fixtures_app.fixtures.forms import AnswerForm
 from fixtures_app.fixtures.models import ToolFixture
 from investigations.branches import changes, findings, services
-from investigations.branches.forms import BranchForm, RepeatForm
+from investigations.branches.changes import Change, variables_of
 from investigations.branches.markdown import markdown_download
+from investigations.branches.services import LONGEST_NAME
 from investigations.branches.statement import CONCLUSIONS
 from projects.models import Actor, ProjectQuerySet, Role
-from projects.pages.views import go_to, page_url, project_page, refusal_shown_on
+from projects.pages.views import attachment, go_to, page_url, project_page, refusal_shown_on
 from projects.paging import paginate
 
 TONES = {"holds": "plain", "changes": "warn", "unmeasured": "unknown", "pending": "busy"}
+VARIABLE = "variable-"
+
+
+class RepeatForm(forms.Form):
+    repeat = forms.IntegerField(label="Runs", min_value=1, initial=3)
+
+
+class BranchForm(RepeatForm):
+    name = forms.CharField(max_length=LONGEST_NAME, help_text="What you are trying, such as “Drop the refund clause”.")
+    build = forms.ChoiceField()
+    recipe = forms.CharField(
+        strip=False,
+        widget=forms.Textarea({"rows": 18, "spellcheck": "false"}),
+        help_text="Edit a request, a fault or an assertion. With one change, the finding can name the cause.",
+    )
+
+    def __init__(self, *args: Any, earlier: Run, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._target = earlier.target.spec
+        self.fields["build"].choices = [(name, name) for name in self._target.builds]  # type: ignore[attr-defined]
+        self.initial.update(build=earlier.build, recipe=documents.dump(earlier.recipe))
+        variables = {VARIABLE + name: value for name, value in variables_of(earlier).items()}
+        for field, value in variables.items():
+            label = f"Variable {field.removeprefix(VARIABLE)}"
+            self.fields[field] = forms.CharField(label=label, required=False, initial=as_text(value))
+        self.order_fields(["name", "build", *variables, "recipe", "repeat"])
+
+    def clean_recipe(self) -> Any:
+        try:
+            return msgspec.to_builtins(parse_recipe(self.cleaned_data["recipe"], "The recipe", self._target))
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.detail) from None
+
+    def change(self) -> Change:
+        given = self.cleaned_data
+        edited = (field for field in self.changed_data if field.startswith(VARIABLE))
+        return Change(
+            given["build"], {one.removeprefix(VARIABLE): _scalar(given[one]) for one in edited}, given["recipe"]
+        )
+
+
+def _scalar(text: str) -> Scalar:
+    """A number or a boolean only if it would be written back as it was typed: 1.10 is a version."""
+    try:
+        value: Scalar = msgspec.json.decode(text, type=int | float | bool)
+    except msgspec.DecodeError:
+        return text
+    return value if as_text(value) == text else text
 
 
 @project_page(Role.ANALYST)
@@ -28,7 +84,7 @@ def new_branch(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase
         with refusal_shown_on(form):
             name, repeat = form.cleaned_data["name"], form.cleaned_data["repeat"]
             _, run = services.start_branch(earlier, name, form.change(), actor=actor, repeat=repeat)
-            return go_to(request, run.get_absolute_url())
+            return go_to(request, run)
     return render(request, "investigations/branches/new.html", {"earlier": earlier, "form": form})
 
 
@@ -38,7 +94,7 @@ def branch_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBas
     form = RepeatForm(request.POST or None)
     if form.is_valid():
         with refusal_shown_on(form):
-            return go_to(request, services.run_again(branch, actor=actor, **form.cleaned_data).get_absolute_url())
+            return go_to(request, services.run_again(branch, actor=actor, **form.cleaned_data))
     live = branch.runs.visible_to(actor).filter(content__state="live")
     latest, earlier = live.first(), branch.earlier
     context = {
@@ -58,8 +114,7 @@ def finding_page(request: HttpRequest, actor: Actor, id: UUID, rows: ProjectQuer
     if shape == "md":
         return markdown_download(finding)
     if shape == "json":
-        headers = {"Content-Disposition": 'attachment; filename="finding.json"'}
-        return HttpResponse(msgspec.json.format(msgspec.json.encode(finding)), "application/json", headers=headers)
+        return attachment(msgspec.json.format(msgspec.json.encode(finding)), "application/json", "finding.json")
     is_waiting = any(one.outcome in ("queued", "running") for one in finding.alternatives)
     if request.headers.get("HX-Request"):
         return HttpResponse(status=204) if is_waiting else HttpResponseClientRefresh()

@@ -1,4 +1,4 @@
-"""The bundle file: a zip of a recipe, its fixtures and a journal, with a signed manifest of their digests."""
+"""The bundle file: a zip of a recipe, its fixtures and a journal, with a signed header of their digests."""
 
 import hashlib
 import io
@@ -21,13 +21,13 @@ from faultcap.spec.recipe import Recipe
 from faultcap.spec.result import Repeats
 
 PURPOSE = "bundle"
-MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
+HEADER, SIGNATURE = "manifest.json", "manifest.sig"
 LIMITS = {"recipe.yaml": "document_bytes", "fixtures.yaml": "document_bytes", "journal.json": "journal_bytes"}
 SOURCE = "The bundle"
 KEY = r"^[A-Za-z0-9+/]{43}=$"
 
 
-class Manifest(Spec, frozen=True, kw_only=True):
+class Header(Spec, frozen=True, kw_only=True):
     format: Literal[1]
     key: Annotated[str, msgspec.Meta(pattern=KEY)]
     """The public key of the store that signed it."""
@@ -39,7 +39,7 @@ class Manifest(Spec, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Bundle:
-    manifest: Manifest
+    header: Header
     recipe: Recipe
     fixtures: list[Fixture]
     journal: Journal
@@ -51,11 +51,11 @@ def pack(bundle: Bundle) -> bytes:
         "fixtures.yaml": documents.dump(FixturesFile(format=1, fixtures=bundle.fixtures)).encode(),
         "journal.json": msgspec.json.encode(bundle.journal),
     }
-    listed = msgspec.structs.replace(bundle.manifest, files={name: _digest(data) for name, data in files.items()})
-    manifest = msgspec.json.format(msgspec.json.encode(listed))
+    listed = msgspec.structs.replace(bundle.header, files={name: _digest(data) for name, data in files.items()})
+    header = msgspec.json.format(msgspec.json.encode(listed))
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in {MANIFEST: manifest, SIGNATURE: vault.sign(PURPOSE, manifest), **files}.items():
+        for name, data in {HEADER: header, SIGNATURE: vault.sign(PURPOSE, header), **files}.items():
             archive.writestr(name, data)
     return packed.getvalue()
 
@@ -64,20 +64,18 @@ def unpack(file: IO[bytes]) -> Bundle:
     """Only the members with these fixed names are read, and into memory, so no path in the archive means anything."""
     try:
         with zipfile.ZipFile(file) as archive:
-            signed = _member(archive, MANIFEST, "report_bytes")
-            manifest = documents.parse(signed, Manifest, MANIFEST)
-            if not vault.signature_holds(manifest.key, PURPOSE, signed, _member(archive, SIGNATURE, "report_bytes")):
+            signed = _member(archive, HEADER, "report_bytes")
+            header = documents.parse(signed, Header, HEADER)
+            if not vault.signature_holds(header.key, PURPOSE, signed, _member(archive, SIGNATURE, "report_bytes")):
                 raise InvalidFile(SOURCE, "its signature does not match its manifest. Export it again.")
             files = {name: _member(archive, name, limit_name) for name, limit_name in LIMITS.items()}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError):
         raise InvalidFile(SOURCE, "it is not a whole zip file. Download it again from its capsule's page.") from None
     for name, data in files.items():
-        if manifest.files.get(name) != _digest(data):
+        if header.files.get(name) != _digest(data):
             raise InvalidFile(SOURCE, f"{name} was changed after it was signed. Export it again.")
     fixtures = documents.parse(files["fixtures.yaml"], FixturesFile, "fixtures.yaml", check_file).fixtures
-    return Bundle(
-        manifest, parse_recipe(files["recipe.yaml"], "recipe.yaml"), fixtures, _journal(files["journal.json"])
-    )
+    return Bundle(header, parse_recipe(files["recipe.yaml"], "recipe.yaml"), fixtures, _journal(files["journal.json"]))
 
 
 def _member(archive: zipfile.ZipFile, name: str, limit_name: str) -> bytes:

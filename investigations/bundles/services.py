@@ -46,14 +46,14 @@ def export_bundle(capsule: Capsule, *, actor: Actor) -> bytes:
             "Change the rule or the assertion that this depends on, and run it again.",
             code="failure_lost_in_sanitizing",
         )
-    manifest = archive.Manifest(
+    header = archive.Header(
         format=1,
         key=vault.public_key(),
         title=sanitizer.text(contents.title) if contents.title != contents.result.reason else result.reason,
         privacy_policy=policy.label,
         repeats=contents.result.repeats,
     )
-    data = archive.pack(archive.Bundle(manifest, recipe, fixtures, journal))
+    data = archive.pack(archive.Bundle(header, recipe, fixtures, journal))
     ledger.record(capsule.project, actor, "capsule.exported", capsule.id, capsule.content)
     return data
 
@@ -67,15 +67,15 @@ def import_bundle(file: IO[bytes], actor: Actor) -> Capsule:
     """The capsule is judged afresh from its journal. It must be reproduced here before it can be promoted."""
     actor.require(Role.ANALYST)
     bundle = archive.unpack(file)
-    manifest, project = bundle.manifest, actor.project
+    header, project = bundle.header, actor.project
     result = judge(bundle.recipe, bundle.journal)
     if result.outcome != "assertion_failed":
         raise InvalidFile(archive.SOURCE, f"its journal shows no failed assertion: it ends {result.outcome}.")
-    given = RunInput(recipe=bundle.recipe, privacy_policy=manifest.privacy_policy)
-    contents = contents_of(given, replace(result, repeats=manifest.repeats), bundle.journal, manifest.title)
+    given = RunInput(recipe=bundle.recipe, privacy_policy=header.privacy_policy)
+    contents = contents_of(given, replace(result, repeats=header.repeats), bundle.journal, header.title)
     capsule = runs.store_capsule(contents, bundle.journal, actor=actor)
     fixtures = vault.seal(project, "bundle_fixtures", bundle.fixtures, part_of=capsule.content)
-    ImportedBundle.objects.create(capsule=capsule, key=manifest.key, fixtures=fixtures)
+    ImportedBundle.objects.create(capsule=capsule, key=header.key, fixtures=fixtures)
     ledger.record(project, actor, "capsule.imported", capsule.id, capsule.content)
     failed = next(assertion for assertion in result.assertions if assertion.verdict == "failed")
     report_found(

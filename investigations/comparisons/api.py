@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from capsules import runs
 from capsules.jobs.api import JobBacked
-from capsules.runs.listing import Titled, TitledList, shown
+from capsules.runs.listing import Titled, TitledList
 from capsules.runs.models import Run
 from faultcap.comparing import Learning
 from faultcap.judge.compare import comparison
@@ -117,15 +117,12 @@ class Comparisons(TitledList):
         started = services.start_comparison(
             subject, body["baseline"], body["candidate"], actor=self.actor, policy=body.get("policy")
         )
-        return self.accepted(shown(ComparisonSummarySerializer, started), "comparison", started.id)
+        return self.accepted(ComparisonSummarySerializer(started).data, "comparison", started.id)
 
 
-class OneComparison(ProjectView):
+class OneComparison(DetailView):
     queryset = services.COMPARISONS
-
-    @extend_schema(responses=ComparisonDetailSerializer)
-    def get(self, request: Request, **route: Any) -> Response:
-        return Response(shown(ComparisonDetailSerializer, self.get_object()))
+    serializer_class = ComparisonDetailSerializer
 
 
 class Learn(ProjectView):

@@ -3,22 +3,12 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q
 
 from capsules import jobs, vault
-from capsules.jobs.models import Job
-from capsules.jobs.queue import ending
+from capsules.jobs.queue import cancel_waiting, in_progress
 from capsules.runs.models import Capsule, Run
 from investigations.comparisons import services
 from investigations.comparisons.models import ComparatorPolicy, Comparison
 from projects.models import Actor, Role
 from projects.pages import navigation, slots
-
-
-def stop_waiting_work(destroyed: list[UUID]) -> None:
-    theirs = Q(comparison__content__in=destroyed) | Q(policyproposal__comparison__content__in=destroyed)
-    Job.objects.filter(theirs, state=Job.State.QUEUED).update(**ending(Job.State.CANCELLED))
-
-
-def comparisons_in_progress(due: list[UUID]) -> list[UUID]:
-    return list(Comparison.objects.filter(content__in=due, job__ended_at=None).values_list("content", flat=True))
 
 
 def policies_in_force(due: list[UUID]) -> list[UUID]:
@@ -45,7 +35,13 @@ def link_to_comparison(actor: Actor, run: Run) -> slots.Fragment | None:
 
 
 vault.register(
-    vault.Kind("comparison", "Comparisons", days=90, on_destroy=stop_waiting_work, in_use=comparisons_in_progress)
+    vault.Kind(
+        "comparison",
+        "Comparisons",
+        days=90,
+        on_destroy=cancel_waiting("comparison__content", "policyproposal__comparison__content"),
+        in_use=in_progress("comparison__content"),
+    )
 )
 vault.register(vault.Kind("comparator_policy", "Earlier comparator policies", days=365, in_use=policies_in_force))
 jobs.handler("comparison")(services.work_on_comparison)

@@ -14,7 +14,7 @@ from faultcap.judge.compare import comparison
 from faultcap.judge.compare.scopes import Verdict
 from faultcap.spec.policy import Policy
 from faultcap.spec.recipe import Recipe
-from projects.models import Actor, ProjectRow, ScopedRow
+from projects.models import Actor, ProjectRow, RowWithPage
 
 VERDICTS = [(verdict, verdict) for verdict in get_args(Verdict)]
 
@@ -25,6 +25,7 @@ class ComparatorPolicy(ProjectRow):
     version = models.PositiveIntegerField()
     content = SealedField()
     saved_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    policy = vault.unsealed("content", Policy)
 
     class Meta:
         verbose_name = "comparator policy"
@@ -37,10 +38,6 @@ class ComparatorPolicy(ProjectRow):
     def get_absolute_url(self) -> str:
         return f"{reverse('comparator-policy', args=[self.project.slug])}?version={self.version}"
 
-    @cached_property
-    def policy(self) -> Policy:
-        return vault.unseal(self.content, Policy)
-
 
 class ComparisonInput(msgspec.Struct, frozen=True, kw_only=True):
     recipe: Recipe
@@ -48,7 +45,7 @@ class ComparisonInput(msgspec.Struct, frozen=True, kw_only=True):
     privacy_policy: str | None = None
 
 
-class Comparison(ScopedRow):
+class Comparison(RowWithPage):
     """A paired observation. It links two runs, each of which keeps its own journal and traces."""
 
     target = models.ForeignKey(RegisteredTarget, models.PROTECT, related_name="+")
@@ -65,19 +62,10 @@ class Comparison(ScopedRow):
     candidate_run = models.OneToOneField(Run, models.PROTECT, null=True, related_name="+")
     verdict = models.CharField(max_length=13, choices=VERDICTS, blank=True)
     sealed_result = SealedField(null=True)
+    given = vault.unsealed("content", ComparisonInput)
 
     class Meta:
         indexes = [models.Index(fields=["project", "created_at", "id"])]
-
-    def __str__(self) -> str:
-        return f"Comparison {self.short_id}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("comparison", args=[self.project.slug, self.id])
-
-    @cached_property
-    def given(self) -> ComparisonInput:
-        return vault.unseal(self.content, ComparisonInput)
 
     @cached_property
     def result(self) -> comparison.Comparison | None:
@@ -98,7 +86,7 @@ class Comparison(ScopedRow):
         return comparison.summary(self.verdict, self.baseline_run.outcome, self.candidate_run.outcome)
 
 
-class PolicyProposal(ScopedRow):
+class PolicyProposal(RowWithPage):
     """The rules learnt by running a comparison's baseline against itself. None applies until it is accepted."""
 
     comparison = models.ForeignKey(Comparison, models.PROTECT, related_name="proposals")
@@ -108,9 +96,6 @@ class PolicyProposal(ScopedRow):
 
     def __str__(self) -> str:
         return f"Proposal {self.short_id}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("policy-proposal", args=[self.project.slug, self.id])
 
     @cached_property
     def result(self) -> Learning | None:

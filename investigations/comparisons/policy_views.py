@@ -7,13 +7,22 @@ from django.shortcuts import render
 from faultcap.judge.compare import wording
 from faultcap.spec.policy import DEFAULT_POLICY, TRANSPORT_HEADERS, parse_policy, policy_text
 from investigations.comparisons import policies, services
-from investigations.comparisons.forms import PolicyForm
 from investigations.comparisons.models import ComparatorPolicy
 from projects.errors import NotFound
 from projects.models import Actor, Role
 from projects.pages.views import diff_lines, go_to, project_page, refusal_shown_on
 
 VERSIONS_SHOWN = 30
+
+
+class PolicyForm(forms.Form):
+    policy = forms.CharField(
+        widget=forms.Textarea({"rows": 14, "spellcheck": "false"}),
+        strip=False,
+        help_text="Lists named ignore, identities and unordered, of rules such as "
+        "{scope: responses, path: $.json.created_at, reason: wall clock}.",
+    )
+    based_on = forms.IntegerField(widget=forms.HiddenInput)
 
 
 @project_page(write_role=Role.APPROVER)
@@ -26,7 +35,7 @@ def comparator_policy(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         with refusal_shown_on(form, "policy"):
             policy = parse_policy(form.cleaned_data["policy"], "The policy")
             saved = policies.save_policy(policy, actor=actor, based_on=form.cleaned_data["based_on"])
-            return go_to(request, saved.get_absolute_url())
+            return go_to(request, saved)
     versions = list(policies.VERSIONS.filter(project=project))
     asked = request.GET.get("version")
     chosen = next((each for each in versions if asked in (None, str(each.version))), None)
@@ -56,7 +65,7 @@ def proposal(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         ticked = set(request.POST.getlist("rules"))
         with refusal_shown_on(form):
             chosen = [number for number in range(len(proposed)) if str(number) in ticked]
-            return go_to(request, policies.accept(row, actor=actor, chosen=chosen).get_absolute_url())
+            return go_to(request, policies.accept(row, actor=actor, chosen=chosen))
     context = {"proposal": row, "form": form, "rules": [(each, wording.rule_words(each.rule)) for each in proposed]}
     return render(request, "investigations/comparisons/proposal.html", context, status=400 if form.errors else 200)
 

@@ -1,25 +1,50 @@
 from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
-from capsules import runs, vault
-from capsules.runs.contents import Headline
+from capsules import runs
+from capsules.runs.listing import with_headlines
 from capsules.runs.models import Run
 from faultcap.judge.compare import wording
 from faultcap.judge.compare.comparison import Comparison as Compared
 from faultcap.judge.timeline import coverage_line
 from faultcap.spec.loading import parse_recipe
 from investigations.comparisons import policies, presenting, services
-from investigations.comparisons.forms import ComparisonForm
 from investigations.comparisons.models import VERDICTS, Comparison
-from projects.models import Actor, Role
-from projects.pages.views import go_to, project_page, refusal_shown_on
+from projects.models import Actor, Project, Role
+from projects.pages.views import go_to, project_action, project_page, refusal_shown_on
 from projects.paging import paginate, url_with
 
 ASSERTIONS_SHOWN = 30
+
+
+def _choices(names: list[str]) -> list[tuple[str, str]]:
+    return [(name, name) for name in dict.fromkeys(names)]
+
+
+class ComparisonForm(forms.Form):
+    target = forms.ChoiceField()
+    baseline = forms.ChoiceField(help_text="The base is made on this build.")
+    candidate = forms.ChoiceField()
+    recipe = forms.CharField(
+        widget=forms.Textarea({"rows": 16, "spellcheck": "false"}), strip=False, help_text="YAML or JSON."
+    )
+
+    def __init__(self, data: Any, project: Project, run: Run | None) -> None:
+        targets = [each for each in runs.targets_of(project) if run is None or each.name == run.target.name]
+        builds = [build for target in targets for build in target.builds]
+        baseline = run.build if run else next(iter(builds), None)
+        candidate = next((build for build in builds if build != baseline), baseline)
+        super().__init__(data, initial={"baseline": baseline, "candidate": candidate})
+        self.has_targets = bool(targets)
+        for name, names in (("target", [each.name for each in targets]), ("baseline", builds), ("candidate", builds)):
+            self.fields[name].choices = _choices(names)  # type: ignore[attr-defined]
+        if run:
+            del self.fields["target"], self.fields["recipe"]
 
 
 @project_page()
@@ -28,12 +53,7 @@ def comparisons(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     rows = services.COMPARISONS.visible_to(actor).filter(content__state="live")
     verdict = request.GET.get("verdict")
     page = paginate(request, rows.filter(verdict=verdict) if verdict in dict(VERDICTS) else rows)
-    headlines = vault.unseal_many((row.headline for row in page.rows), Headline)
-    context = {
-        "page": page,
-        "rows": [(row, headlines.get(row.headline_id)) for row in page.rows],
-        "verdicts": dict(VERDICTS),
-    }
+    context = {"page": page, "rows": with_headlines(page.rows), "verdicts": dict(VERDICTS)}
     return render(request, "investigations/comparisons/list.html", context)
 
 
@@ -50,7 +70,7 @@ def new_comparison(request: HttpRequest, actor: Actor) -> HttpResponseBase:
                 target = runs.target_named(given["target"], actor=actor)
                 subject = services.Subject(target, parse_recipe(given["recipe"], "The recipe", target.spec))
             started = services.start_comparison(subject, given["baseline"], given["candidate"], actor=actor)
-            return go_to(request, started.get_absolute_url())
+            return go_to(request, started)
     context = {"form": form, "run": run, "in_force": policies.version_in_force(actor.project)}
     return render(request, "investigations/comparisons/new.html", context, status=400 if form.errors else 200)
 
@@ -65,11 +85,10 @@ def comparison(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase
     return render(request, "investigations/comparisons/comparison.html", context)
 
 
-@project_page()
-@require_POST
+@project_action()
 def learn(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     proposal = services.start_learning(services.COMPARISONS.get_for(actor, id), actor=actor)
-    return go_to(request, proposal.get_absolute_url())
+    return go_to(request, proposal)
 
 
 def _diff_context(request: HttpRequest, row: Comparison, result: Compared) -> dict[str, Any]:

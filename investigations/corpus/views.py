@@ -4,7 +4,6 @@ from uuid import UUID
 from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
 from capsules import runs, vault
 from capsules.lifecycle.retention.holds import expiry_of
@@ -18,7 +17,7 @@ from investigations.corpus.models import CaseRun, CorpusRun, LostCase, Regressio
 from investigations.corpus.serving import contents_of
 from investigations.corpus.standing import CASES, CorpusOutcome, Entry, Standing, by_urgency, outcome_of, standings
 from projects.models import Actor, Role
-from projects.pages.views import go_to, page_url, project_page, refusal_shown_on
+from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on
 
 
 class CandidateForm(forms.Form):
@@ -59,9 +58,7 @@ def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         target, _, build = form.cleaned_data["candidate"].partition("/")
         with refusal_shown_on(form):
             chosen, variants = form.cleaned_data["cases"], form.cleaned_data["variants"]
-            return go_to(
-                request, running.start(target, build, chosen, variants=variants, actor=actor).get_absolute_url()
-            )
+            return go_to(request, running.start(target, build, chosen, variants=variants, actor=actor))
     corpus_runs = CorpusRun.objects.visible_to(actor).select_related("job", "target")
     recent = corpus_runs.prefetch_related("cases", "case_runs").order_by("-created_at")[:5]
     lost = [] if retired else list(losses.blocking(actor))
@@ -78,8 +75,7 @@ def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     return render(request, "investigations/corpus/corpus.html", context)
 
 
-@project_page(write_role=Role.APPROVER)
-@require_POST
+@project_action(write_role=Role.APPROVER)
 def retire_lost_case(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     losses.retire(LostCase.objects.get_for(actor, id), actor=actor)
     return go_to(request, page_url("corpus", actor.project))
@@ -93,14 +89,10 @@ def case_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     retire_form = RetireForm(request.POST if action == "retire" else None)
     if open_form.is_valid():
         with refusal_shown_on(open_form, "until"):
-            return go_to(
-                request, services.mark_open(case, open_form.cleaned_data["until"], actor=actor).get_absolute_url()
-            )
+            return go_to(request, services.mark_open(case, open_form.cleaned_data["until"], actor=actor))
     if retire_form.is_valid():
         with refusal_shown_on(retire_form):
-            return go_to(
-                request, services.retire(case, retire_form.cleaned_data["reason"], actor=actor).get_absolute_url()
-            )
+            return go_to(request, services.retire(case, retire_form.cleaned_data["reason"], actor=actor))
     [standing] = standings([case])
     reasons = vault.unseal_many([row.reason for entry in standing.history for row in entry.rows], str)
     context = {

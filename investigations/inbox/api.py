@@ -31,8 +31,8 @@ class SealedList(ListView):
     def get_serializer(self, *args: Any, **options: Any) -> Any:
         if not args:
             return super().get_serializer(**options)
-        opened: dict[Any, Any] = vault.unseal_many([row.content for row in args[0]], self.content_type)
-        rows = [{"row": row, self.content_name: opened[row.content_id]} for row in args[0] if row.content_id in opened]
+        opened: list[Any] = vault.with_contents(args[0], self.content_type)
+        rows = [{"row": row, self.content_name: content} for row, content in opened]
         return super().get_serializer(rows, **options)
 
 

@@ -6,12 +6,11 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
 from capsules import vault
 from capsules.lifecycle.retention.holds import expiry_of
 from faultcap.importers.reading import KNOWN_FORMATS
-from investigations.anomalies import finding, headings, triage
+from investigations.anomalies import finding, triage
 from investigations.anomalies.contents import Details, Heading, Summary
 from investigations.anomalies.finding import UNRESOLVED
 from investigations.anomalies.models import Anomaly, Import, Occurrence, Rank, Status
@@ -20,7 +19,7 @@ from investigations.intake import importing, traces
 from investigations.workflow.models import Investigation
 from projects.errors import NotFound
 from projects.models import Actor, Role
-from projects.pages.views import go_to, page_url, project_page, refusal_shown_on, tabs
+from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on, tabs
 from projects.paging import paginate
 
 TEMPLATES = "investigations/inbox"
@@ -50,11 +49,10 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     status = filters.cleaned_data.get("status") or finding.UNRESOLVED
     found = finding.anomalies(filters.cleaned_data.get("q", ""), "" if status == EVERY_STATUS else status, actor=actor)
     page = paginate(request, found.order_by("rank", "-last_seen"))
-    titles = headings.of_each(page.rows)
     context = {
         "filters": filters,
         "page": page,
-        "rows": [{"row": row, "heading": titles[row.id]} for row in page.rows if row.id in titles],
+        "rows": [{"row": row, "heading": heading} for row, heading in vault.with_contents(page.rows, Heading)],
         "has_any": bool(page.rows) or finding.anomalies(actor=actor).exists(),
         "form": UploadForm(),
     }
@@ -73,7 +71,6 @@ def _anomaly_page(request: HttpRequest, actor: Actor, anomaly: Anomaly, form: Di
     details = finding.details_of(occurrence)
     state = occurrence.recording.state if occurrence.recording else "live"
     expected, observed = presenting.expected_and_observed(details)
-    attachments = list(finding.attachments(anomaly, actor=actor)[:MOST_SHOWN])
     context = {
         "anomaly": anomaly,
         "heading": vault.unseal(anomaly.content, Heading),
@@ -89,7 +86,7 @@ def _anomaly_page(request: HttpRequest, actor: Actor, anomaly: Anomaly, form: Di
         ),
         "notable": [{"name": name, "is_current": name == wanted} for name in notable],
         "traces": traces.references(details.trace_refs, actor=actor),
-        "attachments": _with_summaries(attachments),
+        "attachments": vault.with_contents(finding.attachments(anomaly, actor=actor)[:MOST_SHOWN], Summary),
         "form": form,
     }
     has_requests = occurrence.recording and occurrence.recording.is_live
@@ -106,8 +103,7 @@ def _investigation(anomaly: Anomaly, actor: Actor) -> Investigation | None:
 def _tab(name: Any, request: HttpRequest, anomaly: Anomaly, occurrence: Occurrence, details: Details) -> dict[str, Any]:
     if name == "occurrences":
         page = paginate(request, finding.occurrences(anomaly))
-        titles = vault.unseal_many([row.content for row in page.rows], Heading)
-        return {"page": page, "rows": [(row, titles[row.content_id]) for row in page.rows if row.content_id in titles]}
+        return {"page": page, "rows": vault.with_contents(page.rows, Heading)}
     if name == "requests" and (captured := finding.captured_in(occurrence)):
         return {"requests": presenting.requests_around(captured.recording, details.position)}
     exchange = details.exchange
@@ -121,31 +117,23 @@ def _tab(name: Any, request: HttpRequest, anomaly: Anomaly, occurrence: Occurren
     }
 
 
-def _with_summaries(uploads: list[Import]) -> list[tuple[Import, Summary]]:
-    summaries = vault.unseal_many([upload.content for upload in uploads], Summary)
-    return [(upload, summaries[upload.content_id]) for upload in uploads if upload.content_id in summaries]
-
-
-@project_page()
-@require_POST
+@project_action()
 def dismiss(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     form = DismissalForm(request.POST)
     if form.is_valid():
         with refusal_shown_on(form):
-            return go_to(request, triage.dismiss(id, form.cleaned_data["reason"], actor=actor).get_absolute_url())
+            return go_to(request, triage.dismiss(id, form.cleaned_data["reason"], actor=actor))
     return _anomaly_page(request, actor, finding.anomaly(id, actor=actor), form)
 
 
-@project_page()
-@require_POST
+@project_action()
 def resolve(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    return go_to(request, triage.resolve(id, actor=actor).get_absolute_url())
+    return go_to(request, triage.resolve(id, actor=actor))
 
 
-@project_page()
-@require_POST
+@project_action()
 def reopen(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    return go_to(request, triage.reopen(id, actor=actor).get_absolute_url())
+    return go_to(request, triage.reopen(id, actor=actor))
 
 
 @project_page()
@@ -158,7 +146,7 @@ def imports(request: HttpRequest, actor: Actor) -> HttpResponseBase:
             upload = importing.import_file(
                 file.file, file.name, anomaly_id=anomaly.id if anomaly else None, actor=actor
             )
-            return go_to(request, upload.get_absolute_url())
+            return go_to(request, upload)
     earlier = Import.objects.visible_to(actor).filter(content__state="live").select_related("content", "sender")
     page = paginate(request, earlier)
     address = urlsplit(request.build_absolute_uri("/"))
@@ -166,7 +154,7 @@ def imports(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         "form": form,
         "anomaly": anomaly,
         "page": page,
-        "rows": _with_summaries(page.rows),
+        "rows": vault.with_contents(page.rows, Summary),
         "dsn": f"{address.scheme}://TOKEN@{address.netloc}/{actor.project.number}",
         "origin": f"{address.scheme}://{address.netloc}",
     }
@@ -207,8 +195,7 @@ def trace_page(request: HttpRequest, actor: Actor, trace_id: str) -> HttpRespons
     return render(request, f"{TEMPLATES}/trace.html", context)
 
 
-@project_page(write_role=Role.APPROVER)
-@require_POST
+@project_action(write_role=Role.APPROVER)
 def revoke_trace(request: HttpRequest, actor: Actor, trace_id: str) -> HttpResponseBase:
     traces.revoke(trace_id, actor=actor)
     messages.success(request, "The trace is revoked. Nothing that refers to it can read it now.")

@@ -44,7 +44,7 @@ class Batch:
     upload: Import | None = None
 
     def store(self, arrivals: Sequence[Arrival]) -> list[Receipt | None]:
-        """None stands for a report about someone who was erased, which is turned away."""
+        """None stands for a report about someone who was erased, which is refused."""
         # A restricted report never joins an anomaly that others can see.
         key = vault.keyed_digest(self.sender.project, "grouping", str(self.scope.pk if self.scope else "")).encode()
         keys = [

@@ -14,7 +14,7 @@ from faultcap.importers.reading import read_stream
 from faultcap.importers.types import Failure, Imported
 from faultcap.privacy.recordings import sanitize_recording
 from investigations.anomalies import finding, headings
-from investigations.anomalies.contents import Captured, Coverage, Finding, Summary
+from investigations.anomalies.contents import Captured, Coverage, Finding, Heading, Summary
 from investigations.anomalies.models import Anomaly, Channel, Import
 from investigations.intake import traces
 from investigations.intake.arrivals import Arrival, Sanitizers, arrival_of, shortened, subjects_of, with_recording
@@ -63,7 +63,7 @@ def import_file(
 
 def _sanitized(imported: Imported, name: str, sanitizers: Sanitizers) -> Sanitized:
     source, shared = imported.format, sanitizers.new()
-    failures = imported.failures or _stand_in(imported, name)
+    failures = imported.failures or _default_failures(imported, name)
     ready = Sanitized(source, Summary(name="", policy=shared.policy.label))
     if imported.recording:
         ready.captured = Captured(sanitize_recording(shared, imported.recording), shared.report)
@@ -86,7 +86,7 @@ def _sanitized(imported: Imported, name: str, sanitizers: Sanitizers) -> Sanitiz
     return ready
 
 
-def _stand_in(imported: Imported, name: str) -> list[Failure]:
+def _default_failures(imported: Imported, name: str) -> list[Failure]:
     """Many failures answer 200, such as a message stored twice. Someone who uploads one still means to report it."""
     if imported.recording and imported.recording.exchanges:
         first = imported.recording.exchanges[0]
@@ -119,17 +119,17 @@ def _store(
             with_recording(arrival, upload.recording, summary.coverage)
     kept = traces.store(project, ready.traces, scope, raw) if ready.traces else []
     arrivals = [*ready.arrivals, *(arrival for trace in kept for arrival in trace.arrivals)]
-    turned_away = len(ready.traces) - len(kept)
+    refused = len(ready.traces) - len(kept)
     if anomaly:
         findings = [Finding(each.details.title, each.details.payload) for each in arrivals]
         summary = replace(summary, findings=findings, anomalies=[anomaly.id])
     else:
         receipts = Batch(actor, Channel.UPLOAD, scope, upload).store(arrivals)
-        turned_away += receipts.count(None)
+        refused += receipts.count(None)
         summary = replace(summary, anomalies=list(dict.fromkeys(each.anomaly for each in receipts if each)))
     notes = [] if raw else [RAW_NOT_KEPT]
-    if turned_away:
-        notes.append(f"Reports and traces left out because they name someone who was erased: {turned_away}.")
+    if refused:
+        notes.append(f"Reports and traces left out because they name someone who was erased: {refused}.")
     summary = replace(summary, warnings=[*summary.warnings, *notes])
     subjects = ready.subjects if anomaly else ()
     upload.content = vault.seal(project, "import", summary, subjects=subjects, extracted_from=raw)
@@ -151,10 +151,9 @@ def described(upload: Import, actor: Actor) -> dict[str, Any]:
     headings.renew(actor.project)
     visible = Anomaly.objects.visible_to(actor).filter(count__gt=0).select_related("content")
     rows = {row.id: row for batch in batches(summary.anomalies) for row in visible.filter(id__in=batch)}
-    titles = headings.of_each(rows.values()) if actor.has(Role.VIEWER) else {}
-    anomalies = [
-        {"row": rows[id], **({"heading": titles[id]} if id in titles else {})} for id in summary.anomalies if id in rows
-    ]
+    titles = dict(vault.with_contents(rows.values(), Heading)) if actor.has(Role.VIEWER) else {}
+    listed = (rows[id] for id in summary.anomalies if id in rows)
+    anomalies = [{"row": row, **({"heading": titles[row]} if row in titles else {})} for row in listed]
     return {"row": upload, "summary": summary, "anomalies": anomalies}
 
 

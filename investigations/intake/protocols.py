@@ -91,15 +91,15 @@ def otlp_traces(request: HttpRequest) -> HttpResponse:
         actor.require_reporting()
         source = Source("The request", _body(request))
         imported = otlp_wire.read_request(source, content_type)
-        turned_away = reporting.report_traces(imported, actor=actor)
+        refused = reporting.report_traces(imported, actor=actor)
     except Exception as error:
         refusal = _refusal(error)
         response = error_response(refusal)
         response["Content-Type"] = content_type
         response.content = otlp_wire.refusal(refusal, content_type)
         return response
-    reasons = source.warnings[:1] + (["Some spans name someone who was erased."] if turned_away else [])
-    answer = otlp_wire.answer(source.broken + turned_away, " ".join(reasons), content_type)
+    reasons = source.warnings[:1] + (["Some spans name someone who was erased."] if refused else [])
+    answer = otlp_wire.answer(source.broken + refused, " ".join(reasons), content_type)
     return HttpResponse(answer, content_type=content_type)
 
 

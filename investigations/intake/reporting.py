@@ -54,7 +54,7 @@ def report_events(events: Sequence[Failure], *, actor: Actor) -> None:
 
 
 def report_traces(imported: Imported, *, actor: Actor) -> int:
-    """Keep every trace, and report its errors. Gives the number of spans that were turned away."""
+    """Keep every trace, and report its errors. Gives the number of spans that were refused."""
     actor.require_reporting()
     prepared = traces.prepare(imported, "otlp", Sanitizers(actor.project))
     with gate.queued():

@@ -12,7 +12,7 @@ from investigations.corpus.export import Form, UnsafeExport, case_form
 from investigations.corpus.models import RegressionCase
 from investigations.corpus.services import add_case
 from investigations.workflow import history
-from investigations.workflow.access import hold, reach
+from investigations.workflow.access import advance, lock
 from investigations.workflow.models import Investigation
 from investigations.workflow.progress import require_coverage, require_reproduction, require_verified, runs_that_failed
 from investigations.workflow.sources.evidence import references_of
@@ -51,7 +51,7 @@ def promote(
     open_until: date | None = None,
 ) -> RegressionCase:
     """`version` is that of the recipe which the approver looked at."""
-    hold(investigation, actor, Role.APPROVER)
+    lock(investigation, actor, Role.APPROVER)
     reproduction = require_reproduction(investigation)
     require_coverage(investigation)
     number = reproduction.version.number
@@ -62,7 +62,7 @@ def promote(
     case = add_case(actor, capsule=reproduction.capsule, name=name, parents=parents, open_until=open_until)
     investigation.case = case
     investigation.save(update_fields=["case"])
-    reach(investigation, Investigation.Stage.PROMOTED)
+    advance(investigation, Investigation.Stage.PROMOTED)
     history.record(investigation, actor, "promoted", figure=number, link=case.get_absolute_url())
     return case
 
@@ -86,10 +86,8 @@ def readiness(investigation: Investigation) -> Readiness:
         return f"Its gaps were accepted by {accepted_by}." if accepted_by else "No gaps."
 
     def reproduction() -> str:
-        attempt = require_reproduction(investigation)
-        return (
-            f"Version {attempt.version.number} failed in {runs_that_failed(attempt.run.result)} on {attempt.run.build}."
-        )
+        tried = require_reproduction(investigation)
+        return f"Version {tried.version.number} failed in {runs_that_failed(tried.run.result)} on {tried.run.build}."
 
     def export() -> str:
         forms.append(case_form(_capsule(investigation)))

@@ -35,7 +35,7 @@ def promotion_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse
     form = PromoteForm(sent(request, "promote"), initial={"version": current and current.number})
     if form.is_valid():
         with refusal_shown_on(form):
-            return go_to(request, promoting.promote(investigation, actor=actor, **form.cleaned_data).get_absolute_url())
+            return go_to(request, promoting.promote(investigation, actor=actor, **form.cleaned_data))
     readiness = promoting.readiness(investigation)
     return show(
         request,

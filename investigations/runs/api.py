@@ -12,7 +12,7 @@ from capsules import jobs, runs
 from capsules.lifecycle.erasure.api import delete_capsule
 from capsules.runs import listing
 from capsules.runs.capsules import capsule_for
-from capsules.runs.listing import TitledList, shown
+from capsules.runs.listing import TitledList
 from capsules.runs.models import Capsule, RegisteredTarget, Run
 from faultcap.spec.journal import Journal
 from faultcap.spec.loading import recipe_from
@@ -58,7 +58,7 @@ class OneRun(ProjectView):
     def get(self, request: Request, **route: Any) -> Response:
         run = self.get_object()
         headers = {"Retry-After": "1"} if run.job and run.job.in_progress else {}
-        return Response(shown(shapes.RunSerializer, run), headers=headers)
+        return Response(shapes.RunSerializer(run).data, headers=headers)
 
 
 class CancelRun(ProjectView):
@@ -114,16 +114,13 @@ class Capsules(TitledList):
             run = Run.objects.get_for(self.actor, body["run"])
             older = Capsule.objects.get_for(self.actor, body["supersedes"]) if "supersedes" in body else None
             capsule = capsule_for(run, actor=self.actor, title=body.get("title"), supersedes=older)
-        return self.created(shown(shapes.CapsuleSerializer, listing.CAPSULES.get(pk=capsule.pk)), "capsule", capsule.id)
+        return self.created(shapes.CapsuleSerializer(listing.CAPSULES.get(pk=capsule.pk)).data, "capsule", capsule.id)
 
 
-class OneCapsule(ProjectView):
+class OneCapsule(DetailView):
     queryset = listing.CAPSULES
     write_role = Role.ADMIN
-
-    @extend_schema(responses=shapes.CapsuleSerializer)
-    def get(self, request: Request, **route: Any) -> Response:
-        return Response(shown(shapes.CapsuleSerializer, self.get_object()))
+    serializer_class = shapes.CapsuleSerializer
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, **route: Any) -> Response:

@@ -134,7 +134,7 @@ class CapsuleSerializer(CapsuleSummarySerializer):
         return expiry_of(capsule.content)
 
 
-class DestinationSerializer(serializers.Serializer):
+class TargetDependencySerializer(serializers.Serializer):
     name = serializers.CharField()
     mode = serializers.CharField()
     effect = serializers.CharField()
@@ -153,7 +153,7 @@ class TargetSerializer(serializers.Serializer):
 
 
 class TargetDetailSerializer(TargetSerializer):
-    destinations = DestinationSerializer(many=True)
+    destinations = TargetDependencySerializer(many=True, source="dependencies")
     probes = serializers.ListField(source="spec.probes", child=serializers.CharField())
     seeds = serializers.ListField(source="spec.seeds", child=serializers.CharField())
     tools = serializers.ListField(source="spec.tools", child=serializers.CharField())

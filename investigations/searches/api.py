@@ -185,7 +185,7 @@ class Attempts(ListView):
         return services.attempts_of(self.searches.get_for(self.actor, self.kwargs["id"]))
 
     def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:
-        return {"contents": dict(services.opened(rows, self.shape))}
+        return {"contents": dict(vault.with_contents(rows, self.shape))}
 
 
 class MinimizationAttempts(Attempts):

@@ -1,10 +1,7 @@
-from uuid import UUID
-
 from django.db.models import Q
 
 from capsules import jobs, vault
-from capsules.jobs.models import Job
-from capsules.jobs.queue import ending
+from capsules.jobs.queue import cancel_waiting, in_progress
 from capsules.runs.models import Capsule, Run
 from investigations.searches.exploring import work_on_exploration
 from investigations.searches.minimizing import work_on_minimization
@@ -12,15 +9,6 @@ from investigations.searches.models import Search, SearchAttempt
 from projects.models import Actor, Role
 from projects.pages import navigation
 from projects.pages.slots import Fragment, fills
-
-
-def stop_waiting_searches(destroyed: list[UUID]) -> None:
-    Job.objects.filter(search__content__in=destroyed, state=Job.State.QUEUED).update(**ending(Job.State.CANCELLED))
-
-
-def searches_in_progress(due: list[UUID]) -> list[UUID]:
-    busy = Search.objects.filter(content__in=due, job__state__in=[Job.State.QUEUED, Job.State.RUNNING])
-    return list(busy.values_list("content", flat=True))
 
 
 @fills("capsule.actions", 30)
@@ -55,7 +43,13 @@ def attempt_notice(actor: Actor, run: Run) -> Fragment | None:
 
 
 vault.register(
-    vault.Kind("search", "Searches", days=365, on_destroy=stop_waiting_searches, in_use=searches_in_progress)
+    vault.Kind(
+        "search",
+        "Searches",
+        days=365,
+        on_destroy=cancel_waiting("search__content"),
+        in_use=in_progress("search__content"),
+    )
 )
 jobs.handler(Search.Kind.MINIMIZATION.value)(work_on_minimization)
 jobs.handler(Search.Kind.EXPLORATION.value)(work_on_exploration)

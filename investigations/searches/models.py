@@ -39,6 +39,7 @@ class Search(ScopedRow):
     minimized = models.OneToOneField(Capsule, models.PROTECT, null=True, related_name="minimized_by")
     sealed_report = SealedField(null=True)
     anomalies = models.JSONField(default=list, db_comment="For each failure found, the id of its anomaly.")
+    given = vault.unsealed("content", RunInput)
 
     class Meta:
         verbose_name_plural = "searches"
@@ -48,10 +49,6 @@ class Search(ScopedRow):
 
     def get_absolute_url(self) -> str:
         return reverse(self.kind, args=[self.project.slug, self.id])
-
-    @cached_property
-    def given(self) -> RunInput:
-        return vault.unseal(self.content, RunInput)
 
     @cached_property
     def minimization(self) -> provenance.Minimization | None:

@@ -1,8 +1,7 @@
 """Starting a search, and reading its attempts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -17,7 +16,6 @@ from investigations.workflow.models import Investigation
 from projects.errors import Conflict
 from projects.models import AccessScope, Actor, Role
 
-T = TypeVar("T")
 SEARCHES = Search.objects.select_related("job", "content", "target", "project")
 MINIMIZATIONS = SEARCHES.filter(kind=Search.Kind.MINIMIZATION)
 EXPLORATIONS = SEARCHES.filter(kind=Search.Kind.EXPLORATION)
@@ -86,12 +84,6 @@ def explore_recipe(target: RegisteredTarget, given: RunInput, options: Options, 
 def attempts_of(search: Search) -> QuerySet[SearchAttempt]:
     vault.require(search.content)
     return search.attempts.select_related("content").order_by("number")
-
-
-def opened(rows: Sequence[SearchAttempt], shape: type[T]) -> list[tuple[SearchAttempt, T]]:
-    """Each with its content, leaving out any that has been erased."""
-    contents = vault.unseal_many([row.content for row in rows], shape)
-    return [(row, contents[row.content_id]) for row in rows if row.content_id in contents]
 
 
 @dataclass(frozen=True)

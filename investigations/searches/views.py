@@ -4,20 +4,20 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from capsules import vault
-from capsules.runs.contents import Headline
+from capsules.runs.listing import with_headlines
 from capsules.runs.models import Capsule, Run
 from faultcap.search import provenance, report
 from faultcap.search.variants import KINDS
 from faultcap.spec.files.documents import dump
 from investigations.searches import investigating, services
 from investigations.searches.chart import charts
-from investigations.searches.forms import ExploreForm, MinimizeForm
 from investigations.searches.models import Search
-from investigations.searches.services import Options
+from investigations.searches.services import DEFAULT_RUNS, DEFAULT_SECONDS, MOST_RUNS, MOST_SECONDS, MOST_SEED, Options
 from investigations.workflow.models import Investigation
 from projects.models import Actor, Role
 from projects.pages.views import go_to, project_page, refusal_shown_on
@@ -28,14 +28,59 @@ ATTEMPT_TONES = {"accepted": "good", "passed": "plain", "failed_differently": "w
 VARIANT_TONES = {"failed": "bad", "untested": "unknown", "passed": "good"}
 
 
+class BudgetForm(forms.Form):
+    max_runs = forms.IntegerField(label="Run limit", required=False, min_value=1, max_value=MOST_RUNS)
+    max_seconds = forms.IntegerField(
+        label="Time limit, in seconds",
+        required=False,
+        initial=DEFAULT_SECONDS,
+        min_value=1,
+        max_value=MOST_SECONDS,
+        help_text="What was found before a limit is reached, or before you cancel, is kept.",
+    )
+
+
+class MinimizeForm(BudgetForm):
+    verb = "Minimize"
+    explanation = "Removes steps, faults, headers and parts of bodies while the same assertion fails in the same way."
+    field_order = ["passes_on"]
+
+    def __init__(self, data: Any, run: Run) -> None:
+        super().__init__(data, initial={"max_runs": DEFAULT_RUNS[Search.Kind.MINIMIZATION]})
+        self.fields["passes_on"] = forms.ChoiceField(
+            label="Must pass on",
+            required=False,
+            choices=[
+                ("", "No build has the fix yet"),
+                *((name, name) for name in run.target.builds if name != run.build),
+            ],
+            help_text="A build that has the fix, if there is one. A recipe shrunk too far can fail on every build.",
+        )
+        self.order_fields(self.field_order)
+
+
+class ExploreForm(BudgetForm):
+    verb = "Explore"
+    explanation = "Tries retries, duplicates, disconnects, crashes and other variants of a recipe that passes."
+    field_order = ["build"]
+    seed = forms.IntegerField(
+        required=False, initial=0, min_value=0, max_value=MOST_SEED, help_text="Decides the order of the variants."
+    )
+
+    def __init__(self, data: Any, run: Run) -> None:
+        builds = [name for name in run.target.builds if name != run.build or run.outcome == "passed"]
+        super().__init__(data, initial={"max_runs": DEFAULT_RUNS[Search.Kind.EXPLORATION], "build": run.build})
+        self.fields["build"] = forms.ChoiceField(
+            choices=[(name, name) for name in builds], help_text="One on which the recipe passes."
+        )
+        self.order_fields(self.field_order)
+
+
 @project_page()
 def search_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    page = paginate(
-        request, services.SEARCHES.visible_to(actor).filter(content__state="live").select_related("headline")
-    )
-    headlines = vault.unseal_many([search.headline for search in page.rows], Headline)
-    rows = [(search, headlines.get(search.headline_id)) for search in page.rows]
-    return render(request, "investigations/searches/list.html", {"page": page, "rows": rows})
+    live = services.SEARCHES.visible_to(actor).filter(content__state="live")
+    page = paginate(request, live.select_related("headline"))
+    return render(request, "investigations/searches/list.html", {"page": page, "rows": with_headlines(page.rows)})
 
 
 @project_page(Role.ANALYST)
@@ -75,7 +120,7 @@ def _starting(
     form = shape(request.POST if request.method == "POST" else None, run)
     if form.is_valid():
         with refusal_shown_on(form):
-            return go_to(request, start(Options(**form.cleaned_data)).get_absolute_url())
+            return go_to(request, start(Options(**form.cleaned_data)))
     context = {"form": form, "run": run, "source": source, "title": run.recipe.title}
     return render(request, "investigations/searches/start.html", context, status=400 if form.errors else 200)
 
@@ -83,7 +128,7 @@ def _starting(
 @project_page()
 def minimization_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     search = services.MINIMIZATIONS.get_for(actor, id)
-    attempts = services.opened(list(services.attempts_of(search)), provenance.Attempt)
+    attempts = vault.with_contents(services.attempts_of(search), provenance.Attempt)
     result = search.minimization
     before = result.before if result else provenance.Size.of(search.given.recipe)
     best = next((attempt.size for _, attempt in reversed(attempts) if attempt.verdict == "accepted"), before)
@@ -102,7 +147,7 @@ def minimization_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpRespo
 @project_page()
 def exploration_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     search = services.EXPLORATIONS.get_for(actor, id)
-    variants = services.opened(list(services.attempts_of(search)), report.Tried)
+    variants = vault.with_contents(services.attempts_of(search), report.Tried)
     result = search.exploration
     failures = zip(result.failures, search.anomalies, strict=True) if result else ()
     context = {

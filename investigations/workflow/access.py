@@ -1,4 +1,4 @@
-"""Opening an investigation, and taking turns to change one."""
+"""Opening an investigation, and locking it for a change."""
 
 from typing import Any, TypeVar
 from uuid import UUID
@@ -19,7 +19,7 @@ def open_investigation(investigation_id: UUID, actor: Actor) -> Investigation:
     return investigation
 
 
-def hold(investigation: Investigation, actor: Actor, role: Role = Role.ANALYST) -> None:
+def lock(investigation: Investigation, actor: Actor, role: Role = Role.ANALYST) -> None:
     """Check the actor's rights, and keep other changes out until the transaction ends."""
     open_investigation(investigation.id, actor)
     actor.require(role)
@@ -39,7 +39,7 @@ def numbered(rows: QuerySet[P], number: int) -> P:
     raise NotFound(str(rows.model._meta.verbose_name))
 
 
-def reach(investigation: Investigation, stage: Investigation.Stage) -> None:
+def advance(investigation: Investigation, stage: Investigation.Stage) -> None:
     earlier = Investigation.Stage.values[: Investigation.Stage.values.index(stage)]
     if Investigation.objects.filter(pk=investigation.pk, stage__in=earlier).update(stage=stage):
         investigation.stage = stage

@@ -178,10 +178,10 @@ class Reproduce(Within):
 
     @extend_schema(request=shapes.ReproducingSerializer, responses={202: shapes.ReproductionSerializer})
     def post(self, request: Request, **route: Any) -> Response:
-        attempt = reproducing.reproduce(
+        reproduction = reproducing.reproduce(
             self.investigation(), actor=self.actor, **self.valid(shapes.ReproducingSerializer)
         )
-        return self.accepted(shapes.ReproductionSerializer(attempt).data, "run", attempt.run_id)
+        return self.accepted(shapes.ReproductionSerializer(reproduction).data, "run", reproduction.run_id)
 
 
 class Reproductions(Within, ListView):

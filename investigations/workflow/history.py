@@ -7,7 +7,7 @@ from django.db import transaction
 
 from capsules import ledger, vault
 from faultcap.errors import Refusal
-from investigations.workflow.access import add_part, hold
+from investigations.workflow.access import add_part, lock
 from investigations.workflow.models import Entry, Investigation
 from projects.models import Actor
 
@@ -53,7 +53,7 @@ def record(
 
 @transaction.atomic
 def add_note(investigation: Investigation, text: str, *, actor: Actor) -> Entry:
-    hold(investigation, actor)
+    lock(investigation, actor)
     return record(investigation, actor, "noted", text=checked(text, "A note"))
 
 

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from capsules import vault
 from investigations.workflow import history
-from investigations.workflow.access import hold
+from investigations.workflow.access import lock
 from investigations.workflow.models import Entry, Investigation
 from projects.errors import Conflict, NotFound
 from projects.models import AccessScope, Actor, Project, Role
@@ -38,7 +38,7 @@ def find(project: Project, member_id: UUID) -> Actor:
 
 @transaction.atomic
 def add_member(investigation: Investigation, member_id: UUID, *, actor: Actor) -> Actor:
-    hold(investigation, actor)
+    lock(investigation, actor)
     member = find(actor.project, member_id)
     if investigation.scope and member not in members_of(investigation):
         investigation.scope.members.add(member)
@@ -48,7 +48,7 @@ def add_member(investigation: Investigation, member_id: UUID, *, actor: Actor) -
 
 def remove_member(investigation: Investigation, member_id: UUID, *, actor: Actor) -> None:
     with transaction.atomic():
-        hold(investigation, actor)
+        lock(investigation, actor)
         members = list(members_of(investigation))
         member = next((member for member in members if member.id == member_id), None)
         if member is None:

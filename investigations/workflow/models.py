@@ -5,7 +5,6 @@ from typing import Any
 
 import msgspec
 from django.db import models
-from django.urls import reverse
 
 from capsules import vault
 from capsules.runs.models import Capsule, RegisteredTarget, Run
@@ -13,7 +12,7 @@ from capsules.vault.models import SealedField
 from faultcap.importers.types import Recording
 from faultcap.privacy.report import Report
 from faultcap.spec.recipe import Recipe
-from projects.models import Actor, ScopedRow
+from projects.models import Actor, RowWithPage, ScopedRow
 
 
 class Heading(msgspec.Struct, frozen=True):
@@ -55,7 +54,7 @@ class Written(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     privacy_policy: str | None = None
 
 
-class Investigation(ScopedRow):
+class Investigation(RowWithPage):
     """Its evidence, recipes and notes are parts of its content, and go when that does."""
 
     class Stage(models.TextChoices):
@@ -75,12 +74,6 @@ class Investigation(ScopedRow):
 
     class Meta:
         indexes = [models.Index(fields=["project", "created_at", "id"])]
-
-    def __str__(self) -> str:
-        return f"Investigation {self.short_id}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("investigation", args=[self.project.slug, self.id])
 
     @cached_property
     def title(self) -> str:
@@ -110,17 +103,11 @@ class Evidence(Part):
     raw = SealedField(null=True, on_delete=models.SET_NULL, help_text="The upload as it came, while that is kept.")
     contextual = models.BooleanField(help_text="It shows what happened, but no pre-state can be rebuilt from it.")
     added_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    material = vault.unsealed("content", Material)
+    origin = vault.unsealed("details", Origin)
 
     class Meta:
         verbose_name_plural = "evidence"
-
-    @cached_property
-    def material(self) -> Material:
-        return vault.unseal(self.content, Material)
-
-    @cached_property
-    def origin(self) -> Origin:
-        return vault.unseal(self.details, Origin)
 
 
 class Verification(Part):
@@ -130,10 +117,7 @@ class Verification(Part):
     gaps = models.PositiveIntegerField()
     verified_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
     accepted_by = models.ForeignKey(Actor, models.PROTECT, null=True, related_name="+")
-
-    @cached_property
-    def verified(self) -> Verified:
-        return vault.unseal(self.content, Verified)
+    verified = vault.unsealed("content", Verified)
 
     @property
     def has_open_gaps(self) -> bool:
@@ -152,13 +136,10 @@ class RecipeVersion(Part):
     content = SealedField()
     origin = models.CharField(max_length=10, choices=Way)
     author = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    written = vault.unsealed("content", Written)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["investigation", "number"], name="one_recipe_version")]
-
-    @cached_property
-    def written(self) -> Written:
-        return vault.unseal(self.content, Written)
 
 
 class Reproduction(Part):

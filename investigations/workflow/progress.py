@@ -39,10 +39,10 @@ def require_reproduction(investigation: Investigation) -> Reproduction:
     """A run of this very version of the recipe in which an assertion failed, and whose capsule is still there."""
     require_verified(investigation)
     version = investigation.current
-    attempts = version.reproductions.select_related("run", "version").order_by("-number") if version else []
-    for attempt in attempts:
-        if attempt.run.outcome == "assertion_failed" and attempt.run.content.is_live and attempt.capsule:
-            return attempt
+    reproductions = version.reproductions.select_related("run", "version").order_by("-number") if version else []
+    for reproduction in reproductions:
+        if reproduction.run.outcome == "assertion_failed" and reproduction.run.content.is_live and reproduction.capsule:
+            return reproduction
     what = f"Recipe version {version.number} has not" if version else "There is no recipe, so nothing has"
     raise Conflict(f"{what} reproduced the failure yet. Run it until an assertion fails.", code="not_reproduced")
 

@@ -157,8 +157,8 @@ class ReproductionSerializer(serializers.Serializer):
     recipe_version = serializers.IntegerField(source="version.number")
     created_at = serializers.DateTimeField()
 
-    def get_outcome(self, attempt: Any) -> str | None:
-        return attempt.run.outcome or None
+    def get_outcome(self, reproduction: Any) -> str | None:
+        return reproduction.run.outcome or None
 
 
 class HistoryEntrySerializer(serializers.Serializer):

@@ -1,4 +1,4 @@
-"""Template tags and filters that every template has without loading them."""
+"""The tags, filters and variables that every template has without loading them."""
 
 from datetime import datetime
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import msgspec
 from django import template
 from django.contrib.humanize.templatetags.humanize import intcomma
+from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince, timeuntil
 
 from faultcap import seam
+from projects.models import Role
 from projects.pages import navigation, slots, views
 
 register = template.Library()
@@ -85,3 +87,11 @@ def as_json(value: Any, indent: int = 2) -> str:
 @register.filter
 def short(digest: Any) -> str:
     return str(digest).removeprefix("sha256:")[:12] if digest else "none"
+
+
+def actor_context(request: HttpRequest) -> dict[str, Any]:
+    """On a project's page: `actor`, `project`, and `is_analyst`, `is_approver` and `is_admin` for that role or more."""
+    actor = getattr(request, "actor", None)
+    if actor is None:
+        return {}
+    return {"actor": actor, "project": actor.project} | {f"is_{role}": actor.has(role) for role in Role}

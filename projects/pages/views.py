@@ -11,9 +11,10 @@ from django import forms
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponseBase, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from faultcap.errors import Refusal
@@ -47,6 +48,11 @@ def project_page(role: Role = Role.VIEWER, *, write_role: Role = Role.ANALYST) -
     return decorate
 
 
+def project_action(role: Role = Role.VIEWER, *, write_role: Role = Role.ANALYST) -> Callable[[View], View]:
+    """As `project_page`, for a view that takes only POST."""
+    return lambda view: project_page(role, write_role=write_role)(require_POST(view))
+
+
 def _reloading_when_signed_out(view: View) -> View:
     """htmx would follow the redirect, and put the whole sign-in page where its fragment belongs."""
 
@@ -67,11 +73,6 @@ def memberships(request: HttpRequest) -> ActorQuerySet:
 
 def page_url(name: str, project: Project, *args: Any) -> str:
     return reverse(name, args=[project.slug, *args])
-
-
-def go_to(request: HttpRequest, url: str) -> HttpResponseBase:
-    """Leave for another page after a POST, whether a plain form or htmx sent it."""
-    return HttpResponseClientRedirect(url) if request.headers.get("HX-Request") else redirect(url)
 
 
 @contextmanager
@@ -114,3 +115,13 @@ def sent(request: HttpRequest, action: str) -> QueryDict | None:
 
 def code_area(rows: int) -> forms.Textarea:
     return forms.Textarea(attrs={"rows": rows, "spellcheck": "false", "wrap": "off"})
+
+
+def go_to(request: HttpRequest, place: Any) -> HttpResponseBase:
+    """Leave for a URL, or for a row's page, after a POST, whether a plain form or htmx sent it."""
+    url = place if isinstance(place, str) else place.get_absolute_url()
+    return HttpResponseClientRedirect(url) if request.headers.get("HX-Request") else redirect(url)
+
+
+def attachment(content: str | bytes, content_type: str, name: str) -> HttpResponse:
+    return HttpResponse(content, content_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})

@@ -9,7 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from capsules import runs
 from capsules.jobs.attempts import claim
 from capsules.runs.models import Capsule
-from capsules.webhooks.destinations import add_webhook
+from capsules.webhooks.services import add_webhook
 from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.spec.loading import load_target

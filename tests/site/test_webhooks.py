@@ -7,8 +7,8 @@ import pytest
 from django.db import transaction
 
 from capsules import webhooks
-from capsules.webhooks.destinations import add_webhook
 from capsules.webhooks.models import Delivery
+from capsules.webhooks.services import add_webhook
 from faultcap import seam
 from projects.errors import Forbidden
 from tests.support.runs import stored_run

@@ -9,7 +9,7 @@ from datetime import timedelta
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from capsules import runs
-from capsules.webhooks.destinations import add_webhook
+from capsules.webhooks.services import add_webhook
 from faultcap import seam
 from faultcap.spec.loading import load_target
 from projects.access.members import set_member

@@ -1,9 +1,9 @@
-"""Register or remove a destination for signed webhooks."""
+"""Register or remove a URL for signed webhooks."""
 
 from argparse import ArgumentParser, Namespace
 
-from capsules.webhooks.destinations import add_webhook, remove_webhook
 from capsules.webhooks.models import Event, Webhook
+from capsules.webhooks.services import add_webhook, remove_webhook
 from projects.commands import StoreCommand
 
 

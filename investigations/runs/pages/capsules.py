@@ -2,7 +2,6 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST
 
 from capsules.runs import listing
 from capsules.runs.capsules import capsule_for, versions_of
@@ -10,7 +9,7 @@ from capsules.runs.models import Capsule, Run
 from faultcap.spec.files import documents
 from investigations.runs.pages import evidence
 from projects.models import Actor
-from projects.pages.views import project_page, tabs
+from projects.pages.views import project_action, project_page, tabs
 from projects.paging import paginate
 
 
@@ -45,7 +44,6 @@ def journal(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     return evidence.journal_download(capsule.journal(), capsule.short_id)
 
 
-@project_page()
-@require_POST
+@project_action()
 def seal(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     return redirect(capsule_for(Run.objects.get_for(actor, id), actor=actor))

@@ -17,6 +17,7 @@ from investigations.runs.pages.event import open_event
 from investigations.runs.pages.timeline import Jump, portion_of
 from projects.errors import NotFound
 from projects.pages.tags import as_json
+from projects.pages.views import attachment
 from projects.paging import url_with
 
 MOST_ROWS = 200
@@ -107,8 +108,7 @@ def diffs(changes: Changes) -> dict[str, Any]:
 
 
 def journal_download(journal: Journal, name: str) -> HttpResponse:
-    headers = {"Content-Disposition": f'attachment; filename="journal-{name}.json"'}
-    return HttpResponse(as_json(journal), content_type="application/json", headers=headers)
+    return attachment(as_json(journal), "application/json", f"journal-{name}.json")
 
 
 def _url_of(request: HttpRequest, seq: int) -> str:

@@ -14,7 +14,7 @@ from investigations.workflow.models import Investigation, Reproduction
 from projects.models import Role
 from projects.pages.views import page_url
 
-ATTEMPTS_SHOWN = 8
+REPRODUCTIONS_SHOWN = 8
 SEARCHES_SHOWN = 5
 LINES_AROUND_AN_ERROR = 2
 TABS = {
@@ -111,10 +111,10 @@ def _next_action(investigation: Investigation, reproduction: Reproduction | None
     return NextAction("Review and promote", _url("investigation-promotion", investigation))
 
 
-def attempts(investigation: Investigation) -> list[tuple[Reproduction, Result | None, str]]:
+def reproductions(investigation: Investigation) -> list[tuple[Reproduction, Result | None, str]]:
     """The latest runs, each with its result and how many of its repeats failed."""
     latest = investigation.reproductions.select_related("version", "run__job", "run__project", "run__sealed_result")
-    rows = list(latest.order_by("-number")[:ATTEMPTS_SHOWN])
+    rows = list(latest.order_by("-number")[:REPRODUCTIONS_SHOWN])
     results = vault.unseal_many([row.run.sealed_result for row in rows], Result)
     found = [(row, results.get(row.run.sealed_result_id) if row.run.sealed_result_id else None) for row in rows]
     return [(row, result, progress.runs_that_failed(result)) for row, result in found]

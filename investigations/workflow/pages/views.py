@@ -3,7 +3,6 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
 from capsules import runs, vault
 from capsules.sanitizing import rules
@@ -15,7 +14,7 @@ from investigations.workflow.pages import forms, presenting
 from investigations.workflow.reproduction import recipes, reproducing
 from investigations.workflow.sources import correcting, evidence, verifying
 from projects.models import Actor
-from projects.pages.views import go_to, page_url, project_page, refusal_shown_on, sent
+from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on, sent
 from projects.paging import paginate
 
 STARTER = """format: 1
@@ -37,10 +36,9 @@ def show(
     return render(request, template, presenting.frame(investigation, tab) | context, status=status)
 
 
-@project_page()
-@require_POST
+@project_action()
 def admit(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    return go_to(request, admission.admit(id, actor=actor).get_absolute_url())
+    return go_to(request, admission.admit(id, actor=actor))
 
 
 @project_page()
@@ -49,8 +47,7 @@ def investigation_list(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     if (stage := request.GET.get("stage")) in Investigation.Stage.values:
         rows = rows.filter(stage=stage)
     page = paginate(request, rows.select_related("content", "target", "admitted_by"))
-    headings = vault.unseal_many([row.content for row in page.rows], Heading)
-    listed = [(row, headings[row.content_id].title) for row in page.rows if row.content_id in headings]
+    listed = [(row, heading.title) for row, heading in vault.with_contents(page.rows, Heading)]
     context = {"page": page, "listed": listed, "stages": Investigation.Stage.values}
     return render(request, "investigations/workflow/list.html", context)
 
@@ -61,10 +58,10 @@ def overview(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     if note.is_valid():
         with refusal_shown_on(note, "text"):
             history.add_note(investigation, note.cleaned_data["text"], actor=actor)
-            return go_to(request, investigation.get_absolute_url())
+            return go_to(request, investigation)
     page = paginate(request, investigation.history.select_related("actor", "subject", "content").order_by("-number"))
-    texts, attempts = history.texts_of(page.rows), presenting.attempts(investigation)
-    failed = next((row for row, result, _ in attempts if result and result.outcome == "assertion_failed"), None)
+    texts, reproductions = history.texts_of(page.rows), presenting.reproductions(investigation)
+    failed = next((row for row, result, _ in reproductions if result and result.outcome == "assertion_failed"), None)
     return show(
         request,
         investigation,
@@ -72,7 +69,7 @@ def overview(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         note=note,
         page=page,
         entries=[(entry, history.said(entry), texts.get(entry.id)) for entry in page.rows],
-        attempts=attempts,
+        reproductions=reproductions,
         failed=failed,
         command=presenting.replay_command(failed) if failed else "",
         searches=presenting.searches(investigation),
@@ -82,8 +79,7 @@ def overview(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     )
 
 
-@project_page()
-@require_POST
+@project_action()
 def change_members(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     investigation, form = open_investigation(id, actor), forms.MemberForm(request.POST)
     if not form.is_valid():
@@ -91,11 +87,10 @@ def change_members(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse
     member = form.cleaned_data["member"]
     (members.remove_member if sent(request, "remove") else members.add_member)(investigation, member, actor=actor)
     has_left = member == actor.id and sent(request, "remove")
-    return go_to(request, page_url("investigations", actor.project) if has_left else investigation.get_absolute_url())
+    return go_to(request, page_url("investigations", actor.project) if has_left else investigation)
 
 
-@project_page()
-@require_POST
+@project_action()
 def verify(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     verifying.verify(open_investigation(id, actor), actor=actor)
     return go_to(request, page_url("investigation-evidence", actor.project, id))
@@ -185,7 +180,7 @@ class _RecipePage:
 
     def show(self) -> HttpResponseBase:
         versions = self.investigation.versions.select_related("author").order_by("-number")[:20]
-        context = {"editor": self, "versions": versions, "attempts": presenting.attempts(self.investigation)}
+        context = {"editor": self, "versions": versions, "reproductions": presenting.reproductions(self.investigation)}
         return show(self.request, self.investigation, "investigation-recipe", **context)
 
 

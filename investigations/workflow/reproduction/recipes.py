@@ -11,7 +11,7 @@ from faultcap.spec.files import documents
 from faultcap.spec.loading import parse_recipe, recipe_from
 from faultcap.spec.recipe import Recipe
 from investigations.workflow import history
-from investigations.workflow.access import add_part, hold, reach
+from investigations.workflow.access import add_part, advance, lock
 from investigations.workflow.models import Investigation, RecipeVersion, Reproduction, Written
 from investigations.workflow.sources.evidence import gather
 from projects.errors import Conflict, NotFound
@@ -51,7 +51,7 @@ def draft_recipe(
         privacy_policy=piece.origin.report.policy,
     )
     with transaction.atomic():
-        hold(investigation, actor)
+        lock(investigation, actor)
         if target and target != investigation.target:
             investigation.target, investigation.build = target, ""
             investigation.save(update_fields=["target", "build"])
@@ -63,7 +63,7 @@ def save_recipe(
     investigation: Investigation, given: object, *, actor: Actor, based_on: int | None = None
 ) -> RecipeVersion:
     """`given` is YAML text, whose errors have a line, or decoded JSON."""
-    hold(investigation, actor)
+    lock(investigation, actor)
     if isinstance(given, str):
         text = given.replace("\r\n", "\n").rstrip("\n") + "\n"
         recipe = parse_recipe(text, "The recipe")
@@ -85,7 +85,7 @@ def adopt(
     investigation: Investigation, recipe: Recipe, *, actor: Actor, origin: str, link: str = "", run: Run | None = None
 ) -> RecipeVersion:
     """Make a recipe that was found elsewhere the current one. `run` is a finished run of it, with a capsule."""
-    hold(investigation, actor)
+    lock(investigation, actor)
     current = investigation.current
     policy = current.written.privacy_policy if current else None
     written = Written(text=documents.dump(recipe), recipe=recipe, privacy_policy=policy)
@@ -95,7 +95,7 @@ def adopt(
     if run and run.recipe == recipe:
         add_part(Reproduction, investigation, version=version, run=run)
     if origin == Way.MINIMIZED:
-        reach(investigation, Investigation.Stage.MINIMIZED)
+        advance(investigation, Investigation.Stage.MINIMIZED)
     return version
 
 

@@ -9,7 +9,7 @@ from capsules.runs.models import Capsule, RegisteredTarget, Run
 from faultcap.errors import Refusal
 from faultcap.spec.loading import parse_recipe
 from investigations.workflow import history
-from investigations.workflow.access import add_part, hold, reach
+from investigations.workflow.access import add_part, advance, lock
 from investigations.workflow.models import Investigation, Reproduction
 from investigations.workflow.progress import require_recipe, require_verified
 from investigations.workflow.reproduction.recipes import save_recipe
@@ -30,7 +30,7 @@ def reproduce(
     recipe: object = None,
 ) -> Reproduction:
     """The target and build default to those of the last time. A `recipe` is saved as a new version first."""
-    hold(investigation, actor)
+    lock(investigation, actor)
     require_verified(investigation)
     version = require_recipe(investigation) if recipe is None else save_recipe(investigation, recipe, actor=actor)
     registered = _target(investigation, target, actor)
@@ -65,16 +65,20 @@ def _target(investigation: Investigation, name: str | None, actor: Actor) -> Reg
 
 
 def note_result(sender: type, run: Run, **_: Any) -> None:
-    for attempt in Reproduction.objects.filter(run=run, investigation__content__state="live"):
+    for reproduction in Reproduction.objects.filter(run=run, investigation__content__state="live"):
         failed = run.outcome == "assertion_failed"
         if failed:
-            reach(attempt.investigation, Investigation.Stage.REPRODUCED)
+            advance(reproduction.investigation, Investigation.Stage.REPRODUCED)
         action = "reproduced" if failed else "not_reproduced"
         history.record(
-            attempt.investigation, run.started_by, action, figure=attempt.version.number, link=run.get_absolute_url()
+            reproduction.investigation,
+            run.started_by,
+            action,
+            figure=reproduction.version.number,
+            link=run.get_absolute_url(),
         )
 
 
 def refer_to_evidence(sender: type, capsule: Capsule, **_: Any) -> None:
-    for attempt in Reproduction.objects.filter(run=capsule.run_id, investigation__content__state="live"):
-        vault.link(capsule.content, refers_to=references_of(attempt.investigation))
+    for reproduction in Reproduction.objects.filter(run=capsule.run_id, investigation__content__state="live"):
+        vault.link(capsule.content, refers_to=references_of(reproduction.investigation))

@@ -13,7 +13,7 @@ from faultcap.privacy.recordings import sanitize_recording
 from faultcap.privacy.report import Classified, Report
 from faultcap.privacy.sanitizer import Sanitizer
 from investigations.workflow import history
-from investigations.workflow.access import hold
+from investigations.workflow.access import lock
 from investigations.workflow.models import Evidence, Investigation, Material
 from investigations.workflow.sources.evidence import seal_piece
 from projects.models import Actor
@@ -38,7 +38,7 @@ def kept_fields(piece: Evidence) -> list[Classified]:
 def correct(investigation: Investigation, rule: Rule | None, *, actor: Actor) -> list[Evidence]:
     """Add a rule to the project's policy, if one is given, and bring all the evidence up to that policy."""
     with transaction.atomic():
-        hold(investigation, actor)
+        lock(investigation, actor)
         policy = rules.add_rule(rule, actor=actor) if rule else rules.policy_for(actor.project)
     pieces = list(investigation.evidence.select_related("content", "details", "raw").order_by("number"))
     for piece in pieces:
@@ -63,7 +63,7 @@ def _sanitize_again(investigation: Investigation, piece: Evidence, policy: Polic
         report = afresh.report
     replaced = [piece.content, piece.details]
     with transaction.atomic():
-        hold(investigation, actor)
+        lock(investigation, actor)
         piece.origin = origin = replace(piece.origin, report=report)
         piece.material = material
         piece.content, piece.details = seal_piece(investigation, material, origin, [])

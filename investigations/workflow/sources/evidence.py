@@ -16,7 +16,7 @@ from investigations.anomalies.models import Anomaly, Import, Occurrence
 from investigations.intake import traces
 from investigations.intake.importing import import_file
 from investigations.workflow import history
-from investigations.workflow.access import add_part, hold, open_investigation
+from investigations.workflow.access import add_part, lock, open_investigation
 from investigations.workflow.models import Evidence, Investigation, Material, Origin
 from projects.errors import Conflict
 from projects.models import Actor, Role
@@ -30,13 +30,13 @@ def attach_file(investigation: Investigation, file: IO[bytes], name: str, *, act
     actor.require(Role.ANALYST)
     upload = import_file(file, name, anomaly_id=_anomaly(investigation).id, scope=investigation.scope, actor=actor)
     with transaction.atomic():
-        hold(investigation, actor)
+        lock(investigation, actor)
         return _take_upload(investigation, upload, actor)
 
 
 @transaction.atomic
 def attach_occurrence(investigation: Investigation, occurrence_id: UUID, *, actor: Actor) -> Evidence:
-    hold(investigation, actor)
+    lock(investigation, actor)
     occurrence = Occurrence.objects.get_for(actor, occurrence_id)
     details = details_of(occurrence)
     return _take(
@@ -55,7 +55,7 @@ def attach_occurrence(investigation: Investigation, occurrence_id: UUID, *, acto
 @transaction.atomic
 def gather(investigation: Investigation, *, actor: Actor) -> None:
     """Take in the files that were attached to the anomaly itself."""
-    hold(investigation, actor)
+    lock(investigation, actor)
     if investigation.anomaly:
         for upload in attachments(investigation.anomaly, actor=actor).reverse():
             _take_upload(investigation, upload, actor)

@@ -7,7 +7,7 @@ from faultcap.drafting.drafting import draft
 from faultcap.errors import Refusal
 from faultcap.judge.timeline import counted
 from investigations.workflow import history
-from investigations.workflow.access import add_part, hold, reach
+from investigations.workflow.access import add_part, advance, lock
 from investigations.workflow.models import Evidence, Investigation, RecipeVersion, Verification, Verified
 from investigations.workflow.progress import latest_verification, require_verified
 from investigations.workflow.sources.evidence import gather
@@ -25,7 +25,7 @@ def verify(investigation: Investigation, *, actor: Actor) -> Verification:
     pieces = list(investigation.evidence.select_related("content", "details").order_by("number"))
     verified = _examine(investigation, pieces)
     with transaction.atomic():
-        hold(investigation, actor)
+        lock(investigation, actor)
         earlier = latest_verification(investigation)
         # An approver need not accept the same gaps twice.
         still_accepted = earlier and set(verified.gaps) <= set(earlier.verified.gaps) and verified.gaps
@@ -38,14 +38,14 @@ def verify(investigation: Investigation, *, actor: Actor) -> Verification:
             verified_by=actor,
             accepted_by=earlier.accepted_by if earlier and still_accepted else None,
         )
-        reach(investigation, Investigation.Stage.VERIFIED)
+        advance(investigation, Investigation.Stage.VERIFIED)
         history.record(investigation, actor, "source_verified")
     return verification
 
 
 @transaction.atomic
 def accept_gaps(investigation: Investigation, reason: str, *, actor: Actor) -> Verification:
-    hold(investigation, actor, Role.APPROVER)
+    lock(investigation, actor, Role.APPROVER)
     verification = require_verified(investigation)
     if not verification.has_open_gaps:
         raise Conflict("There is no gap to accept.", code="no_gaps")

@@ -1,20 +1,25 @@
-"""Sends events in the Standard Webhooks form, so that its libraries can check them."""
+"""Registering webhooks, and sending events in the Standard Webhooks form, which its libraries can check."""
 
 import base64
 import hmac
+import os
+import re
 import urllib.error
 import urllib.request
+from collections.abc import Sequence
 from http.client import HTTPException
 
 import msgspec
 from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
 
-from capsules import jobs
-from capsules.webhooks.models import Delivery, Event, Webhook
+from capsules import jobs, ledger, vault
+from capsules.webhooks.models import Address, Delivery, Event, Webhook
 from faultcap import __version__, seam
 from faultcap.errors import Refusal
 from faultcap.redirects import NoRedirects
-from projects.models import ProjectRow
+from projects.models import Actor, ProjectRow
 
 SECRET_PREFIX = "whsec_"
 ATTEMPTS = 8
@@ -63,3 +68,31 @@ def _headers(message_id: str, body: bytes, secret: str) -> dict[str, str]:
         "Webhook-Timestamp": timestamp,
         "Webhook-Signature": f"v1,{base64.b64encode(signature).decode()}",
     }
+
+
+def webhooks_of(actor: Actor) -> QuerySet[Webhook]:
+    return Webhook.objects.visible_to(actor).filter(content__state="live")
+
+
+@transaction.atomic
+def add_webhook(url: str, events: Sequence[str], *, actor: Actor) -> Webhook:
+    actor.require_operator("A webhook is registered only with `faultcap webhook add`.")
+    address = Address(url, SECRET_PREFIX + base64.b64encode(os.urandom(32)).decode())
+    content = vault.seal(actor.project, "webhook", address)
+    webhook = Webhook.objects.create(project=actor.project, host=_host_of(url), events=list(events), content=content)
+    ledger.record(actor.project, actor, "webhook.registered", webhook.id, content)
+    return webhook
+
+
+def remove_webhook(webhook: Webhook, *, actor: Actor) -> None:
+    actor.require_operator("A webhook is removed only with `faultcap webhook remove`.")
+    vault.destroy(actor.project, [webhook.content])
+    ledger.record(actor.project, actor, "webhook.removed", webhook.id)
+
+
+def _host_of(url: str) -> str:
+    if not re.fullmatch(r"https?://[\w.\[\]:-]+([/?][!-~]*)?", url, re.ASCII):
+        raise Refusal(
+            "A webhook's URL starts with http:// or https://, and has no spaces and no user name.", code="invalid_url"
+        )
+    return url.split("/")[2].partition("?")[0]
