@@ -10,7 +10,7 @@ import msgspec
 from capsules.audit.rejudging import ReplayReport, verify_replay
 from capsules.ledger.models import CHECKPOINT, RESTORED, Checkpoint, LedgerEntry
 from capsules.vault import keys, log, reading
-from capsules.vault.errors import Corrupt, Gone
+from capsules.vault.errors import Corrupt, Gone, HeldBack
 from capsules.vault.lineage import batches
 from capsules.vault.models import DESTROYED, DataKey, KeyStoreHead, Sealed
 from capsules.vault.storage import sha256_of
@@ -151,6 +151,8 @@ def check_payloads(project: Project) -> Check:
 
 
 def _open_whole(sealed: Sealed, key: bytes | None) -> None:
+    if sealed.held_back_by:
+        raise HeldBack(sealed.kind, sealed.id)
     for _ in reading.plaintext(sealed, key):
         pass
     with reading.ciphertext(sealed) as file:

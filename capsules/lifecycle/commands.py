@@ -36,5 +36,10 @@ def open_for_repair() -> None:
     store.migrate()
 
 
+def held_back_lines(count: int) -> list[str]:
+    remedy = "Restore a later key backup, or a snapshot that has their blobs."
+    return [f"Held back, since an erasure cannot search them yet: {count:,}. {remedy}"] if count else []
+
+
 def counted(counts: list[tuple[str, int]]) -> list[str]:
     return [f"  {count:>7,}  {label}" for label, count in counts]

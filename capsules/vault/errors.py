@@ -1,6 +1,7 @@
 """What the vault refuses, and why."""
 
 from datetime import datetime
+from uuid import UUID
 
 from faultcap.errors import Refusal
 
@@ -50,6 +51,20 @@ class Corrupt(Refusal):
 
     code = "store_corrupt"
     status = 500
+
+
+class Missing(Corrupt):
+    """A key or a blob is not here, and a backup may bring it back."""
+
+
+class HeldBack(Corrupt):
+    code = "held_back"
+
+    def __init__(self, kind: str, sealed_id: UUID) -> None:
+        super().__init__(
+            f"The {kind.replace('_', ' ')} {sealed_id} is held back until an erasure can search it. Restore the key "
+            "backup or the snapshot that has its missing key or content."
+        )
 
 
 class Incomplete(Refusal):

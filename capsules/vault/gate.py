@@ -2,6 +2,9 @@
 
 Whoever seals holds the gate, shared, until their transaction ends. Whoever destroys closes it for a moment.
 So once an erasure has passed through, every earlier write is visible to it, and every later one knows of it.
+
+The gate comes before every other lock, and no code can take it later. Each transaction of the main database holds it
+from its first statement, and one that holds it shared cannot close it: its removals are applied when it commits.
 """
 
 import fcntl
@@ -9,8 +12,10 @@ import os
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import Any
 
 from django.conf import settings
 from django.db import connection, connections, transaction
@@ -26,6 +31,22 @@ OPENING = 0.11
 """Seconds between two batches: enough for a writer that SQLite has put to sleep to try again."""
 GATE = int.from_bytes(b"fc-gate")
 _ONE_THREAD = threading.Lock()
+_CLOSED = ContextVar("closed", default=False)
+_TAKING = ("SELECT pg_advisory_xact_lock_shared(%s)", "SELECT pg_advisory_xact_lock(%s)")
+
+
+def take_first(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:
+    """Wraps every statement that PostgreSQL's main database is sent."""
+    database = context["connection"]
+    begins = database.in_atomic_block and database.connection.info.transaction_status.name == "IDLE"
+    if begins and not (sql in _TAKING and params == [GATE]):
+        with database.wrap_database_errors:
+            database.connection.execute(_TAKING[0], [GATE])
+    return execute(sql, params, many, context)
+
+
+def can_close() -> bool:
+    return _CLOSED.get() or not connection.in_atomic_block
 
 
 def _lock(function: str, number: int = GATE) -> None:
@@ -75,9 +96,15 @@ def _file_lock() -> Iterator[None]:
 
 @contextmanager
 def closed() -> Iterator[None]:
+    if not can_close():
+        raise RuntimeError("Closing the gate inside a writer's transaction can deadlock. Close it before, or after.")
     with transaction.atomic():
         _lock("pg_advisory_xact_lock")
-        yield
+        before = _CLOSED.set(True)
+        try:
+            yield
+        finally:
+            _CLOSED.reset(before)
 
 
 @contextmanager

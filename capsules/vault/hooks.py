@@ -4,11 +4,21 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
 from capsules import vault
+from capsules.vault import gate
 from projects.models import Actor
 from projects.signals import store_opened
+
+
+@receiver(connection_created)
+def order_locks(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    is_main = connection.alias == "default" and connection.vendor == "postgresql"
+    if is_main and gate.take_first not in connection.execute_wrappers:
+        connection.execute_wrappers.insert(0, gate.take_first)
 
 
 @receiver(store_opened)

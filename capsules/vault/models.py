@@ -30,6 +30,9 @@ class SealedQuerySet(models.QuerySet["Sealed"]):
     def keyed(self) -> "SealedQuerySet":
         return self.filter(state__in=KEYED)
 
+    def held_back(self) -> "SealedQuerySet":
+        return self.keyed().filter(held_back_by__isnull=False)
+
     def delete(self) -> NoReturn:
         _refuse_delete()
 
@@ -47,6 +50,7 @@ class Sealed(models.Model):
     size = models.BigIntegerField()
     digest = models.CharField(max_length=64, db_comment="SHA-256 of the ciphertext.")
     inline = models.BinaryField(null=True, db_comment="Ciphertext. Null when it is in a blob or destroyed.")
+    held_back_by = models.JSONField(null=True, db_comment="The ids of the erasures that could not search it yet.")
 
     objects = SealedQuerySet.as_manager()
 
@@ -54,6 +58,7 @@ class Sealed(models.Model):
         indexes = [
             models.Index(fields=["project", "kind", "created_at"]),
             models.Index(fields=["id"], condition=models.Q(state=State.SUPPRESSED), name="suppressed"),
+            models.Index(fields=["project"], condition=models.Q(held_back_by__isnull=False), name="held_back"),
         ]
 
     def delete(self, *args: Any, **kwargs: Any) -> NoReturn:

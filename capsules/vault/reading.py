@@ -12,7 +12,7 @@ from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
 from capsules.vault import cipher, replay
-from capsules.vault.errors import Corrupt, Gone
+from capsules.vault.errors import Corrupt, Gone, HeldBack, Missing
 from capsules.vault.lineage import among, batches
 from capsules.vault.models import DESTROYED, DataKey, Sealed, State
 from capsules.vault.rootkey import Keyring
@@ -27,6 +27,8 @@ def require(*sealeds: Sealed) -> None:
     for sealed in sealeds:
         if not sealed.is_live:
             raise Gone(sealed.kind, sealed.state, sealed.changed_at)
+        if sealed.held_back_by:
+            raise HeldBack(sealed.kind, sealed.id)
 
 
 @overload
@@ -42,8 +44,8 @@ def unseal_many(sealeds: Iterable[Sealed | None], as_type: type[T]) -> dict[UUID
 @overload
 def unseal_many(sealeds: Iterable[Sealed | None], as_type: Any = Any) -> dict[UUID, Any]: ...
 def unseal_many(sealeds: Iterable[Sealed | None], as_type: Any = Any) -> dict[UUID, Any]:
-    """The values by sealed id, in one query. What is gone is left out."""
-    live = {sealed.id: sealed for sealed in sealeds if sealed and sealed.is_live}
+    """The values by sealed id, in one query. What is gone or held back is left out."""
+    live = {sealed.id: sealed for sealed in sealeds if sealed and sealed.is_live and not sealed.held_back_by}
     found = keys_of(live)
     values = {}
     for sealed in live.values():
@@ -125,7 +127,9 @@ def _decrypted(sealed: Sealed, key: bytes, source: IO[bytes]) -> Iterator[bytes]
 def _explain_loss(sealed: Sealed, what: str, remedy: str) -> NoReturn:
     """The row may be a moment, or a restore, behind the erasure log. If the log is silent, it is corruption."""
     replay.catch_up()
+    if entry := next((each for each in replay.pending() if each.action in DESTROYED and sealed.id in each.ids), None):
+        raise Gone(sealed.kind, entry.action, entry.at)
     state, at = Sealed.objects.filter(id=sealed.id).values_list("state", "changed_at").first() or (State.DELETED, None)
     if state in DESTROYED:
         raise Gone(sealed.kind, state, at)
-    raise Corrupt(f"The {what} of {sealed.kind} {sealed.id} is missing, and was never destroyed. {remedy}")
+    raise Missing(f"The {what} of {sealed.kind} {sealed.id} is missing, and was never destroyed. {remedy}")

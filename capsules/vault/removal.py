@@ -1,6 +1,7 @@
 """Destroying, revoking and suppressing. Each goes through the erasure log, so no rollback or restore undoes it."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from uuid import UUID
 
 from capsules.vault import lineage, log, replay
@@ -34,6 +35,20 @@ def log_removal(project: Project, name: str, object_id: str) -> None:
     replay.append(project.pk, "removed", name=name, object=object_id)
 
 
+def hold_back(project: Project, erasure_id: UUID, ids: Collection[UUID]) -> None:
+    """Keep these unreadable for an erasure, and release any others that it held. Call it with the gate closed."""
+    rows, erasure = Sealed.objects.filter(project=project), str(erasure_id)
+    held = dict(rows.held_back().values_list("id", "held_back_by"))
+    by_holders = defaultdict(list)
+    for sealed_id in {*ids, *held}:
+        holders = set(held.get(sealed_id, ()))
+        if (erasure in holders) != (sealed_id in ids):
+            by_holders[frozenset(holders ^ {erasure})].append(sealed_id)
+    for changed, group in by_holders.items():
+        for batch in lineage.batches(group):
+            rows.filter(id__in=batch).update(held_back_by=sorted(changed) or None)
+
+
 def _ids(project: Project, sealeds: Iterable[Sealed]) -> list[UUID]:
     ids = [sealed.id for sealed in sealeds]
     own = Sealed.objects.filter(project=project).values_list("id", flat=True)
@@ -52,5 +67,6 @@ def carry_out(project_id: UUID, action: log.Action, ids: Sequence[UUID]) -> None
 
 
 def _stray_parts(owners: list[UUID], states: Sequence[State]) -> list[UUID]:
+    logged = set(owners)
     parts = Edge.objects.filter(relation=Relation.PART_OF, child__state__in=states).values_list("child", flat=True)
-    return [part for batch in lineage.batches(owners) for part in parts.filter(parent__in=batch)]
+    return [part for batch in lineage.batches(owners) for part in parts.filter(parent__in=batch) if part not in logged]

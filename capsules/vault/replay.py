@@ -6,7 +6,7 @@ and its repetition on a restored snapshot or key store.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -103,8 +103,20 @@ def _apply_to_keys(head: KeyStoreHead, entry: log.Entry) -> None:
     head.save(update_fields=["applied", "applied_hash"])
 
 
+def applied_to_main() -> int:
+    return LogPosition.objects.values_list("applied", flat=True).first() or 0
+
+
+def pending() -> Iterator[log.Entry]:
+    """What the key store has applied and the main database has not, as happens inside a writer's transaction."""
+    return map(log.read, range(applied_to_main() + 1, KeyStoreHead.objects.get().applied + 1))
+
+
 def _catch_up_main(last: int) -> None:
-    while (LogPosition.objects.values_list("applied", flat=True).first() or 0) < last:
+    if not gate.can_close():
+        transaction.on_commit(lambda: _catch_up_main(last))
+        return
+    while applied_to_main() < last:
         with gate.closed():
             position, _ = LogPosition.objects.get_or_create(pk=1)
             for seq in itertools.islice(range(position.applied + 1, last + 1), ENTRIES_AT_ONCE):

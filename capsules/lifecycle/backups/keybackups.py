@@ -13,6 +13,7 @@ from django.db.models import Max
 from capsules.ledger.models import Checkpoint, LedgerEntry
 from capsules.lifecycle.backups import archive, outputs, upgrading
 from capsules.lifecycle.backups.models import KeyBackup, Snapshot
+from capsules.lifecycle.erasure.running import finish_outstanding
 from capsules.vault import gate, keys, log, replay, rootkey, scrubbing, sweeping
 from capsules.vault.errors import Corrupt
 from capsules.vault.lineage import batches
@@ -133,6 +134,7 @@ def restore(backup: archive.Reader) -> int:
         sweeping.spare_present_keys()
         gained = DataKey.objects.count() - before
     replay.catch_up()
+    finish_outstanding()
     scrubbing.scrub_keys()
     return max(gained, 0)
 

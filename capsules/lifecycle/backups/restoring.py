@@ -5,8 +5,6 @@ so nothing erased is ever served, and a restore that is cut short changes nothin
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
-from uuid import UUID
 
 from django.contrib.sessions.models import Session
 from django.core.files import File
@@ -17,8 +15,7 @@ from django.db import connection, connections
 from capsules.audit import verifying
 from capsules.ledger import chain
 from capsules.lifecycle.backups import archive, upgrading
-from capsules.lifecycle.backups.models import Snapshot
-from capsules.lifecycle.backups.snapshots import kept_models, main_models
+from capsules.lifecycle.backups.snapshots import kept_models, main_models, opened
 from capsules.lifecycle.erasure.running import finish_outstanding
 from capsules.vault import gate, keys, log, replay, sweeping
 from capsules.vault.models import KeyStoreHead
@@ -28,7 +25,7 @@ from projects.models import Project
 @contextmanager
 def checked(name: str, public_key: str | None = None) -> Iterator[archive.Reader]:
     """Open a snapshot, by path or by its id in the catalog, if it is whole and was taken from this store."""
-    with _opened(name) as file, archive.reading(file, name, "snapshot") as snapshot:
+    with opened(name) as file, archive.reading(file, name, "snapshot") as snapshot:
         if public_key is None and not KeyStoreHead.objects.exists():
             raise snapshot.refusal("there is no key store here to open it with. Add --keys and a key backup.")
         if snapshot.header.public_key != (public_key or keys.public_key()):
@@ -40,16 +37,6 @@ def require_whole(path: str | Path, purpose: archive.Purpose) -> None:
     """The check that needs no store, so that none is made or migrated for a file that is no use."""
     with archive.opened(Path(path)) as file, archive.reading(file, str(path), purpose):
         pass
-
-
-def _opened(name: str) -> IO[bytes]:
-    try:
-        listed = Snapshot.objects.filter(id=UUID(name), removed_at=None).first()
-    except ValueError:
-        listed = None
-    if listed and listed.in_blob_storage and default_storage.exists(listed.location):
-        return default_storage.open(listed.location)
-    return archive.opened(Path(listed.location if listed else name))
 
 
 def restore(snapshot: archive.Reader) -> None:

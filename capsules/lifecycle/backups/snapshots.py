@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import IO
+from uuid import UUID
 
 from django.apps import apps
 from django.conf import settings
@@ -16,9 +17,9 @@ from capsules import jobs
 from capsules.jobs.models import Job
 from capsules.lifecycle.backups import archive, outputs
 from capsules.lifecycle.backups.models import Snapshot
-from capsules.vault import cipher
+from capsules.vault import cipher, replay
 from capsules.vault.errors import Corrupt
-from capsules.vault.models import DataKey, LogPosition, Sealed
+from capsules.vault.models import DataKey, Sealed
 from capsules.vault.storage import sha256_of, spool
 from faultcap import seam
 from projects.models import Actor, Role
@@ -61,7 +62,7 @@ def take(out: Path | None = None) -> Taken:
 def _write(file: IO[bytes]) -> Taken:
     with archive.writing(file, "snapshot") as writer:
         with archive.one_moment("default"):
-            writer.header.log_position = LogPosition.objects.values_list("applied", flat=True).first() or 0
+            writer.header.log_position = replay.applied_to_main()
             for model in kept_models():
                 writer.add_table(model)
             in_blobs = list(Sealed.objects.keyed().filter(inline=None).only("id"))
@@ -83,6 +84,17 @@ def _add_blob(writer: archive.Writer, sealed: Sealed) -> bool:
     with blob:
         writer.add(sealed.blob_name, blob.chunks(cipher.CHUNK))
     return True
+
+
+def opened(name: str) -> IO[bytes]:
+    """By path, or by its id in the catalog."""
+    try:
+        listed = Snapshot.objects.filter(id=UUID(name), removed_at=None).first()
+    except ValueError:
+        listed = None
+    if listed and listed.in_blob_storage and default_storage.exists(listed.location):
+        return default_storage.open(listed.location)
+    return archive.opened(Path(listed.location if listed else name))
 
 
 def is_due() -> bool:

@@ -8,8 +8,9 @@ from django.conf import settings
 from capsules import vault
 from capsules.lifecycle.backups import keybackups, restoring, rotation
 from capsules.lifecycle.backups.api import KeyBackupSerializer
-from capsules.lifecycle.commands import UpkeepCommand, open_for_repair
+from capsules.lifecycle.commands import UpkeepCommand, held_back_lines, open_for_repair
 from capsules.vault import rootkey
+from capsules.vault.models import Sealed
 from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.terminal import confirm
@@ -49,7 +50,11 @@ class Command(UpkeepCommand):
         open_for_repair()
         with keybackups.checked(path) as backup:
             gained = keybackups.restore(backup)
-        self.report({"keys_restored": gained}, f"Keys restored: {gained:,}. Those destroyed since stay destroyed.")
+        self.report(
+            {"keys_restored": gained},
+            f"Keys restored: {gained:,}. Those destroyed since stay destroyed.",
+            *held_back_lines(Sealed.objects.held_back().count()),
+        )
 
     def _rotate(self, out: Path, yes: bool) -> None:
         rotation.require_ready(out)

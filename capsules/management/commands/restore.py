@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from capsules.lifecycle.backups import keybackups, restoring
-from capsules.lifecycle.commands import UpkeepCommand, open_for_repair
+from capsules.lifecycle.commands import UpkeepCommand, held_back_lines, open_for_repair
+from capsules.vault.models import Sealed
 from faultcap.errors import Refusal
 from faultcap.terminal import confirm
 from projects.models import Project
@@ -47,8 +48,10 @@ class Command(UpkeepCommand):
             if backup:
                 keybackups.restore(backup)
             restoring.restore(snapshot)
+        held_back = Sealed.objects.held_back().count()
         self.report(
-            {"restored": snapshot.header.id, "taken_at": snapshot.header.taken_at},
+            {"restored": snapshot.header.id, "taken_at": snapshot.header.taken_at, "held_back": held_back},
             f"Restored the snapshot of {taken}. What was erased or revoked since stays so.",
             "A regression case that was promoted after it blocks the gate until it is retired on the Corpus page.",
+            *held_back_lines(held_back),
         )
