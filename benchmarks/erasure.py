@@ -5,6 +5,7 @@ person who is erased, and nine in ten are past their retention period. At each s
 `faultcap retention` run on a copy of the home folder, as real processes; their time, less that of a command that
 only opens the store, and their peak memory are taken. At the larger size both then run again while this process
 posts reports to the API view as fast as it can, and that rate is set against the rate just before and just after.
+An erasure is also left to one `faultcap worker` and to two, each time on a fresh copy.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -32,6 +34,7 @@ PERSON = "ann.okafor@example.test"
 ERASE = ("erase", "--project", "shop", "--subject", PERSON, "--yes")
 RETENTION = ("retention",)
 BATCH = 250
+WORKERS_START_SECONDS = 6
 chance = random.Random(1)
 
 
@@ -118,6 +121,37 @@ def alone(home: Path, stored: int) -> tuple[dict[str, float], list[bool]]:
     return seconds, met
 
 
+def by_workers(home: Path, workers: int) -> float:
+    """Seconds from asking for an erasure to its receipt."""
+    from django.db import connections
+
+    connections.close_all()
+    copy = Path(shutil.copytree(home, home.with_name("copy")))
+    environment = os.environ | {"FAULTCAP_HOME": str(copy)}
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, copy)
+        for _ in range(workers):
+            words = [FAULTCAP, "worker", "--queue", "upkeep"]
+            worker = stack.enter_context(subprocess.Popen(words, env=environment, stderr=subprocess.DEVNULL))
+            stack.callback(worker.terminate)
+        return float(subprocess.check_output([sys.executable, "-m", "benchmarks.erasure", "--ask"], env=environment))
+
+
+def ask_workers() -> float:
+    from capsules.lifecycle.erasure import services
+    from projects.models import Project
+
+    time.sleep(WORKERS_START_SECONDS)
+    began = time.perf_counter()
+    erasure = services.begin(services.describe(actor=Project.objects.get().operator(), subjects=[PERSON]))
+    while not erasure.receipt:
+        assert not erasure.job.error, erasure.job.error
+        time.sleep(0.2)
+        erasure.refresh_from_db()
+    assert erasure.receipt["counts"]["occurrence"]
+    return time.perf_counter() - began
+
+
 def beside_intake(home: Path, token: str, words: tuple[str, ...]) -> float:
     """Intake's rate while the command runs, as a share of its usual rate."""
     from django.test import Client
@@ -147,10 +181,17 @@ def beside_intake(home: Path, token: str, words: tuple[str, ...]) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="2,500 and 5,000 occurrences")
-    small, large = (2_500, 5_000) if parser.parse_args().quick else (10_000, 100_000)
+    parser.add_argument("--ask", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
+    if args.ask:
+        django.setup()
+        print(ask_workers())
+        return 0
+    small, large = (2_500, 5_000) if args.quick else (10_000, 100_000)
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder, "home")
-        os.environ.update(FAULTCAP_HOME=str(home), DJANGO_SETTINGS_MODULE="faultcap_site.settings")
+        os.environ["FAULTCAP_HOME"] = str(home)
         django.setup()
         from projects.access.tokens import actor_for_token
 
@@ -160,6 +201,9 @@ def main() -> int:
         fill(actor_for_token(token), range(small, large))
         at_large, met_large = alone(home, large)
         met = met_small + met_large
+        one, two = by_workers(home, 1), by_workers(home, 2)
+        report(f"erasure at {large:,} by one worker", one, unit=" s")
+        met.append(report("two workers against one", one / two, at_least=1.5, unit="x"))
         for name, words in (("erasure", ERASE), ("retention", RETENTION)):
             growth = at_large[name] / at_small[name]
             met.append(report(f"{name} time, {large:,} against {small:,}", growth, at_most=large / small, unit="x"))

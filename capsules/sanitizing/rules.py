@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from capsules import ledger, vault
 from capsules.sanitizing.models import PrivacyRules
 from capsules.vault.models import Sealed
+from faultcap.privacy.fields import snake
 from faultcap.privacy.policy import Policy, Rule, check_policy, rule_problems
 from faultcap.privacy.report import Report
 from faultcap.privacy.sanitizer import Sanitizer
@@ -38,6 +39,18 @@ def policy_labelled(project: Project, label: str) -> Policy:
     number = label.partition(".")[2]
     version = versions_of(project).filter(number=number).first() if number.isdecimal() else None
     return version.policy if version else Policy()
+
+
+def ever_replaced(project: Project, identifier_type: str) -> bool:
+    """Whether some version of the policy gave pseudonyms to ids of this type."""
+    for policy in (version.policy for version in versions_of(project)):
+        names = [identifier_type, *policy.identifier_fields(identifier_type)]
+        selectors = [f"_{snake(rule.field or rule.path or '')}" for rule in policy.rules if rule.treat == "personal"]
+        # A rule on `user` or on `id` covers `user.id`.
+        endings = tuple(f"_{snake(part)}" for name in names for part in (name, *name.split(".")))
+        if any(selector.endswith(endings) for selector in selectors):
+            return True
+    return False
 
 
 def sanitizer_for(project: Project) -> Sanitizer:

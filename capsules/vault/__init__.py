@@ -10,7 +10,7 @@ from capsules.vault.reading import require, stream, unseal, unseal_many, unseale
 from capsules.vault.removal import destroy, lift, log_removal, revoke, revoke_reference, suppress
 from capsules.vault.replay import catch_up, on_removal
 from capsules.vault.sealing import Draft, seal, seal_file, seal_many
-from capsules.vault.subjects import identifier_fields
+from capsules.vault.subjects import gets_pseudonyms, identifier_fields
 from faultcap.signatures import signature_holds
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "catch_up",
     "destroy",
     "erasure_counter",
+    "gets_pseudonyms",
     "identifier_fields",
     "inherit_subjects",
     "keyed_digest",

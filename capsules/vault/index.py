@@ -5,11 +5,12 @@ import itertools
 from collections.abc import Iterable
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from capsules.vault import gate
 from capsules.vault.keys import derive, store_secret
-from capsules.vault.models import DataKey, Sealed, Term
+from capsules.vault.lineage import batches
+from capsules.vault.models import DataKey, Edge, Sealed, Term
 from capsules.vault.subjects import WORD, fold
 from projects.models import Project
 
@@ -45,10 +46,29 @@ def search(project: Project, kind: str, query: str, limit: int = 1000) -> list[U
     return list(DataKey.objects.filter(serial__in=newest).order_by("-serial").values_list("id", flat=True))
 
 
-def declared_about(digest: str) -> Iterable[UUID]:
+def declared_about(digest: str) -> QuerySet[DataKey, UUID]:
     """The objects that were sealed with this subject in their `subjects`."""
     serials = Term.objects.filter(digest=subject_term(digest)).values("serial")
     return DataKey.objects.filter(serial__in=serials).values_list("id", flat=True)
+
+
+def nearest_declared(ids: Iterable[UUID], digests: Iterable[str]) -> set[str]:
+    """Those of the subjects that these objects were sealed with or, if none, the nearest that they came from."""
+    by_term = {subject_term(digest): digest for digest in digests}
+    level, seen = set(ids), set()
+    while level:
+        seen |= level
+        parents, declared = set(), set()
+        for batch in batches(level):
+            serials = DataKey.objects.filter(id__in=batch).values("serial")
+            declared.update(
+                Term.objects.filter(serial__in=serials, digest__in=by_term).values_list("digest", flat=True)
+            )
+            parents.update(Edge.objects.filter(child__in=batch).values_list("parent", flat=True))
+        if declared:
+            return {by_term[term] for term in declared}
+        level = parents - seen
+    return set()
 
 
 def inherit_subjects(heir: Sealed, sources: Iterable[Sealed]) -> None:

@@ -17,6 +17,10 @@ from faultcap.signatures import message
 from projects.home import secret_file
 from projects.models import Project
 
+PSEUDONYM_KEY = 40
+FORMAT_1_PSEUDONYM_KEY = 32
+"""A key's length in bytes tells erasure whether a project can hold the pseudonyms that format 1 made."""
+
 
 def store_secret() -> bytes:
     # Plain SQL, since every report asks several times and building the query costs more than running it.
@@ -69,7 +73,7 @@ def pseudonym_keys(project: Project) -> list[bytes]:
     store_secret()
     with gate.in_turn(f"pseudonyms/{project.pk}"):
         if not _stored_pseudonym_keys(project):
-            wrapped = rootkey.Keyring().wrap(os.urandom(32))
+            wrapped = rootkey.Keyring().wrap(os.urandom(PSEUDONYM_KEY))
             DataKey.objects.create(id=seam.new_id(), project_id=project.pk, wrapped=wrapped, makes_pseudonyms=True)
         return _stored_pseudonym_keys(project)
 

@@ -24,7 +24,7 @@ from capsules.vault.lineage import Lineage
 from capsules.vault.models import KEYS, DataKey, Edge, ProjectMark, Sealed, State, Suppression
 from capsules.vault.rootkey import Keyring
 from capsules.vault.storage import sha256_of, spool
-from capsules.vault.subjects import Hasher, Identifier, Matcher, Needle
+from capsules.vault.subjects import RAW_KIND, Hasher, Identifier, Matcher, Needle, wrongly_turned_away
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.models import Project
@@ -67,8 +67,6 @@ class _Door:
 
     def admit(self, draft: Draft, plain: IO[bytes]) -> _Pending | None:
         subjects = {n.digest for subject in draft.subjects for n in self.hasher.needles(Identifier.parse(subject))}
-        if self.suppressed and (subjects & self.suppressed.digests or self.suppressed.found_in(passages(plain))):
-            return None
         sealed = Sealed(
             id=seam.new_id(),
             project=self.project,
@@ -77,17 +75,34 @@ class _Door:
             created_at=seam.now(),
             size=plain.seek(0, os.SEEK_END),
         )
+        edges = lineage.edges_of(sealed, draft.lineage)
+        plain.seek(0)
+        if self.suppressed and _names_the_erased(self.suppressed, draft.kind, plain, subjects, edges):
+            return None
         plain.seek(0)
         terms = {*index.word_terms(self.secret, self.project.pk, draft.kind, draft.words)}
         terms.update(map(index.subject_term, subjects))
-        return _Pending(sealed, os.urandom(32), terms, lineage.edges_of(sealed, draft.lineage))
+        return _Pending(sealed, os.urandom(32), terms, edges)
+
+
+def _names_the_erased(erased: Matcher, kind: str, plain: IO[bytes], subjects: set[str], edges: list[Edge]) -> bool:
+    if subjects & erased.digests:
+        return True
+    for digest in erased.found_in(passages(plain)):
+        # The text may be there only as the pseudonym of someone whom this is about.
+        rivals = [] if kind == RAW_KIND else erased.rivals.get(digest, [])
+        if subjects.isdisjoint(rivals) and not index.nearest_declared((edge.parent_id for edge in edges), rivals):
+            return True
+    return False
 
 
 @functools.lru_cache(maxsize=64)
 def _turned_away(secret: bytes, project_id: UUID, counter: int) -> tuple[datetime | None, Matcher | None]:
     """When the project was erased, and who was erased from it. `counter` moves whenever either changes."""
     erased_at = ProjectMark.objects.filter(pk=project_id).values_list("erased_at", flat=True).first()
-    needles = [Needle(*row) for row in Suppression.objects.filter(project_id=project_id).values_list("shape", "digest")]
+    rows = Suppression.objects.filter(project_id=project_id).values_list("erasure_id", "shape", "digest")
+    wrong = {each for listed in wrongly_turned_away for each in listed(project_id)} if rows else set()
+    needles = [Needle(shape, digest) for erasure, shape, digest in rows if (erasure, digest) not in wrong]
     return erased_at, Matcher(Hasher(secret, project_id), needles) if needles else None
 
 

@@ -8,15 +8,24 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 from uuid import UUID
 
 from capsules.vault.decoding import Passage
 from capsules.vault.keys import derive
+from capsules.vault.names import split_names
+from faultcap.privacy.pseudonyms import IPV4
 from projects.models import Project
 
 identifier_fields: list[Callable[[Project, str], Iterable[str]]] = []
 """Each gives the field names in which a project keeps identifiers of one type."""
+gets_pseudonyms: list[Callable[[Project, str], bool]] = []
+"""Each says whether a project's rules ever replaced ids of one type."""
+wrongly_turned_away: list[Callable[[UUID], Iterable[tuple[UUID, str]]]] = []
+"""Each gives, for a project, the erasures and digests of suppressions that may be other people's identifiers."""
+RAW_KIND = "raw_artifact"
+"""What is stored as it came, and so holds no pseudonyms."""
 
 WORD = re.compile(r"[^\W_]+")
 TOKEN = re.compile(r"[\w.+@-]+")
@@ -37,6 +46,9 @@ OWNED_NUMBERS = (
     re.compile(r'"(\w{1,60}?)s?":\s*\[?\s*\{[^{}]{0,400}?"id":\s*"?' + NUMBER),
     re.compile(r"(?<![a-z])([a-z]{1,30}?)s?(?:/| #?)" + NUMBER),
 )
+SPACED_DIGITS = re.compile(r"[0-9](?:[ ()./\u2010-\u2015-]{0,3}[0-9]){8,60}")
+LETTER = r"[^\W\d_]"
+MOST_NAMES = 5
 SHORTEST_UNBOUNDED = 6
 """Where values run together, anything shorter would be found by chance."""
 SELF_EVIDENT_DIGITS = 9
@@ -58,6 +70,11 @@ class Identifier(NamedTuple):
 class Needle(NamedTuple):
     shape: str
     digest: str
+
+
+def rival_needle(needle: Needle, rival: str) -> Needle:
+    """Says that the needle's text is also the pseudonym of someone else, the subject with the digest `rival`."""
+    return Needle(f"rival {needle.digest}", rival)
 
 
 def as_meant(text: str) -> str:
@@ -98,29 +115,41 @@ class Hasher:
             if len(value) < SELF_EVIDENT_DIGITS:
                 return found
         digits = "".join(words)
-        spellings = [words, [digits]] if digits.isdecimal() and len(digits) >= SELF_EVIDENT_DIGITS else [words]
-        return found + [
-            Needle(" ".join(["words", *(str(len(word)) for word in spelling)]), self.digest(" ".join(spelling)))
-            for spelling in spellings
-            if spelling
-        ]
+        if digits.isdecimal() and len(digits) >= SELF_EVIDENT_DIGITS and not IPV4.fullmatch(value):
+            # A long number is the same however it is spaced.
+            shape = f"digits {len(digits)}"
+            return [*found, Needle(shape, self.digest(" ".join(words))), Needle(shape, self.digest(digits))]
+        if words:
+            found.append(Needle(" ".join(["words", *(str(len(word)) for word in words)]), self.digest(" ".join(words))))
+        return found
 
 
 class Matcher:
     def __init__(self, hasher: Hasher, needles: Iterable[Needle]) -> None:
         self.hasher = hasher
-        needles = list(needles)
-        self.digests = {needle.digest for needle in needles}
-        shapes = [shape.split() for shape in {needle.shape for needle in needles}]
-        self._fields = ["field"] in shapes
+        self.digests: set[str] = set()
+        self.rivals: dict[str, list[str]] = {}
+        shapes = set()
+        for shape, digest in needles:
+            if shape.startswith("rival "):
+                self.rivals.setdefault(shape.removeprefix("rival "), []).append(digest)
+            else:
+                self.digests.add(digest)
+                shapes.add(tuple(shape.split()))
+        self._fields = ("field",) in shapes
         self._emails = [(int(shape[1]), int(shape[2])) for shape in shapes if shape[0] == "email"]
+        self._digits = {int(shape[1]) for shape in shapes if shape[0] == "digits"}
         self._bounded: list[re.Pattern[str]] = []
         self._unbounded: list[re.Pattern[str]] = []
+        self._last_name_first: list[re.Pattern[str]] = []
         for lengths in (shape[1:] for shape in shapes if shape[0] == "words"):
-            words = r"[\W_]{1,3}".join(rf"[^\W_]{{{length}}}" for length in lengths)
+            words = _words_of(lengths)
             self._bounded.append(re.compile(rf"(?<![^\W_])(?=({words})(?![^\W_]))"))
             long_enough = sum(map(int, lengths)) >= SHORTEST_UNBOUNDED
             self._unbounded.append(re.compile(f"(?=({words}))") if long_enough else self._bounded[-1])
+            for cut in range(1, len(lengths)) if len(lengths) <= MOST_NAMES else ():
+                last, first = _words_of(lengths[cut:], LETTER), _words_of(lengths[:cut], LETTER)
+                self._last_name_first.append(re.compile(rf"(?<![^\W_])(?=({last})[,;][ +]?({first})(?![^\W_]))"))
 
     def found_in(self, passages: Iterable[Passage]) -> set[str]:
         """The digests of the needles that one payload holds."""
@@ -141,9 +170,27 @@ class Matcher:
         forms = set(self._addresses(text, bounded))
         for pattern in self._bounded if bounded else self._unbounded:
             forms.update(" ".join(WORD.findall(words)) for words in set(pattern.findall(text)))
+        if self._last_name_first:
+            names = [f"{first} {last}" for pattern in self._last_name_first for last, first in pattern.findall(text)]
+            forms.update(" ".join(WORD.findall(name)) for name in (*names, *split_names(text)))
+        if self._digits:
+            forms.update(self._numbers(text, bounded))
         if self._fields:
             forms.update(_numbers_by_field(text))
         return self.digests.intersection(map(self.hasher.digest, forms))
+
+    def _numbers(self, text: str, bounded: bool) -> Iterator[str]:
+        for match in SPACED_DIGITS.finditer(text):
+            groups = WORD.findall(match[0])
+            digits, before = "".join(groups), text[match.start() - 1 : match.start()]
+            cuts = list(accumulate(map(len, groups), initial=0) if bounded else range(len(digits) + 1))
+            starts, ends = cuts[before.isalpha() and bounded :], cuts
+            if bounded and text[match.end() : match.end() + 1].isalnum():
+                ends = cuts[:-1]
+            # What follows another country's code is another number. In a form, though, `+` is a space.
+            if before == "+" and not text[match.start() - 2 : match.start() - 1].isalnum():
+                starts = [0]
+            yield from (digits[at : at + length] for at in starts for length in self._digits if at + length in ends)
 
     def _addresses(self, text: str, bounded: bool) -> Iterator[str]:
         at = text.find("@") if self._emails else -1
@@ -156,6 +203,10 @@ class Matcher:
                 if start >= 0 and not longer:
                     yield text[start : start + length]
             at = text.find("@", at + 1)
+
+
+def _words_of(lengths: Iterable[str], sign: str = r"[^\W_]") -> str:
+    return r"[\W_]{1,3}".join(f"{sign}{{{length}}}" for length in lengths)
 
 
 def _numbers_by_field(text: str) -> Iterator[str]:

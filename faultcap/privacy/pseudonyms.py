@@ -12,7 +12,8 @@ import string
 import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import date
-from functools import cache
+from functools import cache, partial
+from typing import NamedTuple
 
 from faultcap.privacy import markers
 from faultcap.privacy.vocabulary import NEVER_A_NAME
@@ -28,6 +29,7 @@ PART = re.compile(rf"(?P<kept>{markers.ANY.pattern})|@(?P<domain>[\w-]+(?:\.[\w-
 RESERVED_DOMAIN = re.compile(r"(?:.*\.)?(?:example\.(?:com|org|net)|test|example|invalid|localhost|local)", re.I)
 IPV4 = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])(?:\.(?!$)|$)){4}")
 NUMBER = re.compile(r"\+?(?:[ ().-]{0,3}[0-9]){7,19}")
+NUMBERED = re.compile(r"[^\s\d@]*\d\S*")
 DATE = re.compile(r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}")
 OCTETS = {1: range(10), 2: range(10, 100), 3: [octet for octet in range(100, 224) if octet != 127]}
 HIGH_OCTETS = range(224, 256)
@@ -36,9 +38,14 @@ Alphabet = Sequence[str] | Sequence[int]
 
 
 class Pseudonyms:
-    def __init__(self, key: bytes) -> None:
+    def __init__(self, key: bytes, *, backwards: bool = False, format_1: bool = False) -> None:
+        """`backwards` undoes them. `format_1` makes them as that format did, for finding those that it stored."""
+        self._step = -1 if backwards else 1
+        self._format_1 = format_1
+        self.sizes: list[int] | None = None
+        """Set it to a list, to be told how many values have the shape of each part."""
         self._keyed = hashlib.blake2b(key=key, digest_size=32, person=b"pseudonym")
-        self._words: dict[str, str] = {}
+        self._words: dict[tuple[str, frozenset[str]], str] = {}
 
     def of(self, value: str) -> str:
         """It depends on the key and the value alone, whichever field held it, so erasure can work it out again."""
@@ -50,31 +57,33 @@ class Pseudonyms:
             return day + value[10:]
         if NUMBER.fullmatch(value):
             return self._number(value)
-        return PART.sub(self._part, value)
+        # If `user` were kept in `user7`, its pseudonym would be `user3`, who is likely to be someone else.
+        numbered = not self._format_1 and NUMBERED.fullmatch(markers.ANY.sub("", value))
+        return PART.sub(partial(self._part, frozenset() if numbered else NEVER_A_NAME), value)
 
-    def _part(self, match: re.Match[str]) -> str:
+    def _part(self, kept: frozenset[str], match: re.Match[str]) -> str:
         if match["kept"]:
             return match[0]
         if domain := match["domain"]:
             name, _, ending = domain.rpartition(".")
-            return match[0] if RESERVED_DOMAIN.fullmatch(domain) else f"@{WORD.sub(self._word, name)}.{ending}"
-        return self._word(match)
+            if RESERVED_DOMAIN.fullmatch(domain):
+                return match[0]
+            return f"@{WORD.sub(partial(self._word, NEVER_A_NAME), name)}.{ending}"
+        return self._word(kept, match)
 
-    def _word(self, match: re.Match[str]) -> str:
+    def _word(self, kept: frozenset[str], match: re.Match[str]) -> str:
         word = match[0]
         lower = "".join(map(_lower, word))
-        if lower not in self._words:
-            self._words[lower] = self._digits(lower) if lower.isascii() and lower.isdigit() else self._letters(lower)
-        return "".join(
-            new if old == was else new.upper() for old, was, new in zip(word, lower, self._words[lower], strict=True)
-        )
+        if (lower, kept) not in self._words:
+            is_number = lower.isascii() and lower.isdigit()
+            self._words[lower, kept] = self._digits(lower) if is_number else self._letters(lower, kept)
+        letters = zip(word, lower, self._words[lower, kept], strict=True)
+        return "".join(new if old == was else new.upper() for old, was, new in letters)
 
-    def _letters(self, word: str) -> str:
-        if word in NEVER_A_NAME:
+    def _letters(self, word: str, kept: frozenset[str]) -> str:
+        if word in kept:
             return word
-        return "".join(
-            self._next(word, [_alphabet(letter) for letter in word], lambda new: "".join(new) not in NEVER_A_NAME)
-        )
+        return "".join(self._next(word, [_alphabet(letter) for letter in word], lambda new: "".join(new) not in kept))
 
     def _digits(self, digits: str) -> str:
         # A number that had no leading zero must not gain one, or it would stop being a number of that length.
@@ -125,10 +134,12 @@ class Pseudonyms:
         for symbol, alphabet in zip(symbols, alphabets, strict=True):
             number = number * len(alphabet) + alphabet.index(symbol)
         size = math.prod(map(len, alphabets))
+        if self.sizes is not None:
+            self.sizes.append(size)
         shuffle = _Shuffle(self._keyed, size)
         place = shuffle.forward(number)
         while True:
-            place = (place + 1) % size
+            place = (place + self._step) % size
             number, new = shuffle.backward(place), []
             for alphabet in reversed(alphabets):
                 number, index = divmod(number, len(alphabet))
@@ -169,11 +180,16 @@ class _Shuffle:
         return int.from_bytes(digest.digest())
 
 
-def pseudonyms_of(key: bytes, value: str) -> set[str]:
-    """What a value may have become in the store, and then in a run of a recipe that was sanitized once more."""
-    pseudonyms = Pseudonyms(key)
-    once = pseudonyms.of(value)
-    return {once, pseudonyms.of(once)} - {value}
+class Step(NamedTuple):
+    value: str
+    room: int
+    """How many values it could have been."""
+
+
+def step(key: bytes, value: str, *, backwards: bool = False, format_1: bool = False) -> Step:
+    pseudonyms = Pseudonyms(key, backwards=backwards, format_1=format_1)
+    pseudonyms.sizes = []
+    return Step(pseudonyms.of(value), math.prod(pseudonyms.sizes))
 
 
 def is_card(digits: str) -> bool:

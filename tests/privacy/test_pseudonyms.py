@@ -33,6 +33,13 @@ def test_short_words_stay_distinct_and_none_stays_itself():
     assert {word for word, new in zip(words, renamed, strict=True) if word == new} == {"id", "me", "mr", "ms"}
 
 
+def test_numbered_people_get_pseudonyms_that_are_none_of_theirs_and_can_be_undone():
+    people = [f"user{number}@example.test" for number in range(30)]
+    renamed = [pseudonym(person) for person in people]
+    assert len({*people, *renamed}) == 60
+    assert [Pseudonyms(KEY, backwards=True).of(each) for each in renamed] == people
+
+
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.text(max_size=30))
 def test_any_text_keeps_its_length(text):

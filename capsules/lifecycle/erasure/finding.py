@@ -1,25 +1,21 @@
 """What an erasure takes: a search of every payload in the project, then its lineage."""
 
-import io
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
-from capsules.lifecycle.erasure.models import PREVIEW_KIND, Erasure
-from capsules.vault import index, keys, lineage, reading, sweeping
-from capsules.vault.decoding import passages
-from capsules.vault.errors import Corrupt, Gone
+from capsules.lifecycle.erasure import searching
+from capsules.lifecycle.erasure.models import Erasure
+from capsules.lifecycle.erasure.searching import Progress
+from capsules.lifecycle.erasure.sought import Attribution
+from capsules.vault import index, lineage, sweeping
 from capsules.vault.kinds import KINDS
 from capsules.vault.models import KEYED, DataKey, Edge, Relation, Sealed, State
-from capsules.vault.storage import spool
-from capsules.vault.subjects import Hasher, Matcher
-from faultcap.errors import LimitExceeded
-from faultcap.limits import MIB
+from capsules.vault.subjects import RAW_KIND
 
-Progress = Callable[[int, int], object]
 CARRIED_DOWN = (Relation.PART_OF, Relation.DERIVED_FROM)
 
 
@@ -31,6 +27,10 @@ class Found:
     """Damaged, or too large unpacked. Nothing shows that these are free of the subject, so they go."""
     carried: set[UUID] = field(default_factory=set)
     rowless: set[UUID] = field(default_factory=set)
+    undecided: set[UUID] = field(default_factory=set)
+    """These hold a pseudonym of the subject that may be another person's real identifier. They stay."""
+    lookalikes: set[UUID] = field(default_factory=set)
+    """These show the subject's identifier only as the pseudonym of someone else. They stay."""
     searched: int = 0
 
     @property
@@ -39,7 +39,7 @@ class Found:
 
 
 def find(erasure: Erasure, progress: Progress, since: datetime | None = None) -> Found:
-    rows = Sealed.objects.keyed().filter(project=erasure.project_id).exclude(kind=PREVIEW_KIND)
+    rows = searching.rows_of(erasure)
     recent = rows.filter(created_at__gte=since) if since else rows
     found = Found()
     if erasure.sealed_id:
@@ -50,7 +50,7 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
     elif erasure.of == Erasure.Of.PROJECT:
         found.direct = {sealed_id: set() for sealed_id in recent.values_list("id", flat=True).iterator()}
     else:
-        _search(erasure, recent, found, progress)
+        found = _search(erasure, progress, since)
         found.carried = _with_descendants(_sources(found.direct) | found.unsearchable)
     if erasure.of != Erasure.Of.CAPSULE and not since:
         found.rowless = {
@@ -60,6 +60,8 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
     late = Edge.objects.filter(relation__in=CARRIED_DOWN, parent__state=State.ERASED, child__in=rows)
     found.carried |= lineage.reach(late.values_list("child", flat=True), down=CARRIED_DOWN)
     found.carried -= found.direct.keys() | found.unsearchable
+    found.undecided -= found.with_rows
+    found.lookalikes -= found.with_rows | found.undecided
     return found
 
 
@@ -91,32 +93,23 @@ def _own_evidence(capsule: UUID) -> set[UUID]:
     return own
 
 
-def _search(erasure: Erasure, rows: QuerySet[Sealed], found: Found, progress: Progress) -> None:
-    matcher = Matcher(Hasher(keys.store_secret(), erasure.project_id), erasure.needles)
-    type_of = {digest: sought["type"] for sought in erasure.sought for _, digest in sought["needles"]}
-    declared: dict[UUID, set[str]] = {}
-    for digest in type_of:
-        for sealed_id in index.declared_about(digest):
-            declared.setdefault(sealed_id, set()).add(digest)
-    total = rows.count()
-    for batch in reading.with_keys(rows):
-        for sealed, key in batch:
-            try:
-                digests = declared.get(sealed.id, set()) | _held_by(sealed, key, matcher)
-            except Gone:
-                continue
-            except (Corrupt, LimitExceeded):
-                found.unsearchable.add(sealed.id)
-                continue
-            if digests:
-                found.direct[sealed.id] = {type_of[digest] for digest in digests}
-        found.searched += len(batch)
-        progress(found.searched, max(total, found.searched))
-
-
-def _held_by(sealed: Sealed, key: bytes | None, matcher: Matcher) -> set[str]:
-    with io.BytesIO() if sealed.size < MIB else spool() as plain:
-        for chunk in reading.plaintext(sealed, key):
-            plain.write(chunk)
-        plain.seek(0)
-        return matcher.found_in(passages(plain))
+def _search(erasure: Erasure, progress: Progress, since: datetime | None) -> Found:
+    searched, attribution = searching.search(erasure, progress, since), Attribution(erasure.identifiers)
+    found = Found(unsearchable=searched.unsearchable, searched=searched.count)
+    rows = searching.rows_of(erasure).values_list("id", flat=True)
+    recent = rows.filter(created_at__gte=since) if since else rows
+    for digest in attribution.certain:
+        for batch in lineage.batches(index.declared_about(digest)):
+            for sealed_id in recent.filter(id__in=lineage.among(batch)):
+                found.direct.setdefault(sealed_id, set()).add(attribution.types[digest])
+    declared, uploads = set(found.direct), set(rows.filter(kind=RAW_KIND))
+    for sealed_id, digests in searched.holding.items():
+        for digest in digests:
+            whose = "subject" if sealed_id in declared else attribution.whose(sealed_id, digest, sealed_id in uploads)
+            if whose == "subject":
+                found.direct.setdefault(sealed_id, set()).add(attribution.types[digest])
+            elif whose == "undecided":
+                found.undecided.add(sealed_id)
+            elif digest in attribution.certain:
+                found.lookalikes.add(sealed_id)
+    return found

@@ -1,7 +1,7 @@
 from capsules import jobs, vault
-from capsules.lifecycle.erasure import replaying, running
-from capsules.lifecycle.erasure.models import JOB, PREVIEW_KIND
-from capsules.vault import replay
+from capsules.lifecycle.erasure import replaying, running, searching
+from capsules.lifecycle.erasure.models import JOB, PREVIEW_KIND, SEARCH_JOB, doubtful_digests
+from capsules.vault import replay, subjects
 from projects.models import Role
 from projects.pages import navigation
 
@@ -13,5 +13,7 @@ replay.listeners.update(
     erasure_lifted=replaying.lifted,
 )
 jobs.handler(JOB, queue="upkeep", attempts=5, cancel_role=None, yields_to_erasure=False)(running.work)
+jobs.handler(SEARCH_JOB, queue="upkeep", attempts=1, cancel_role=None, yields_to_erasure=False)(searching.work)
+subjects.wrongly_turned_away.append(doubtful_digests)
 jobs.at_start(running.resume_outstanding)
 navigation.add_link("Erasure", "erasures", "Govern", order=30, role=Role.ADMIN)

@@ -1,12 +1,16 @@
+from uuid import UUID
+
 from django.db import models
 from django.urls import reverse
 
 from capsules import vault
+from capsules.lifecycle.erasure.sought import Sought
 from capsules.vault.models import SealedField
 from capsules.vault.subjects import Needle
 from projects.models import Actor, ProjectRow
 
 JOB = "erasure"
+SEARCH_JOB = "erasure_search"
 PREVIEW_KIND = "erasure_preview"
 
 
@@ -42,8 +46,12 @@ class Erasure(ProjectRow):
         return reverse("erasure", args=[self.project.slug, self.id])
 
     @property
+    def identifiers(self) -> list[Sought]:
+        return [Sought.read(stored) for stored in self.sought]
+
+    @property
     def needles(self) -> list[Needle]:
-        return [Needle(*needle) for identifier in self.sought for needle in identifier["needles"]]
+        return [needle for identifier in self.identifiers for needle in identifier.in_text]
 
     @property
     def is_done(self) -> bool:
@@ -64,3 +72,26 @@ class Erasure(ProjectRow):
     @property
     def seen_alongside(self) -> list[str]:
         return next(iter(vault.unseal_many([self.alongside], list[str]).values()), [])
+
+
+class SearchPart(models.Model):
+    """The payloads of one kind from one span of time, for any worker to search. It lasts as long as the search."""
+
+    job = models.OneToOneField("capsules.Job", models.CASCADE, primary_key=True, related_name="+")
+    erasure = models.ForeignKey(Erasure, models.CASCADE, related_name="+")
+    kind = models.SlugField(db_index=False)
+    since = models.DateTimeField(null=True)
+    until = models.DateTimeField(null=True)
+    result = models.JSONField(null=True, db_comment="Ids and keyed hashes.")
+
+
+def doubtful_digests(project_id: UUID) -> list[tuple[UUID, str]]:
+    """Format 1 turned these away too."""
+    erasures = Erasure.objects.filter(project=project_id, dry_run=False)
+    return [
+        (erasure.id, each.needle.digest)
+        for erasure in erasures
+        for sought in erasure.identifiers
+        for each in sought.doubtful
+        if not any(each.needle in other.needles for other in erasure.identifiers)
+    ]

@@ -1,21 +1,23 @@
 """What an erasure would take, worked out by the same search that the erasure makes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import cache, partial
 from uuid import UUID
 
 import msgspec
 
 from capsules import vault
 from capsules.lifecycle.backups.models import Snapshot
-from capsules.lifecycle.erasure import finding
+from capsules.lifecycle.erasure import finding, receipts
+from capsules.lifecycle.erasure.identifiers import AS_SHOWN, CROWDED, Forms
 from capsules.lifecycle.erasure.models import PREVIEW_KIND, Erasure
 from capsules.lifecycle.retention.holds import pinned
-from capsules.vault import keys, lineage
+from capsules.vault import index, lineage
 from capsules.vault.models import Relation, Sealed
-from capsules.vault.subjects import Hasher, Identifier
+from capsules.vault.subjects import Identifier
 from faultcap import seam
 from faultcap.limits import MIB
 from faultcap.privacy.policy import Policy
@@ -43,6 +45,10 @@ class Preview(msgspec.Struct):
     regression_cases: list[UUID]
     """The sealed ids of the cases that would go, or lose something that they need."""
     erasure_counter: int
+    undecided: int = 0
+    """Records that stay: a pseudonym of the subject in them may be the real identifier of someone else."""
+    lookalikes: int = 0
+    """Records that stay: the identifier in them is the pseudonym of someone else."""
 
 
 def census(ids: Iterable[UUID]) -> tuple[dict[UUID, str], datetime | None]:
@@ -60,7 +66,7 @@ def prepare(erasure: Erasure, progress: finding.Progress) -> None:
     kinds, oldest = census(found.with_rows)
     bereft, _ = census(lineage.reach(kinds, down=[Relation.NEEDS]))
     alongside, shared = _others(erasure, found) if erasure.of == Erasure.Of.SUBJECT else ([], 0)
-    snapshots = Snapshot.objects.all() if found.rowless else Snapshot.objects.filter(taken_at__gte=oldest or seam.now())
+    snapshots = Snapshot.objects.filter(taken_at__gte=receipts.held_since(erasure, oldest, len(found.rowless)))
     preview = Preview(
         searched=found.searched,
         total=len(kinds),
@@ -73,6 +79,8 @@ def prepare(erasure: Erasure, progress: finding.Progress) -> None:
         snapshots=snapshots.count(),
         regression_cases=[sealed_id for sealed_id, kind in bereft.items() if kind == "regression_case"][:MOST_CASES],
         erasure_counter=counter,
+        undecided=len(found.undecided),
+        lookalikes=len(found.lookalikes),
     )
     if alongside:
         with suppress(vault.Suppressed):
@@ -83,22 +91,38 @@ def prepare(erasure: Erasure, progress: finding.Progress) -> None:
 
 def _others(erasure: Erasure, found: finding.Found) -> tuple[list[str], int]:
     """The identifiers seen most often beside the subject, and how many records hold another person's too."""
-    hasher = Hasher(keys.store_secret(), erasure.project_id)
-    own = set(erasure.needles)
-    readable = Sealed.objects.filter(id__in=list(found.direct)[:READ_FOR_OTHERS], size__lt=MIB)
+    own, forms = {needle.digest for needle in erasure.needles}, cache(partial(Forms, erasure.project))
+
+    def is_own(identifier: Identifier) -> bool:
+        return any(needle.digest in own for needle in forms(identifier.type).needles(identifier.value))
+
+    def is_short_pseudonym(identifier: Identifier, sealed_id: UUID) -> bool:
+        of_type = forms(identifier.type)
+        originals = [value for value, room in of_type.steps(identifier.value, backwards=True) if room <= CROWDED]
+        digests = [needle.digest for value in originals for needle in of_type.needles(value)]
+        return bool(digests and index.nearest_declared([sealed_id], digests))
+
     seen: Counter[str] = Counter()
     shared = 0
-    for sealed in readable.iterator(chunk_size=20):
-        try:
-            identifiers = [Identifier(*pair) for pair in identifiers_in(vault.unseal(sealed), Policy())]
-        except (msgspec.DecodeError, UnicodeError, vault.Gone):
-            continue
-        others = [identifier for identifier in identifiers if own.isdisjoint(hasher.needles(identifier))]
-        if found.direct[sealed.id] & {other.type for other in others}:
+    for sealed_id, identifiers in _identifiers_in(found.direct):
+        others = [identifier for identifier in identifiers if not is_own(identifier)]
+        if found.direct[sealed_id] & {other.type for other in others}:
             shared += 1
         else:
-            seen.update(other.value if other.type == "email" else f"{other.type}:{other.value}" for other in others)
-    return [identifier for identifier, _ in seen.most_common(MOST_ALONGSIDE)], shared
+            seen.update(AS_SHOWN * is_short_pseudonym(other, sealed_id) + _as_typed(other) for other in others)
+    doubted = {each for _, identifiers in _identifiers_in(found.undecided) for each in identifiers if is_own(each)}
+    listed = [*(AS_SHOWN + _as_typed(each) for each in sorted(doubted)), *dict(seen.most_common(MOST_ALONGSIDE))]
+    return listed, shared
+
+
+def _identifiers_in(ids: Iterable[UUID]) -> Iterator[tuple[UUID, list[Identifier]]]:
+    for sealed in Sealed.objects.filter(id__in=list(ids)[:READ_FOR_OTHERS], size__lt=MIB).iterator(chunk_size=20):
+        with suppress(msgspec.DecodeError, UnicodeError, vault.Gone):
+            yield sealed.id, [Identifier(*pair) for pair in identifiers_in(vault.unseal(sealed), Policy())]
+
+
+def _as_typed(identifier: Identifier) -> str:
+    return identifier.value if identifier.type == "email" else f"{identifier.type}:{identifier.value}"
 
 
 def is_stale(preview: Erasure) -> bool:

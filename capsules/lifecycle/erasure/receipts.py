@@ -9,12 +9,15 @@ import msgspec
 
 from capsules.ledger.models import LedgerEntry
 from capsules.lifecycle.backups.models import KeyBackup, Snapshot
+from capsules.lifecycle.erasure.finding import Found
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.vault import keys, rootkey
 from capsules.vault.models import Sealed, State
 from faultcap import seam, signatures
 
 NOTHING = "nothing found"
+UNDECIDED = "a pseudonym of this person in them may be the real identifier of someone else"
+LOOKALIKES = "the identifier in them is the pseudonym of someone else"
 
 
 class IdentifierResult(msgspec.Struct):
@@ -59,14 +62,17 @@ class Receipt(msgspec.Struct, kw_only=True):
     key_backups: list[Copy]
     """Those that the root key still opens."""
     exports: list[Export]
+    undecided: list[UUID] = []
+    """Payloads that stay, since nothing shows whether they are about the subject or about someone else."""
     remains: list[str]
     public_key: str
     signature: str = ""
 
 
-def signed(erasure: Erasure, searched: int) -> dict[str, Any]:
+def signed(erasure: Erasure, last_search: Found) -> dict[str, Any]:
     counts, found = erasure.tally.get("kinds", {}), erasure.tally.get("types", {})
-    held_since = _held_since(erasure)
+    oldest = erasure.tally.get("oldest")
+    since = held_since(erasure, oldest and datetime.fromisoformat(oldest), erasure.tally.get("rowless", 0))
     root_keys = [root.hex() for root in rootkey.Keyring().keys]
     receipt = Receipt(
         id=erasure.id,
@@ -83,22 +89,22 @@ def signed(erasure: Erasure, searched: int) -> dict[str, Any]:
             for name in dict.fromkeys(sought["type"] for sought in erasure.sought)
         ],
         stores=[],
-        snapshots=_copies(Snapshot.objects.filter(taken_at__gte=held_since)),
-        key_backups=_copies(KeyBackup.objects.filter(taken_at__gte=held_since, root_key_id__in=root_keys)),
+        snapshots=_copies(Snapshot.objects.filter(taken_at__gte=since)),
+        key_backups=_copies(KeyBackup.objects.filter(taken_at__gte=since, root_key_id__in=root_keys)),
         exports=_exports(erasure),
+        undecided=sorted(last_search.undecided),
         remains=[],
         public_key=keys.public_key(),
     )
-    receipt.stores, receipt.remains = _stores(receipt, erasure, searched), _remains(receipt)
+    receipt.stores, receipt.remains = _stores(receipt, erasure, last_search), _remains(receipt)
     document = msgspec.json.decode(msgspec.json.encode(receipt))
     signature = keys.sign(signatures.RECEIPT, signatures.signed_part(document))
     return document | {"signature": base64.b64encode(signature).decode()}
 
 
-def _held_since(erasure: Erasure) -> datetime:
-    if erasure.tally.get("rowless"):
-        return erasure.project.created_at
-    return datetime.fromisoformat(oldest) if (oldest := erasure.tally.get("oldest")) else seam.now()
+def held_since(erasure: Erasure, oldest: datetime | None, keys_without_rows: int) -> datetime:
+    """No copy made before this holds anything that the erasure takes."""
+    return erasure.project.created_at if keys_without_rows else oldest or seam.now()
 
 
 def _copies(rows: Any) -> list[Copy]:
@@ -111,7 +117,7 @@ def _exports(erasure: Erasure) -> list[Export]:
     return [Export(entry.action, entry.object_id, entry.actor_id, entry.at) for entry in entries.order_by("seq")]
 
 
-def _stores(receipt: Receipt, erasure: Erasure, searched: int) -> list[StoreResult]:
+def _stores(receipt: Receipt, erasure: Erasure, last_search: Found) -> list[StoreResult]:
     rowless, unsearchable = erasure.tally.get("rowless", 0), erasure.tally.get("unsearchable", 0)
     results = {
         "Key store": _count(receipt.total + rowless, "key", "destroyed, with the index entries"),
@@ -123,7 +129,13 @@ def _stores(receipt: Receipt, erasure: Erasure, searched: int) -> list[StoreResu
     if unsearchable:
         results["Unsearchable payloads"] = _count(unsearchable, "payload", "damaged or too large, and so destroyed")
     if erasure.of == Erasure.Of.SUBJECT:
-        results["Final search"] = f"{NOTHING} in the {searched:,} payloads that remain"
+        decided = last_search.searched - len(receipt.undecided)
+        others = "other " if receipt.undecided else ""
+        results["Final search"] = f"{NOTHING} in the {decided:,} {others}payloads that remain"
+    if receipt.undecided:
+        results["Undecided"] = _count(len(receipt.undecided), "payload", f"kept: {UNDECIDED}")
+    if last_search.lookalikes:
+        results["Other people's pseudonyms"] = _count(len(last_search.lookalikes), "payload", f"kept: {LOOKALIKES}")
     return [StoreResult(store, result) for store, result in results.items()]
 
 

@@ -44,23 +44,23 @@ def carry_out(erasure: Erasure, report: Report = quietly) -> None:
     elif erasure.repeat_due:
         _repeat(erasure, report)
     elif not erasure.is_done:
-        searched = _destroy_until_nothing_is_found(erasure, report)
+        last_search = _destroy_until_nothing_is_found(erasure, report)
         if erasure.of == Erasure.Of.PROJECT:
             _destroy_pseudonym_keys(erasure)
         report("scrubbing_the_key_store", 0, 0)
         scrubbing.scrub_keys()
         scrubbing.reclaim_space()
-        _finish(erasure, searched)
+        _finish(erasure, last_search)
     erasure.refresh_from_db()
 
 
-def _destroy_until_nothing_is_found(erasure: Erasure, report: Report) -> int:
+def _destroy_until_nothing_is_found(erasure: Erasure, report: Report) -> finding.Found:
     previews = Sealed.objects.keyed().filter(project=erasure.project_id, kind=PREVIEW_KIND)
     for stage in ("searching", *["searching_again"] * MOST_ROUNDS):
         removal.destroy(erasure.project, previews.all())
         found = finding.find(erasure, partial(report, stage))
         if not destroy(erasure, found, report):
-            return found.searched
+            return found
     raise Incomplete("Each search still finds more to erase. Retry when the project is quieter.")
 
 
@@ -106,12 +106,12 @@ def _destroy_pseudonym_keys(erasure: Erasure) -> None:
             replay.append(erasure.project_id, "erased", ids, erasure=str(erasure.id))
 
 
-def _finish(erasure: Erasure, searched: int) -> None:
+def _finish(erasure: Erasure, last_search: finding.Found) -> None:
     with gate.closed():
         replay.catch_up()
         erasure.refresh_from_db()
         if not erasure.is_done:
-            receipt = receipts.signed(erasure, searched)
+            receipt = receipts.signed(erasure, last_search)
             replay.append(erasure.project_id, "erasure_finished", [erasure.id], receipt=receipt)
             Erasure.objects.filter(id=erasure.id).update(repeat_due=False)
             end_waiting_job(erasure)

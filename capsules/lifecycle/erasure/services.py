@@ -70,7 +70,7 @@ def begin(asked: Erasure) -> Erasure:
         asked.project_id,
         "erasure_begun",
         [erasure_id],
-        asked.needles,
+        [needle for identifier in asked.identifiers for needle in identifier.turned_away],
         scope=str(asked.of),
         actor=str(asked.actor_id),
         sought=asked.sought,

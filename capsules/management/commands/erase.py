@@ -8,7 +8,7 @@ from typing import Any
 
 from capsules.lifecycle.backups import outputs
 from capsules.lifecycle.commands import UpkeepCommand, counted
-from capsules.lifecycle.erasure import running, services
+from capsules.lifecycle.erasure import receipts, running, services
 from capsules.lifecycle.erasure.api import ErasureSerializer
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.vault.kinds import labelled
@@ -85,6 +85,8 @@ def _preview_lines(previewed: Erasure) -> list[str]:
         "go only because they came from another of these": preview["by_lineage"],
         "also name other people, and go whole": preview["shared"],
         "cannot be searched, and so go": preview["unsearchable"],
+        f"stay: {receipts.UNDECIDED}": preview["undecided"],
+        f"stay: {receipts.LOOKALIKES}": preview["lookalikes"],
         "keys with no row go too": preview["keys_without_rows"],
         "regression cases turn red": len(preview["regression_cases"]),
         "snapshots stop showing them": preview["snapshots"],
