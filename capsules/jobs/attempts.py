@@ -18,7 +18,7 @@ from capsules.jobs.models import Job
 from capsules.jobs.queue import due_jobs, ending, unspent, wake
 from capsules.jobs.registry import HANDLERS, Handler
 from faultcap import seam
-from faultcap.errors import Refusal
+from faultcap.errors import Cancelled, Refusal
 from projects.errors import Unavailable, as_refusal
 from projects.models import Role
 
@@ -42,10 +42,6 @@ class Retry(Exception):
         self.after_seconds = after_seconds
         self.refusal = refusal
         """Why the job fails, if this attempt was its last."""
-
-
-class Interrupted(Exception):
-    """The attempt may commit nothing more: its lease is lost, or its worker is stopping."""
 
 
 class Attempt:
@@ -72,7 +68,7 @@ class Attempt:
                 vault.require_no_erasure_since(self.project, self._erasures)
             # The update locks the row, so the sweeper cannot hand the job on during this transaction.
             if not self._held.update(due_at=lease_end()) or (shutting_down.is_set() and self.cancel.is_set()):
-                raise Interrupted
+                raise Cancelled
             yield
 
     @contextmanager
@@ -106,7 +102,7 @@ class Attempt:
             if not self._settled:
                 with self.finish():
                     pass
-        except (Interrupted, vault.Overtaken):
+        except (Cancelled, vault.Overtaken):
             if self._release(unspent()):
                 wake(self.job)
         except Retry as retry:

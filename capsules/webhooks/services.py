@@ -4,10 +4,8 @@ import base64
 import hmac
 import os
 import re
-import urllib.error
-import urllib.request
 from collections.abc import Sequence
-from http.client import HTTPException
+from contextlib import suppress
 
 import msgspec
 from django.conf import settings
@@ -16,9 +14,8 @@ from django.db.models import QuerySet
 
 from capsules import jobs, ledger, vault
 from capsules.webhooks.models import Address, Delivery, Event, Webhook
-from faultcap import __version__, seam
+from faultcap import __version__, http, seam
 from faultcap.errors import Refusal
-from faultcap.redirects import NoRedirects
 from projects.models import Actor, ProjectRow
 
 SECRET_PREFIX = "whsec_"
@@ -48,13 +45,13 @@ def deliver(attempt: jobs.Attempt) -> None:
     address = delivery.webhook.address
     subject = {"project": attempt.project.slug, "id": delivery.subject_id, "url": settings.FAULTCAP_URL + delivery.path}
     body = msgspec.json.encode({"type": delivery.event, "timestamp": delivery.created_at, "data": subject})
-    request = urllib.request.Request(address.url, body, _headers(str(delivery.id), body, address.secret))
-    try:
-        urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
-    except (OSError, HTTPException) as error:
-        answer = f"answered {error.code}" if isinstance(error, urllib.error.HTTPError) else "did not answer"
-        refusal = Refusal(f"{delivery.webhook.host} {answer}, {ATTEMPTS} times.", code="webhook_undelivered")
-        raise jobs.Retry(4**attempt.job.attempts, refusal) from None
+    headers, what = _headers(str(delivery.id), body, address.secret), "did not answer"
+    with suppress(http.NoAnswer), http.request("POST", address.url, headers, body, timeout=TIMEOUT_SECONDS) as answer:
+        if 200 <= answer.status < 300:
+            return
+        what = f"answered {answer.status}"
+    refusal = Refusal(f"{delivery.webhook.host} {what}, {ATTEMPTS} times.", code="webhook_undelivered")
+    raise jobs.Retry(4**attempt.job.attempts, refusal)
 
 
 def _headers(message_id: str, body: bytes, secret: str) -> dict[str, str]:

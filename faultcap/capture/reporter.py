@@ -6,17 +6,16 @@ import os
 import threading
 import time
 import traceback
-import urllib.error
-import urllib.request
 import uuid
 from collections import Counter, deque
+from contextlib import suppress
 from dataclasses import dataclass
-from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 
+from faultcap import http
 from faultcap.capture.history import leading_to
 from faultcap.capture.tape import Tape
 from faultcap.errors import Refusal
@@ -25,7 +24,6 @@ from faultcap.importers.types import Request, Response
 from faultcap.importers.values import heading
 from faultcap.privacy.recordings import sanitize_recording
 from faultcap.privacy.sanitizer import Sanitizer
-from faultcap.redirects import NoRedirects
 
 logger = logging.getLogger(__name__)
 ATTEMPTS = 3
@@ -62,6 +60,10 @@ class Failed:
     recent: list[Tape]
     raised: traceback.TracebackException | None
     kind: tuple[str, int]
+
+
+class Undelivered(Exception):
+    """Its message holds nothing of the report, so it may be logged."""
 
 
 class Reporter:
@@ -136,8 +138,7 @@ class Reporter:
                     self._deliver(self._report(failed) if failed else _drops_alone(), dropped)
             except Exception as problem:
                 if failed:
-                    refused = isinstance(problem, urllib.error.HTTPError)
-                    self._drop(f"the store answered {problem}" if refused else type(problem).__name__)
+                    self._drop(str(problem) if isinstance(problem, Undelivered) else type(problem).__name__)
 
     def _deliver(self, report: dict[str, Any], dropped: int) -> None:
         settings = self.settings
@@ -147,16 +148,16 @@ class Reporter:
             "Content-Type": "application/json",
             "Idempotency-Key": str(uuid.uuid4()),
         }
-        request = urllib.request.Request(f"{settings.url.rstrip('/')}/anomalies", body, headers)
-        for attempt in range(1, ATTEMPTS + 1):
-            try:
-                urllib.request.build_opener(NoRedirects).open(request, timeout=settings.timeout).close()
+        url = f"{settings.url.rstrip('/')}/anomalies"
+        for attempt in range(ATTEMPTS):
+            time.sleep(settings.pause * attempt)
+            status = None
+            with suppress(http.NoAnswer), http.request("POST", url, headers, body, timeout=settings.timeout) as answer:
+                status = answer.status
+            if status and status < 500 and status != 429:
                 break
-            except (OSError, HTTPException) as problem:
-                status = getattr(problem, "code", 503)
-                if attempt == ATTEMPTS or (status < 500 and status != 429):
-                    raise
-                time.sleep(settings.pause * attempt)
+        if not status or status >= 300:
+            raise Undelivered(f"the store answered {status}" if status else "the store did not answer")
         self.sent, self._told = self.sent + 1, dropped
 
     def _report(self, failed: Failed) -> dict[str, Any]:

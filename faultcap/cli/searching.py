@@ -12,7 +12,7 @@ from faultcap.cli.answers import add_answer_arguments
 from faultcap.terminal import progress
 
 if TYPE_CHECKING:
-    from faultcap.search.provenance import Attempt
+    from faultcap.search.provenance import Reduction
     from faultcap.search.runs import Budget, Oracle
     from faultcap.spec.target import TargetFile
 
@@ -44,7 +44,7 @@ def oracle_for(target_file: "TargetFile", build: str, args: argparse.Namespace, 
         yield judged(partial(runner.run, answers=answers, cancel=budget.cancel))
 
 
-def show_attempt(attempt: "Attempt", run: object = None) -> None:
+def show_attempt(attempt: "Reduction", run: object = None) -> None:
     from faultcap.search.provenance import VERDICT_LABELS
 
     progress(f"{attempt.number:>9}  {attempt.pass_name}, without {attempt.summary}: {VERDICT_LABELS[attempt.verdict]}")

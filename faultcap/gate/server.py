@@ -1,20 +1,17 @@
 """Fetches regression cases from a Faultcap server."""
 
 import argparse
-import http.client
 import os
 import re
 import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable
 from urllib.parse import urlencode
 
 import msgspec
 
+from faultcap import http
 from faultcap.errors import Refusal
 from faultcap.gate.cases import Case
-from faultcap.redirects import NoRedirects
 
 TOKEN_VARIABLE = "FAULTCAP_TOKEN"
 ROUTE = "/api/v1/gate/cases"
@@ -53,18 +50,16 @@ def fetch(server: str, token: str | None, target: str | None, on_wait: Callable[
 
 def _get(url: str, token: str) -> Corpus:
     try:
-        request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
-        with urllib.request.build_opener(NoRedirects).open(request, timeout=120) as response:
-            return msgspec.json.decode(response.read(), type=Corpus)
-    except urllib.error.HTTPError as error:
-        raise Refusal(f"{url} answered {error.code}. {_detail(error)}", code="server_refused") from None
-    except (OSError, ValueError, http.client.HTTPException, msgspec.MsgspecError) as error:
-        reason = getattr(error, "reason", error)
-        raise Refusal(f"No cases could be read from {url}: {reason}.", code="server_unavailable") from None
+        with http.request("GET", url, {"Authorization": f"Bearer {token}"}, timeout=120) as answer:
+            if answer.status >= 300:
+                raise Refusal(f"{url} answered {answer.status}. {_detail(answer.read(10_000))}", code="server_refused")
+            return msgspec.json.decode(answer.read(), type=Corpus)
+    except (http.NoAnswer, ValueError, msgspec.MsgspecError) as error:
+        raise Refusal(f"No cases could be read from {url}: {error}.", code="server_unavailable") from None
 
 
-def _detail(error: urllib.error.HTTPError) -> str:
+def _detail(body: bytes) -> str:
     try:
-        return str(msgspec.json.decode(error.read(10_000))["detail"])
+        return str(msgspec.json.decode(body)["detail"])
     except (msgspec.DecodeError, KeyError, TypeError):
         return "Check that --server is the address of Faultcap itself."

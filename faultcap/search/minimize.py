@@ -12,13 +12,13 @@ from faultcap.search.failure import Failure
 from faultcap.search.flow import all_steps
 from faultcap.search.passes import PASSES
 from faultcap.search.passes.parts import Parts, Pass
-from faultcap.search.provenance import KEPT_REMOVALS, ORIGINAL, Attempt, AttemptVerdict, Minimization, Rate, Size
+from faultcap.search.provenance import KEPT_REMOVALS, ORIGINAL, AttemptVerdict, Minimization, Rate, Reduction, Size
 from faultcap.search.runs import Budget, Ending, Oracle, Run, Runs, Stopped
 from faultcap.spec.common import version_of
 from faultcap.spec.recipe import Recipe
 
 CONFIRMING_RUNS = 3
-OnAttempt = Callable[[Attempt, Run], None]
+OnAttempt = Callable[[Reduction, Run], None]
 """Told of each attempt and the run that decided it, on the caller's thread."""
 
 
@@ -62,7 +62,7 @@ class Minimizer:
     def __init__(self, recipe: Recipe, oracle: Oracle, rules: Rules, runs: Runs, on_attempt: OnAttempt | None) -> None:
         self._original = self._best = recipe
         self._oracle, self._rules, self._runs, self._on_attempt = oracle, rules, runs, on_attempt
-        self._attempts: list[Attempt] = []
+        self._attempts: list[Reduction] = []
         self._passes_on = rules.passes_on
         self._parent = ORIGINAL
         self._rejected: set[str] = set()
@@ -178,7 +178,7 @@ class Minimizer:
     def _record(
         self, recipe: Recipe, answer: Answer, verdict: AttemptVerdict, parent: int, pass_name: str, removed: list[str]
     ) -> None:
-        attempt = Attempt(
+        attempt = Reduction(
             number=len(self._attempts) + 1,
             parent=parent,
             pass_name=pass_name,

@@ -57,7 +57,7 @@ class Size(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         )
 
 
-class Attempt(Record, frozen=True, kw_only=True):
+class Reduction(Record, frozen=True, kw_only=True):
     number: int
     parent: int
     """The accepted attempt that this one was cut from."""
@@ -107,4 +107,4 @@ class Minimization(Record, frozen=True, kw_only=True):
     """How many runs a candidate was given to show the failure."""
     unneeded_faults: list[str]
     notes: list[str]
-    attempts: list[Attempt]
+    attempts: list[Reduction]

@@ -6,12 +6,12 @@ import msgspec
 from django.db import transaction
 
 from capsules import jobs, ledger, runs, vault
-from capsules.jobs.attempts import Attempt, Interrupted
+from capsules.jobs.attempts import Attempt
 from capsules.runs.contents import Headline
 from capsules.runs.models import RegisteredTarget, Run
 from capsules.vault.lineage import Lineage
 from faultcap import comparing
-from faultcap.errors import Refusal
+from faultcap.errors import Cancelled, Refusal
 from faultcap.judge.compare.comparison import compare
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.policy import DEFAULT_POLICY, Policy
@@ -99,7 +99,7 @@ def work_on_comparison(attempt: Attempt) -> None:
         answers = answers_for(attempt)
         journals = comparing.run_pair(baseline, candidate, given.recipe, answers=answers, cancel=attempt.cancel)
     if attempt.cancel.is_set():
-        raise Interrupted
+        raise Cancelled
     result = compare(given.recipe, *journals, given.policy, target.spec.base)
     with attempt.finish():
         sides = [
@@ -160,7 +160,7 @@ def work_on_proposal(attempt: Attempt) -> None:
             cancel=attempt.cancel,
         )
     if attempt.cancel.is_set():
-        raise Interrupted
+        raise Cancelled
     with attempt.finish():
         proposal.sealed_result = vault.seal(attempt.project, "result", learning, part_of=comparison.content)
         proposal.save()

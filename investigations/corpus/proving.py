@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from capsules import ledger, runs, vault
 from capsules.jobs import Attempt
-from capsules.jobs.attempts import Interrupted
 from capsules.runs.models import Run
 from faultcap.gate.cases import Contents, Facts
 from faultcap.gate.running import for_minimized, try_recipe
@@ -47,8 +46,6 @@ def prove_case(attempt: Attempt) -> None:
 
 def _run(attempt: Attempt, runner: Runner, on: Run, contents: Contents, recipe: Recipe, facts: Facts) -> Trial | None:
     trial = try_recipe(runner, on.target.spec, recipe, contents.fixtures, facts, cancel=attempt.cancel)
-    if attempt.cancel.is_set():
-        raise Interrupted
     return trial if isinstance(trial, Trial) else None
 
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from capsules import jobs, runs, vault, webhooks
 from capsules.jobs import Attempt
-from capsules.jobs.attempts import Interrupted
 from faultcap.gate.cases import Facts, Reproduced
 from faultcap.gate.running import for_minimized, result_of, try_recipe
 from faultcap.runner.runner import Runner
@@ -72,8 +71,6 @@ def work(attempt: Attempt) -> None:
             if case.id in finished:
                 continue
             tried = list(_try(attempt, runner, corpus_run, case))
-            if attempt.cancel.is_set():
-                raise Interrupted
             with attempt.commit():
                 _store(attempt, corpus_run, case, tried)
 

@@ -9,7 +9,6 @@ from django.conf import settings
 
 from capsules import webhooks
 from capsules.jobs import Attempt
-from capsules.jobs.attempts import Interrupted
 from capsules.runs.capsules import seal_capsule
 from capsules.runs.models import RegisteredTarget, Run
 from capsules.runs.runs import store_journals, store_result
@@ -69,10 +68,7 @@ def _try(attempt: Attempt, run: Run) -> Trial:
     report(0)
     answers = answers_for(attempt, run)
     with open_runner(attempt, run.target, run.build, run.given.variables) as runner:
-        trial = run_trial(runner, run.recipe, run.repeat, report, answers=answers, cancel=attempt.cancel)
-    if attempt.cancel.is_set():  # Some of the repeats that were asked for would read as a pass.
-        raise Interrupted
-    return trial
+        return run_trial(runner, run.recipe, run.repeat, report, answers=answers, cancel=attempt.cancel)
 
 
 def _with_variables(target_file: TargetFile, name: str, variables: Mapping[str, Scalar]) -> TargetFile:

@@ -11,7 +11,7 @@ from capsules import runs, vault
 from capsules.jobs.api import JobBacked
 from capsules.runs.contents import RunInput
 from capsules.runs.models import Capsule, Run
-from faultcap.search.provenance import Attempt, Minimization
+from faultcap.search.provenance import Minimization, Reduction
 from faultcap.search.report import Exploration, Tried
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.recipe import Recipe
@@ -81,7 +81,7 @@ class MinimizationAttemptSerializer(serializers.Serializer):
     run = serializers.UUIDField(source="run_id")
     attempt = serializers.SerializerMethodField()
 
-    @extend_schema_field(StructField(Attempt, allow_null=True))
+    @extend_schema_field(StructField(Reduction, allow_null=True))
     def get_attempt(self, row: SearchAttempt) -> Any:
         return self.context["contents"].get(row)
 
@@ -175,7 +175,7 @@ class OneExploration(DetailView):
     serializer_class = ExplorationSerializer
 
 
-class Attempts(ListView):
+class AttemptList(ListView):
     queryset = SearchAttempt.objects.all()
     filterset_fields = ["verdict"]
     searches: ProjectQuerySet[Search]
@@ -188,14 +188,14 @@ class Attempts(ListView):
         return {"contents": dict(vault.with_contents(rows, self.shape))}
 
 
-class MinimizationAttempts(Attempts):
+class MinimizationAttempts(AttemptList):
     """Every candidate in order, each with its parent, its pass, what it removed and its run."""
 
-    searches, shape = services.MINIMIZATIONS, Attempt
+    searches, shape = services.MINIMIZATIONS, Reduction
     serializer_class = MinimizationAttemptSerializer
 
 
-class ExplorationVariants(Attempts):
+class ExplorationVariants(AttemptList):
     """Every variant that was tried, with its run."""
 
     searches, shape = services.EXPLORATIONS, Tried

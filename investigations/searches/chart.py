@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from faultcap.search.provenance import VERDICT_LABELS, Attempt, Size
+from faultcap.search.provenance import VERDICT_LABELS, Reduction, Size
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 410, 10, 150
 MEASURES: dict[str, Callable[[Size], int]] = {
@@ -32,11 +32,11 @@ class Chart:
     y_ticks: list[Mark]
 
 
-def charts(before: Size, attempts: Sequence[Attempt]) -> list[Chart]:
+def charts(before: Size, attempts: Sequence[Reduction]) -> list[Chart]:
     return [_chart(title, of, before, attempts) for title, of in MEASURES.items() if of(before) and attempts]
 
 
-def _chart(title: str, of: Callable[[Size], int], before: Size, attempts: Sequence[Attempt]) -> Chart:
+def _chart(title: str, of: Callable[[Size], int], before: Size, attempts: Sequence[Reduction]) -> Chart:
     runs, sizes = _ticks(attempts[-1].runs_so_far), _ticks(of(before))
 
     def at(run: int, size: int, label: str = "", accepted: bool = False) -> Mark:

@@ -12,7 +12,7 @@ from faultcap.databases.subsets import ROWS_MARK
 from faultcap.search.flakiness import failing
 from faultcap.search.minimize import Rules, minimize
 from faultcap.search.passes.rows import passes_with
-from faultcap.search.provenance import Attempt, Size
+from faultcap.search.provenance import Reduction, Size
 from faultcap.search.runs import Oracle, Run
 from faultcap.spec.recipe import Recipe
 from investigations.bases import services as bases
@@ -28,7 +28,7 @@ def work_on_minimization(attempt: jobs.Attempt) -> None:
     def on_confirmed(confirming: list[Run]) -> None:
         best.extend(confirming if best else ())
 
-    def on_attempt(tried: Attempt, run: Run) -> None:
+    def on_attempt(tried: Reduction, run: Run) -> None:
         if tried.verdict == "accepted":
             best[:] = [run]
         work.store_attempt(tried, tried.verdict, run)

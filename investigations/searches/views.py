@@ -128,7 +128,7 @@ def _starting(
 @project_page()
 def minimization_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     search = services.MINIMIZATIONS.get_for(actor, id)
-    attempts = vault.with_contents(services.attempts_of(search), provenance.Attempt)
+    attempts = vault.with_contents(services.attempts_of(search), provenance.Reduction)
     result = search.minimization
     before = result.before if result else provenance.Size.of(search.given.recipe)
     best = next((attempt.size for _, attempt in reversed(attempts) if attempt.verdict == "accepted"), before)

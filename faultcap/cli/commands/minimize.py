@@ -9,7 +9,7 @@ from faultcap.cli.searching import add_search_arguments, budget_from, oracle_for
 from faultcap.terminal import print_json, progress, say
 
 if TYPE_CHECKING:
-    from faultcap.search.provenance import Attempt, Minimization
+    from faultcap.search.provenance import Minimization, Reduction
     from faultcap.search.runs import Run
 
 
@@ -33,7 +33,7 @@ def main(args: argparse.Namespace) -> int:
     reserve(args.out, (args.recipe, args.target, *(args.fixtures or ())))
     budget = budget_from(args)
 
-    def on_attempt(attempt: "Attempt", run: "Run") -> None:
+    def on_attempt(attempt: "Reduction", run: "Run") -> None:
         show_attempt(attempt)
         if attempt.verdict == "accepted":
             args.out.write_text(dump(run.recipe), encoding="utf-8")

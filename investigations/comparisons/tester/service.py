@@ -14,6 +14,7 @@ from faultcap.judge.compare.scopes import ScopeDiff, Verdict, compare_tables, in
 from faultcap.spec.policy import SCOPES, Scope
 from investigations.comparisons.policies import policy_in_force
 from investigations.comparisons.tester.declared import ExactRefusal, Upstream, run_not_found, upstreams
+from investigations.comparisons.tester.upstream import CutShort, Reader
 from projects.access.tokens import TOKEN_PREFIX
 from projects.api.auth import authenticate, bearer_secret
 from projects.errors import NotFound
@@ -98,8 +99,6 @@ def _runs(run_ids: tuple[str, str], scope: str, actor: Actor) -> Iterator[Run]:
 
 
 def _upstream(name: str, scope: Upstream, run_ids: tuple[str, str], caller: Caller) -> ScopeDiff:
-    from investigations.comparisons.tester.upstream import CutShort, Reader  # aiohttp is slow to import.
-
     def unmeasured(reason: str) -> ScopeDiff:
         return indeterminate(name, reason, service=scope.service, filtering=scope.run_id_filtering)
 

@@ -1,16 +1,17 @@
 """Reads one run's rows from another service, through its public API and as the caller."""
 
-import asyncio
 import codecs
 import re
+import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urljoin, urlsplit
 
-import aiohttp
 import msgspec
 
+from faultcap import http
 from faultcap.limits import limit, setting
 from faultcap.spec.cel import paths
 from faultcap.spec.common import seconds
@@ -18,6 +19,8 @@ from investigations.comparisons.tester.declared import ExactRefusal, Upstream, o
 
 ENVELOPE_KEYS = ("items", "packs", "findings", "events", "linksets", "data")
 MOST_PAGES = 10_000
+CHUNK_BYTES = 64 * 1024
+NEXT_LINK = re.compile(r""";\s*rel\s*=\s*["']?(\w+ )*next\b""", re.IGNORECASE)
 TOTALS = {"total", "totalcount", "totalitems", "totalelements", "totalresults", "count", "odatacount"}
 MORE = re.compile(
     "hasmore|hasnext(page)?|more|(is)?truncated|incompleteresults"
@@ -47,26 +50,30 @@ class Reader:
 
     def rows(self) -> list[Any]:
         """Raises CutShort or ExactRefusal."""
+        allowed = seconds(self.scope.timeout)
+        # A socket's timeout starts afresh with each byte, so the whole is timed from outside.
+        reading = ThreadPoolExecutor(1)
         try:
-            return asyncio.run(asyncio.wait_for(self._all_pages(), seconds(self.scope.timeout)))
+            return reading.submit(self._all_pages, time.monotonic() + allowed).result(allowed)
         except TimeoutError:
             raise self._unavailable(f"did not give the whole list within {self.scope.timeout}") from None
-        except aiohttp.ClientError:
+        except http.NoAnswer:
             raise self._unavailable("could not be reached, or broke off its answer") from None
+        finally:
+            reading.shutdown(wait=False)
 
-    async def _all_pages(self) -> list[Any]:
+    def _all_pages(self, deadline: float) -> list[Any]:
         url: str | None = self._first_url()
         rows: list[Any] = []
         seen, total = set[str](), 0
-        async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
-            while url:
-                if url in seen or len(seen) >= MOST_PAGES:
-                    raise CutShort("its pages do not end")
-                page = await self._page(session, url, first=not seen)
-                seen.add(url)
-                rows += page.rows
-                total = max([total, *_totals(page)])
-                url = self._next_url(page, url)
+        while url:
+            if url in seen or len(seen) >= MOST_PAGES:
+                raise CutShort("its pages do not end")
+            page = self._page(url, deadline, first=not seen)
+            seen.add(url)
+            rows += page.rows
+            total = max([total, *_totals(page)])
+            url = self._next_url(page, url)
         if total > len(rows):
             raise CutShort(f"it says that there are {total:,} rows, and gave {len(rows):,}")
         return rows
@@ -90,9 +97,11 @@ class Reader:
             raise CutShort("its next page is not on the declared origin")
         return following
 
-    async def _page(self, session: aiohttp.ClientSession, url: str, *, first: bool) -> Page:
+    def _page(self, url: str, deadline: float, *, first: bool) -> Page:
+        if time.monotonic() > deadline:
+            raise TimeoutError
         headers = {**self.credentials, "Accept": "application/json"}
-        async with session.get(url, headers=headers, allow_redirects=False) as answer:
+        with http.request("GET", url, headers, timeout=seconds(self.scope.timeout) + 1, direct=True) as answer:
             if answer.status in (401, 403):
                 detail = "The service refused these credentials."
                 raise ExactRefusal(
@@ -103,12 +112,14 @@ class Reader:
             if answer.status not in (200, 206):
                 raise self._unavailable(f"answered {answer.status}")
             body = bytearray()
-            async for chunk in answer.content.iter_any():
+            while chunk := answer.read1(CHUNK_BYTES):
+                if time.monotonic() > deadline:
+                    raise TimeoutError
                 body += chunk
                 self.bytes_read += len(chunk)
                 if self.bytes_read > limit("journal_bytes"):
                     raise CutShort(f"it is larger than {setting('journal_bytes')} allows")
-            partial = answer.status == 206 or "next" in answer.links
+            partial = answer.status == 206 or bool(NEXT_LINK.search(answer.headers.get("Link", "")))
         try:
             document = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8))
         except (msgspec.DecodeError, ValueError, RecursionError):
