@@ -54,11 +54,11 @@ class Store:
 
 
 class Cluster:
-    def __init__(self, stack: ExitStack) -> None:
+    def __init__(self, stack: ExitStack, fsync: bool) -> None:
         self._stack = stack
         self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         database_port, self._broker_port = services.free_ports(2)
-        self.postgresql = stack.enter_context(services.postgresql_on(database_port))
+        self.postgresql = stack.enter_context(services.postgresql_on(database_port, fsync=fsync))
         self._s3 = stack.enter_context(services.s3_bucket())
         self._broker = stack.enter_context(ExitStack())
         self._stores = 0
@@ -87,9 +87,9 @@ class Cluster:
 
 
 @contextmanager
-def cluster() -> Iterator[Cluster]:
+def cluster(*, fsync: bool = False) -> Iterator[Cluster]:
     with ExitStack() as stack:
-        yield Cluster(stack)
+        yield Cluster(stack, fsync)
 
 
 def open_here(store: Store) -> None:

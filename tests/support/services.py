@@ -53,9 +53,27 @@ def running(command, answers, folder, stop=signal.SIGKILL, **options):
         process.wait()
 
 
+def _is_alive(pid):
+    with contextlib.suppress(OSError):
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+
+
 class PostgreSQL:
-    def __init__(self, port):
-        self.port = port
+    start = process = None
+
+    def __init__(self, port, log):
+        self.port, self.log = port, log
+
+    def crash(self):
+        """SIGKILL for the server and every backend, then a start that recovers from the WAL."""
+        pid = self.process.pid
+        self.process.send_signal(signal.SIGSTOP)
+        backends = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        for each in [*backends, pid]:
+            os.kill(int(each), signal.SIGKILL)
+        self.process.wait()
+        eventually(lambda: not any(_is_alive(each) for each in backends))
+        self.process = self.start()
 
     def url(self, name):
         return f"postgresql://faultcap@127.0.0.1:{self.port}/{name}"
@@ -74,16 +92,20 @@ class PostgreSQL:
 
 
 @contextlib.contextmanager
-def postgresql_on(port):
+def postgresql_on(port, *, fsync=False):
     # PostgreSQL will not run as root.
     user = {"user": pwd.getpwnam("nobody").pw_uid} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(prefix="faultcap-postgresql-") as folder:
         os.chown(folder, user.get("user", -1), -1)
         options = ["-D", "data", "-U", "faultcap", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
         subprocess.run([program("initdb"), *options], cwd=folder, check=True, capture_output=True, **user)
-        server = PostgreSQL(port)
-        command = [program("postgres"), "-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", ""]
-        with running(command, lambda: server.execute("SELECT 1"), folder, signal.SIGQUIT, **user):
+        command = [program("postgres"), "-D", "data", f"--fsync={fsync}", "-h", "127.0.0.1", "-p", port, "-k", ""]
+        server = PostgreSQL(port, Path(folder, "server.log"))
+        with contextlib.ExitStack() as stack:
+            server.start = lambda: stack.enter_context(
+                running(command, lambda: server.execute("SELECT 1"), folder, signal.SIGQUIT, **user)
+            )
+            server.process = server.start()
             yield server
 
 
