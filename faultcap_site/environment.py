@@ -13,8 +13,8 @@ import environ
 from faultcap.errors import Refusal
 from projects.home import secret_file
 
-# auto_vacuum comes first because it can only be chosen before the file has a page.
-SQLITE_PRAGMAS = ("auto_vacuum=INCREMENTAL", "journal_mode=WAL", "synchronous=FULL", "secure_delete=ON")
+# None of these writes, so a connection opens on a full disk too.
+SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON")
 
 
 def given(name: str) -> str | None:

@@ -12,6 +12,7 @@ from faultcap.limits import limit, setting
 
 logger = logging.getLogger(__name__)
 POSTGRES_DISK_FULL = "53100"
+SQLITE_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
 
 class NotFound(Refusal):
@@ -59,7 +60,7 @@ def as_refusal(error: BaseException) -> Refusal | None:
         return NotFound()
     if isinstance(error, RequestDataTooBig):
         return too_large("document_bytes")
-    if _is_disk_full(error):
+    if is_disk_full(error):
         return DiskFull("The store's disk is full, so this was not stored. Free some space, then try again.")
     if isinstance(error, OperationalError | InterfaceError):
         logger.error("The database is unavailable.", exc_info=error)
@@ -71,9 +72,9 @@ def too_large(name: str) -> LimitExceeded:
     return LimitExceeded(f"The request is larger than {limit(name):,} bytes. Send less, or raise {setting(name)}.")
 
 
-def _is_disk_full(error: BaseException) -> bool:
+def is_disk_full(error: BaseException) -> bool:
     return (
         getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        or getattr(error.__cause__, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
+        or getattr(error.__cause__, "sqlite_errorname", None) in SQLITE_DISK_FULL
         or getattr(error.__cause__, "sqlstate", None) == POSTGRES_DISK_FULL
     )

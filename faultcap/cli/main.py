@@ -25,19 +25,22 @@ class Parser(argparse.ArgumentParser):
         raise Refusal(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.", code="bad_usage")
 
 
-def main(argv: Sequence[str], more_commands: Mapping[str, str] | None = None) -> int:
-    """`more_commands` are those that need a store. They are only listed here, with their help."""
+def main(argv: Sequence[str], more_commands: Mapping[str, str] | None = None, **defaults: object) -> int:
+    """`more_commands` are those that need a store. They are only listed here, with their help.
+
+    `defaults` are added to the command's arguments.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    code = _exit_code(argv, more_commands or {})
+    code = _exit_code(argv, more_commands or {}, defaults)
     # Git takes any other code below 128 for a bad commit. The arguments may not parse, so they are read as typed.
     bisecting = "run" in argv[:1] and any(argument.startswith("--bi") for argument in argv)
     return BISECT_SKIP if bisecting and 1 < code < 128 else code
 
 
-def _exit_code(argv: Sequence[str], more_commands: Mapping[str, str]) -> int:
+def _exit_code(argv: Sequence[str], more_commands: Mapping[str, str], defaults: Mapping[str, object]) -> int:
     """Never 1 for an error, which would read as a failed assertion."""
     try:
-        return _dispatch(argv, more_commands)
+        return _dispatch(argv, more_commands, defaults)
     except Refusal as refusal:
         return report_refusal(refusal, as_json="--json" in argv)
     except KeyboardInterrupt:
@@ -66,7 +69,7 @@ def report_refusal(refusal: Refusal, *, as_json: bool) -> int:
     return 2
 
 
-def _dispatch(argv: Sequence[str], more_commands: Mapping[str, str]) -> int:
+def _dispatch(argv: Sequence[str], more_commands: Mapping[str, str], defaults: Mapping[str, object]) -> int:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     if not argv or argv[0] in ("-h", "--help", "help"):
         say(_overview(names, more_commands))
@@ -82,6 +85,7 @@ def _dispatch(argv: Sequence[str], more_commands: Mapping[str, str]) -> int:
     command = _command(argv[0])
     parser = Parser(prog=f"faultcap {argv[0]}", description=command.__doc__)
     command.add_arguments(parser)
+    parser.set_defaults(**defaults)
     parser.add_argument("--json", action="store_true", help="print one JSON document on standard output")
     status: int = command.main(parser.parse_args(argv[1:]))
     return status

@@ -12,7 +12,6 @@ from capsules import vault
 from capsules.ledger.models import LedgerEntry
 from capsules.lifecycle.retention import expiring
 from capsules.vault import gate
-from capsules.vault.models import Sealed
 from faultcap import seam
 from tests.lifecycle.support import assert_intact, erase, has_key, state_of
 from tests.support.store import ProjectClient
@@ -68,7 +67,9 @@ def test_writers_go_on_beside_retention_and_erasure(project, api):
 
         for turn in range(5):
             report = {"title": "Lost", "source": "support", "fingerprint": [f"{number}/{turn}"]}
-            if anomaly := send("post", "anomalies", report | {"payload": {"email": f"p{turn}@example.test"}}):
+            if anomaly := send(
+                "post", "anomalies", report | {"payload": {"email": f"p{turn}-{number % 2}@example.test"}}
+            ):
                 send("post", f"anomalies/{anomaly}/dismiss", {"reason": "Known"})
                 if investigation := send("post", f"anomalies/{anomaly}/admit", {}):
                     send("post", f"investigations/{investigation}/notes", {"text": "Seen"})
@@ -77,11 +78,8 @@ def test_writers_go_on_beside_retention_and_erasure(project, api):
         return statuses
 
     def expire(turn):
-        with gate.closed():
-            Sealed.objects.filter(kind__in=("anomaly", "occurrence")).update(
-                created_at=seam.now() - timedelta(days=9999)
-            )
-        expiring.apply(project)
+        with seam.pinned(seam.now() + timedelta(days=100)):
+            expiring.apply(project)
 
     def remove(once):
         for turn in range(1000):
@@ -93,7 +91,7 @@ def test_writers_go_on_beside_retention_and_erasure(project, api):
     with ThreadPoolExecutor(6) as threads:
         removers = [
             threads.submit(remove, expire),
-            threads.submit(remove, lambda turn: turn < 5 and erase(project, f"p{turn}@example.test")),
+            threads.submit(remove, lambda turn: turn < 5 and erase(project, f"p{turn}-0@example.test")),
         ]
         try:
             statuses = {status for each in threads.map(write, range(4)) for status in each}

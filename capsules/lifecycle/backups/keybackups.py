@@ -44,12 +44,13 @@ def back_up(out: Path) -> KeyBackup:
         for name in map(log.name_of, range(1, writer.header.log_position + 1)):
             with default_storage.open(name) as entry:
                 writer.add(name, entry.chunks(), compress=True)
-    return _list(writer.header, out, root_key_id)
+    backup = _catalog_row(writer.header, out, root_key_id)
+    outputs.add_to_catalog(backup)
+    return backup
 
 
-def _list(header: archive.Header, path: Path, root_key_id: str) -> KeyBackup:
-    facts = {"taken_at": header.taken_at, "location": str(path.resolve()), "root_key_id": root_key_id}
-    return KeyBackup.objects.get_or_create(id=header.id, defaults=facts)[0]
+def _catalog_row(header: archive.Header, path: Path, root_key_id: str) -> KeyBackup:
+    return KeyBackup(id=header.id, taken_at=header.taken_at, location=str(path.resolve()), root_key_id=root_key_id)
 
 
 def warning() -> str | None:
@@ -127,7 +128,8 @@ def restore(backup: archive.Reader) -> int:
             rows = (model(**row) for row in backup.rows(model))
             model.objects.bulk_create(rows, batch_size=200, ignore_conflicts=True)  # type: ignore[arg-type]
         (head_row,) = backup.rows(KeyStoreHead)
-        _list(backup.header, Path(backup.source), bytes(head_row["secret"][: rootkey.ID_BYTES]).hex())
+        itself = _catalog_row(backup.header, Path(backup.source), bytes(head_row["secret"][: rootkey.ID_BYTES]).hex())
+        KeyBackup.objects.bulk_create([itself], ignore_conflicts=True)
         ProjectMark.objects.all().delete()
         Suppression.objects.all().delete()
         replay.caught_up_head()

@@ -49,13 +49,14 @@ def take(out: Path | None = None) -> Taken:
     if out:
         with outputs.new_file(out) as file:
             taken = _write(file)
-        taken.snapshot.location = str(out.resolve())
+        taken.snapshot.location, taken.snapshot.in_blob_storage = str(out.resolve()), False
+        outputs.add_to_catalog(taken.snapshot)
     else:
         with spool() as file:
             taken = _write(file)
             taken.snapshot.location = default_storage.save(f"snapshots/{taken.snapshot.id}.snapshot", File(file))
-    taken.snapshot.in_blob_storage = out is None
-    taken.snapshot.save()
+        taken.snapshot.in_blob_storage = True
+        taken.snapshot.save()
     return taken
 
 

@@ -11,13 +11,14 @@ WIDTH = 110
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", type=Path, metavar="FILE", help="check that this target can run here")
+    parser.set_defaults(check_store=list)
 
 
 def main(args: argparse.Namespace) -> int:
     from faultcap.runner.checkup import check_machine
     from faultcap.spec.loading import load_target
 
-    checks = check_machine(load_target(args.target) if args.target else None)
+    checks = check_machine(load_target(args.target) if args.target else None) + args.check_store()
     broken = [check.name for check in checks if check.state == "broken"]
     if args.json:
         print_json({"ok": not broken, "checks": checks})
