@@ -2,20 +2,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := faultcap projects capsules fixtures_app investigations faultcap_site
 NEEDS_MORE := browser or servers or thirdparty
+# One more worker than cores, since tests often wait for a server or a download.
+PYTEST = $(BIN)/pytest --dist worksteal -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)')
+# The tests start hundreds of processes, each of which would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-more test-postgres lint lock schemas soak
+.PHONY: demo test test-more test-all test-postgres lint lock schemas soak
 
 demo: .venv/.runtime  ## Run the bundled example, then serve the app
 	FAULTCAP_HOME="$${FAULTCAP_HOME:-$(CURDIR)/.faultcap}" $(BIN)/faultcap demo
 
 test: .venv/.dev  ## The tests that need nothing but Python
-	$(BIN)/pytest -n auto -m "not ($(NEEDS_MORE))"
+	$(PYTEST) -m "not ($(NEEDS_MORE))"
 
 test-more: .venv/.dev  ## Those that need Chromium, other servers or a package index
-	$(BIN)/pytest -n auto -m "$(NEEDS_MORE)"
+	$(PYTEST) -m "$(NEEDS_MORE)"
 
-test-postgres: .venv/.dev  ## The tests of the store, on PostgreSQL
-	FAULTCAP_TEST_DATABASE=postgres $(BIN)/pytest -n auto -m "store and not ($(NEEDS_MORE))"
+test-all: .venv/.dev  ## Both, in one go
+	$(PYTEST) --durations 15
+
+test-postgres: .venv/.dev  ## The tests whose result can differ on PostgreSQL
+	FAULTCAP_TEST_DATABASE=postgres $(PYTEST) -m "both_databases and not ($(NEEDS_MORE))"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -44,5 +51,5 @@ lock:  ## Pin the dependencies again; needs uv
 	touch $@
 
 .venv/.dev: .venv/.runtime requirements-dev.txt
-	$(BIN)/pip install -q -r requirements-dev.txt
+	$(BIN)/pip install -q --no-compile -r requirements-dev.txt
 	touch $@

@@ -18,12 +18,20 @@ def run(*command, **options):
     return done.stdout
 
 
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """Shared, so that the dependencies are installed once."""
+    folder = tmp_path_factory.mktemp("venv")
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    return folder
+
+
 @pytest.mark.thirdparty
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_works_when_installed_outside_the_checkout(tmp_path, source):
-    pip = [tmp_path / "venv/bin/python", "-m", "pip"]
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
+def test_the_demo_works_when_installed_outside_the_checkout(tmp_path, venv, source):
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    run(*pip, "uninstall", "-qy", "faultcap")
     if source == "wheel":
         run(*pip, "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT)
         [requirement] = tmp_path.glob("faultcap-*.whl")
@@ -31,10 +39,8 @@ def test_the_demo_works_when_installed_outside_the_checkout(tmp_path, source):
         requirement = f"git+{ROOT.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
     run(*pip, "install", "-q", "-c", ROOT / "requirements.txt", requirement)
     env = {**os.environ, "FAULTCAP_HOME": str(tmp_path / "home")}
-    told = json.loads(run(tmp_path / "venv/bin/faultcap", "demo", "--no-serve", "--json", cwd=tmp_path, env=env))
+    told = json.loads(run(venv / "bin/faultcap", "demo", "--no-serve", "--json", cwd=tmp_path, env=env))
     assert told["outcomes"] == {"faulty": "assertion_failed", "fixed": "passed"}
     assert [scene["name"] for scene in told["scenes"]] == STORY
     check = "from django.template.loader import get_template as t; print(t('base.html').origin)"
-    assert str(tmp_path) in run(
-        tmp_path / "venv/bin/python", "-m", "django", "shell", "-c", check, cwd=tmp_path, env=env
-    )
+    assert str(venv) in run(venv / "bin/python", "-m", "django", "shell", "-c", check, cwd=tmp_path, env=env)

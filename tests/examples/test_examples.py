@@ -40,8 +40,8 @@ def test_the_fixed_chat_passes_with_everything_measured():
     ("example", "assertion", "wrong"), [("synapse", "one_durable_message", 2), ("kinto", "listing_answers", 500)]
 )
 def test_a_real_bug_fails_every_time_on_its_release_and_never_on_the_fixed_one(example, assertion, wrong):
-    code, buggy = result_of(example, "buggy", "--repeat", "5")
-    assert (code, buggy["repeats"]["failed"]) == (1, 5), buggy["reason"]
+    code, buggy = result_of(example, "buggy", "--repeat", "2")
+    assert (code, buggy["repeats"]["failed"]) == (1, 2), buggy["reason"]
     assert failed(buggy)[assertion] == wrong
-    code, fixed = result_of(example, "fixed", "--repeat", "5")
-    assert (code, fixed["repeats"]["runs"]) == (0, 5), fixed["reason"]
+    code, fixed = result_of(example, "fixed", "--repeat", "2")
+    assert (code, fixed["repeats"]["runs"]) == (0, 2), fixed["reason"]

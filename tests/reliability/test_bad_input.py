@@ -8,6 +8,7 @@ import hypothesis
 import pytest
 import schemathesis
 from django.contrib import admin as django_admin
+from django.db import connection
 from drf_spectacular.generators import SchemaGenerator
 
 from tests.reliability.awkward import NUMBERS, SHAPES, SURROGATE, TEXTS, Faults, spoilt
@@ -18,6 +19,9 @@ from tests.support.story import File, Story, send
 
 PROJECT = "/api/v1/projects/{project}/"
 IN_A_URL = [*map(quote, TEXTS), "9" * 5000, "%ed%a0%80", "-1", ""]
+ON_POSTGRESQL = connection.vendor == "postgresql"
+if ON_POSTGRESQL:  # A NUL, an integer and a date that its columns refuse. The run on SQLite tries the rest.
+    IN_A_URL = [quote(TEXTS[index]) for index in (0, 1, 3)]
 EXAMPLES = 4
 pytestmark = pytest.mark.timeout(1200)
 
@@ -71,10 +75,10 @@ def test_no_query_form_or_generated_request_crashes_a_full_store(story, schema):
     story.tell()
     faults, ids = Faults(), real_ids(story.client)
 
-    for sweep in (api_queries, pages_and_forms, generated_requests):
+    for sweep in (api_queries, pages_and_forms, *([] if ON_POSTGRESQL else [generated_requests])):
         tried = faults.tried
         sweep(story, schema, ids, faults)
-        assert faults.tried > tried + 200, sweep
+        assert faults.tried > tried + 20 * len(IN_A_URL), sweep
 
     assert faults == {}
 

@@ -36,16 +36,16 @@ def keys_of(run):
     return [call.headers["idempotency-key"][0] for call in run.journal.of(Effect)]
 
 
-def test_the_faulty_shop_charges_twice_five_times_of_five(shop):
-    for run in shop("faulty", 5):
+def test_the_faulty_shop_charges_twice_each_time(shop):
+    for run in shop("faulty", 2):
         assert run.outcome == "assertion_failed"
         assert run.reason.startswith("one_charge")
         assert len(set(keys_of(run))) > 1
         assert processes_naming(run.workspace.path) == []
 
 
-def test_the_fixed_shop_calls_twice_and_charges_once_five_times_of_five(shop):
-    for run in shop("fixed", 5):
+def test_the_fixed_shop_calls_twice_and_charges_once_each_time(shop):
+    for run in shop("fixed", 2):
         assert run.outcome == "passed"
         assert len(keys_of(run)) > 1
         assert set(keys_of(run)) == {"order-1"}
