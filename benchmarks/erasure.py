@@ -193,7 +193,7 @@ def main() -> int:
         home = Path(folder, "home")
         os.environ["FAULTCAP_HOME"] = str(home)
         django.setup()
-        from projects.access.tokens import actor_for_token
+        from projects.actors.tokens import actor_for_token
 
         token = command(home, "token", "create", "--project", "shop", "--role", "reporter").answer["token"]
         fill(actor_for_token(token), range(small))

@@ -187,7 +187,7 @@ def look_ups(count: int) -> tuple[Callable[[], None], Callable[[], None]]:
     from capsules.vault.lineage import batches
     from fixtures_app.fixtures.matching import StoredFixtures
     from fixtures_app.fixtures.models import ToolFixture, call_key, path_key
-    from projects.access.members import ensure_project
+    from projects.actors.members import ensure_project
 
     project = ensure_project(f"bench-{count}")
     shared = {"project": project, "tool": "tool", "reach": "project", "created_by": project.operator()}

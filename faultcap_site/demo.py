@@ -37,8 +37,8 @@ from investigations.workflow import admission, progress
 from investigations.workflow.models import Investigation
 from investigations.workflow.reproduction import recipes, reproducing
 from investigations.workflow.sources import verifying
-from projects.access.members import ensure_project, set_member
 from projects.access.signing_in import owner
+from projects.actors.members import ensure_project, set_member
 from projects.models import Role
 
 PROJECT = "demo"

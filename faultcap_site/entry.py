@@ -1,5 +1,6 @@
 """The `faultcap` command. Only the commands that need the store pay for importing Django."""
 
+import gc
 import os
 import signal
 import sys
@@ -26,6 +27,7 @@ def store_commands() -> dict[str, str]:
 
 
 def manage(argv: list[str]) -> None:
+    gc.set_threshold(20_000)  # At the default, collecting takes a fifth of the time that importing Django does.
     os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
     from django.core.management import execute_from_command_line
 
@@ -42,6 +44,7 @@ def check_store() -> list["Check"]:
 
     from faultcap.runner.checkup import Check
 
+    gc.set_threshold(20_000)  # At the default, collecting takes a fifth of the time that importing Django does.
     os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
     try:
         django.setup()

@@ -14,7 +14,7 @@ from django.middleware.common import CommonMiddleware
 from capsules.vault.storage import spool
 from faultcap.errors import Refusal
 from faultcap.limits import limit
-from projects.access.tokens import actor_for_token
+from projects.actors.tokens import actor_for_token
 from projects.api.auth import bearer_secret
 from projects.errors import as_refusal, too_large
 from projects.pages.errors import refused

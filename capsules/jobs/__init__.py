@@ -3,5 +3,3 @@
 from capsules.jobs.attempts import Attempt, Retry, handler
 from capsules.jobs.queue import cancel, enqueue, resume
 from capsules.jobs.registry import at_start, every
-
-__all__ = ["Attempt", "Retry", "at_start", "cancel", "enqueue", "every", "handler", "resume"]

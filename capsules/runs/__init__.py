@@ -3,14 +3,3 @@
 from capsules.runs.capsules import seal_capsule, store_capsule
 from capsules.runs.runs import Plan, start_run, store_run
 from capsules.runs.targets import register_target, target_named, targets_of
-
-__all__ = [
-    "Plan",
-    "register_target",
-    "seal_capsule",
-    "start_run",
-    "store_capsule",
-    "store_run",
-    "target_named",
-    "targets_of",
-]

@@ -15,7 +15,7 @@ from capsules.runs import target_files
 from capsules.runs.models import RegisteredTarget
 from faultcap.errors import Refusal
 from faultcap.spec.target import TargetFile
-from projects.access.members import take_turn
+from projects.actors.members import take_turn
 from projects.models import Actor, Project
 
 

@@ -13,7 +13,7 @@ from faultcap.privacy.report import Report
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.files import documents
 from faultcap.spec.files.documents import Problem
-from projects.access.members import take_turn
+from projects.actors.members import take_turn
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role
 

@@ -1,7 +1,6 @@
 """An approval is for one run, and is given as that run is started."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from django.db import transaction
 
@@ -24,28 +23,25 @@ def approvals_of(run: Run) -> dict[str, str]:
     return {one.tool: str(who) for one in given if (who := one.approved_by).is_active and who.has(Role.APPROVER)}
 
 
-def approve(dependencies: Sequence[str], plan: runs.Plan, actor: Actor) -> Callable[[Run], None]:
-    """Checks now, and returns what to call with the run in the transaction that starts it."""
+@transaction.atomic
+def start_approved(plan: runs.Plan, dependencies: Sequence[str], *, actor: Actor) -> Run:
+    """Start a run that may call these `live_explicit` dependencies."""
     explicit = needing_approval(plan.target)
     for name in dependencies:
         actor.require(Role.APPROVER)
         if name not in explicit:
             raise UnknownDependency(name, explicit, "live_explicit dependency")
-    return partial(_grant, set(dependencies), actor)
-
-
-def _grant(dependencies: set[str], actor: Actor, run: Run) -> None:
-    for name in sorted(dependencies):
+    run = runs.start_run(plan, actor=actor)
+    for name in sorted(set(dependencies)):
         given = LiveApproval.objects.create(project=run.project, scope=run.scope, run=run, tool=name, approved_by=actor)
         ledger.record(run.project, actor, "live_calls.approved", run.id, approval=given.id)
+    return run
 
 
 @transaction.atomic
 def run_again_approved(earlier: Run, dependencies: Sequence[str], *, actor: Actor) -> Run:
     plan = runs.Plan(earlier.target, earlier.build, earlier.recipe, earlier.repeat).following(earlier)
-    grant = approve(dependencies, plan, actor)
-    run = runs.start_run(plan, actor=actor)
-    grant(run)
+    run = start_approved(plan, dependencies, actor=actor)
     if branch := branch_of(earlier):
         put_on_branch(run, branch, earlier, actor=actor)
     return run

@@ -72,7 +72,7 @@ def pause(run: Run, trial: Trial) -> UUID | None:
 
 
 def _first_miss(journal: j.Journal) -> Miss | None:
-    """None too if the run was lost before it, which no fixture can mend."""
+    """None too if the run was lost before it, which no fixture can change."""
     step, in_setup = None, True
     for event in journal.events:
         match event:

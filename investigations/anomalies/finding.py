@@ -37,7 +37,7 @@ def _matching(query: str, actor: Actor) -> set[UUID]:
     }
 
 
-def anomaly(anomaly_id: UUID, *, actor: Actor) -> Anomaly:
+def anomaly(anomaly_id: UUID | str, *, actor: Actor) -> Anomaly:
     """Raises `Gone` once its last occurrence has gone. A reporter finds only those that it reported."""
     headings.renew(actor.project)
     found = Anomaly.objects.select_related("content", "reason", "status_changed_by").get_for(actor, anomaly_id)

@@ -1,7 +1,7 @@
 """What a branch changes: making the change, and reading it back from two runs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -33,22 +33,10 @@ def changed(earlier: Run, change: Change, repeat: int) -> runs.Plan:
     plain = msgspec.to_builtins(given.recipe) if change.recipe is None else change.recipe
     recipe = _with_requests(recipe_from(plain, "recipe", target), change.requests, target)
     variables = {name: _allowed(target, build, name, value) for name, value in change.variables.items()}
-    return runs.Plan(
-        earlier.target,
-        build,
-        recipe,
-        repeat,
-        {
-            name: value
-            for name, value in (given.variables | variables).items()
-            if value != target.build(build).vars.get(name)
-        },
-        earlier.scope,
-        {"derived_from": [earlier.content]},
-        given.trace_refs,
-        given.privacy_policy,
-        seals_capsule=False,
-    )
+    own = target.build(build).vars
+    differing = {name: value for name, value in (given.variables | variables).items() if value != own.get(name)}
+    plan = runs.Plan(earlier.target, build, recipe, repeat, seals_capsule=False)
+    return replace(plan.following(earlier), variables=differing)
 
 
 def _with_requests(recipe: Recipe, requests: Mapping[str, Mapping[str, Any]], target: Target) -> Recipe:

@@ -142,8 +142,6 @@ def _name_key(name: str, actor: Actor) -> str:
 
 
 def _start(branch: Branch, plan: runs.Plan, after: Run, approve: Sequence[str], actor: Actor) -> Run:
-    grant = approvals.approve(approve, plan, actor)
-    run = runs.start_run(plan, actor=actor)
-    grant(run)
+    run = approvals.start_approved(plan, approve, actor=actor)
     put_on_branch(run, branch.id, after, actor=actor)
     return run

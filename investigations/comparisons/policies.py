@@ -9,7 +9,7 @@ from capsules import ledger, vault
 from faultcap.errors import Refusal
 from faultcap.spec.policy import DEFAULT_POLICY, MOST_RULES, Policy
 from investigations.comparisons.models import ComparatorPolicy, PolicyProposal
-from projects.access.members import take_turn
+from projects.actors.members import take_turn
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role
 

@@ -17,7 +17,6 @@ from investigations.anomalies.models import Anomaly, Import, Occurrence, Rank, S
 from investigations.inbox import presenting
 from investigations.intake import importing, traces
 from investigations.workflow.models import Investigation
-from projects.errors import NotFound
 from projects.models import Actor, Role
 from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on, tabs
 from projects.paging import paginate
@@ -138,7 +137,7 @@ def reopen(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
 
 @project_page()
 def imports(request: HttpRequest, actor: Actor) -> HttpResponseBase:
-    anomaly = finding.anomaly(_uuid(request.GET["anomaly"]), actor=actor) if "anomaly" in request.GET else None
+    anomaly = finding.anomaly(request.GET["anomaly"], actor=actor) if "anomaly" in request.GET else None
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
         file = form.cleaned_data["file"]
@@ -159,13 +158,6 @@ def imports(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         "origin": f"{address.scheme}://{address.netloc}",
     }
     return render(request, f"{TEMPLATES}/imports.html", context, status=400 if form.errors else 200)
-
-
-def _uuid(text: str) -> UUID:
-    try:
-        return UUID(text)
-    except ValueError:
-        raise NotFound("anomaly") from None
 
 
 @project_page()

@@ -42,10 +42,8 @@ class Runs(TitledList):
         plan = runs.Plan(target, body["build"], recipe_from(body["recipe"], "recipe", target.spec), body["repeat"])
         plan = plan.following(Run.objects.get_for(self.actor, body["follows"]) if "follows" in body else None)
         with transaction.atomic():
-            grant = approvals.approve(body.get("approve", ()), plan, self.actor)
             branch = branch_for(body["branch"], plan, self.actor) if body.get("branch") is not None else None
-            run = runs.start_run(plan, actor=self.actor)
-            grant(run)
+            run = approvals.start_approved(plan, body.get("approve", ()), actor=self.actor)
             if branch:
                 put_on_branch(run, branch.id, None, actor=self.actor)
         return self.accepted(listing.QueuedRunSerializer(run).data, "run", run.id)

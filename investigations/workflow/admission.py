@@ -15,7 +15,7 @@ from investigations.workflow import history, members
 from investigations.workflow.models import Heading, Investigation
 from investigations.workflow.reproduction import recipes
 from investigations.workflow.sources import evidence
-from projects.access.members import restrict_to
+from projects.actors.members import restrict_to
 from projects.errors import Conflict
 from projects.models import Actor, Role
 

@@ -1,1 +1,1 @@
-"""Projects, members, tokens and signing in."""
+"""Signing in, and the pages and API of projects, members and tokens."""

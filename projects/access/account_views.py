@@ -15,8 +15,8 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET
 
 from projects.access.forms import ProjectForm
-from projects.access.members import ensure_project
 from projects.access.signing_in import use_link
+from projects.actors.members import ensure_project
 from projects.errors import Forbidden, Gone, Unavailable
 from projects.pages.views import memberships, page_url, refusal_shown_on
 

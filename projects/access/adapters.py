@@ -8,7 +8,7 @@ from allauth.socialaccount.models import SocialAccount, SocialLogin
 from django.conf import settings
 from django.http import HttpRequest
 
-from projects.access.members import ensure_user
+from projects.actors.members import ensure_user
 from projects.errors import Forbidden
 
 

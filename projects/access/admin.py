@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from projects.access import members, tokens
+from projects.actors import members, tokens
 from projects.admin_base import ProjectAdmin
 from projects.models import Actor, Role
 

@@ -6,8 +6,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from projects.access import members, tokens
 from projects.access.signing_in import invitation
+from projects.actors import members, tokens
 from projects.api.views import ListView, ProjectView
 from projects.models import Actor, Role
 

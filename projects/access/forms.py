@@ -1,6 +1,6 @@
 from django import forms
 
-from projects.access.tokens import MOST_DAYS
+from projects.actors.tokens import MOST_DAYS
 from projects.models import Role
 
 

@@ -10,9 +10,9 @@ from django.urls import reverse
 
 from faultcap import seam
 from faultcap.errors import Refusal
-from projects.access.members import OWNER, ensure_user, plain_name
 from projects.access.models import SignInLink
-from projects.access.tokens import digest, new_secret
+from projects.actors.members import OWNER, ensure_user, plain_name
+from projects.actors.tokens import digest, new_secret
 from projects.models import Actor
 
 LINK_LASTS = timedelta(hours=24)

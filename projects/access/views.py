@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from projects.access import members, tokens
 from projects.access.forms import MemberForm, TokenForm
 from projects.access.signing_in import invitation
+from projects.actors import members, tokens
 from projects.models import Actor, Role
 from projects.pages.views import page_url, project_page, refusal_shown_on
 from projects.paging import paginate

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.limits import limit, setting
-from projects.access.tokens import actor_for_token
+from projects.actors.tokens import actor_for_token
 from projects.models import Actor
 
 

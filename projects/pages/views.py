@@ -18,7 +18,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from faultcap.errors import Refusal
-from projects.access.members import join_every_project
+from projects.actors.members import join_every_project
 from projects.errors import Forbidden, NotFound
 from projects.models import Actor, ActorQuerySet, Project, Role
 from projects.paging import url_with

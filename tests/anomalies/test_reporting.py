@@ -12,7 +12,7 @@ from faultcap.spec.recipe import Recipe
 from investigations.anomalies import finding
 from investigations.anomalies.models import Anomaly, Occurrence
 from investigations.intake import reporting
-from projects.access.members import restrict_to
+from projects.actors.members import restrict_to
 
 
 def report(client, title="Checkout answered 500", **more):

@@ -9,7 +9,7 @@ from capsules import vault
 from capsules.audit.rejudging import verify_replay
 from faultcap import seam
 from investigations.comparisons.policies import VERSIONS
-from projects.access.members import restrict_to
+from projects.actors.members import restrict_to
 from tests.judge.journals import Story
 from tests.lifecycle.support import erase, kinds_holding, restore, snapshot
 from tests.support.runs import chat_recipe, stored_run

@@ -16,7 +16,7 @@ from faultcap.spec.files import documents
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.policy import policy_from
 from investigations.comparisons.policies import save_policy
-from projects.access.members import restrict_to
+from projects.actors.members import restrict_to
 from tests.judge.journals import Story
 from tests.support.runs import chat_recipe, stored_run
 

@@ -38,7 +38,7 @@ def write(folder: Path, out: Path) -> None:
     from capsules.lifecycle.backups import keybackups, snapshots
     from capsules.vault.kinds import KINDS
     from capsules.vault.models import Sealed
-    from projects.access.members import ensure_project
+    from projects.actors.members import ensure_project
     from projects.store import open_store
     from tests.compatibility.contents import digests
     from tests.lifecycle.support import kinds_holding

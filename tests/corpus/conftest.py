@@ -4,7 +4,7 @@ import pytest
 
 from capsules import runs
 from faultcap.spec.loading import load_target, recipe_from
-from projects.access.tokens import create_token
+from projects.actors.tokens import create_token
 from projects.models import Role
 from tests.support.engine import cli, holds, recipe, step, write_target
 from tests.support.store import drain

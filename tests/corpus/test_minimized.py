@@ -11,7 +11,7 @@ from capsules.vault import reading
 from capsules.vault.models import Sealed
 from faultcap.spec.loading import load_target, recipe_from
 from investigations.corpus.services import add_case
-from projects.access.tokens import create_token
+from projects.actors.tokens import create_token
 from projects.models import Role
 from tests.corpus.test_corpus import EMAIL, run_corpus
 from tests.lifecycle.support import erase

@@ -15,8 +15,8 @@ from capsules.lifecycle.backups.models import Snapshot
 from capsules.vault import log, rootkey, sweeping
 from capsules.vault.models import DataKey, Sealed
 from faultcap import seam
-from projects.access.members import ensure_project, remove_member, set_member
-from projects.access.tokens import revoke_token
+from projects.actors.members import ensure_project, remove_member, set_member
+from projects.actors.tokens import revoke_token
 from projects.models import Actor, Role
 from tests.lifecycle.support import (
     assert_intact,

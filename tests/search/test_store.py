@@ -18,7 +18,7 @@ from investigations.searches.models import Search
 from investigations.searches.services import original_and_minimized
 from investigations.workflow.models import Investigation
 from investigations.workflow.progress import require_reproduction
-from projects.access.members import restrict_to
+from projects.actors.members import restrict_to
 from projects.models import Role
 from projects.pages.views import page_url
 from tests.lifecycle.support import erase

@@ -7,9 +7,9 @@ import pytest
 from django.test import Client
 
 from faultcap import seam
-from projects.access.members import restrict_to
 from projects.access.signing_in import owner, sign_in_link
-from projects.access.tokens import actor_for_token
+from projects.actors.members import restrict_to
+from projects.actors.tokens import actor_for_token
 from projects.models import Actor
 from tests.support.store import signed_in
 

@@ -3,7 +3,7 @@ import sys
 
 from django.core.management import call_command
 
-from projects.access.tokens import actor_for_token
+from projects.actors.tokens import actor_for_token
 
 
 def test_token_create_makes_the_store_and_the_project(command, no_store):

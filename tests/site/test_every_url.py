@@ -11,7 +11,7 @@ from django.contrib.admin import ModelAdmin, site
 from django.test import Client
 from django.urls import Resolver404, URLResolver, get_resolver, resolve
 
-from projects.access.members import restrict_to
+from projects.actors.members import restrict_to
 from projects.models import Actor, ProjectRow, ScopedRow
 from tests.support.runs import chat_recipe, stored_capsule
 from tests.support.store import signed_in

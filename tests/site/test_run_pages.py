@@ -10,7 +10,7 @@ from capsules.runs.models import Run
 from faultcap.spec import journal as j
 from faultcap.spec.loading import load_recipe
 from faultcap.spec.result import EXIT_CODES
-from projects.access.members import restrict_to
+from projects.actors.members import restrict_to
 from projects.pages.tags import badge
 from tests.judge.journals import Story
 from tests.support.runs import CHAT, stored_capsule, stored_run

@@ -8,7 +8,7 @@ import pytest
 from capsules import runs, vault
 from capsules.runs.models import Capsule, Run, StoredBase
 from faultcap.spec.loading import load_target
-from projects.access.members import restrict_to
+from projects.actors.members import restrict_to
 from projects.errors import Forbidden
 from tests.support.runs import CHAT, chat_recipe, stored_capsule, stored_run
 from tests.support.store import drain

@@ -18,8 +18,8 @@ from capsules.jobs import attempts
 from capsules.jobs.models import Job
 from faultcap import seam
 from faultcap_site import environment
-from projects.access.members import ensure_project, set_member
-from projects.access.tokens import create_token
+from projects.actors.members import ensure_project, set_member
+from projects.actors.tokens import create_token
 from projects.models import Role
 from projects.signals import store_opened
 from projects.store import make_folders

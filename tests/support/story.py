@@ -12,8 +12,8 @@ from capsules import runs
 from capsules.webhooks.services import add_webhook
 from faultcap import seam
 from faultcap.spec.loading import load_target
-from projects.access.members import set_member
-from projects.access.tokens import create_token
+from projects.actors.members import set_member
+from projects.actors.tokens import create_token
 from projects.models import Role
 from tests.importers import files
 from tests.support.engine import holds, recipe, step, write_target

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from capsules import runs
 from faultcap.spec.loading import load_target
-from projects.access.members import ensure_project
+from projects.actors.members import ensure_project
 from projects.commands import StoreCommand
 
 

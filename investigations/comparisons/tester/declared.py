@@ -54,7 +54,7 @@ def upstreams() -> dict[str, Upstream]:
     try:
         return UNDECLARED | documents.load(settings.FAULTCAP_SCOPES, ScopesFile, _check).scopes
     except InvalidFile as problem:
-        # The caller may be a stranger to this store, and the message names a file on its host.
+        # The caller may have no account in this store, and the message names a file on its host.
         logger.error("FAULTCAP_SCOPES cannot be used: %s", problem.detail)
         raise Unavailable("FAULTCAP_SCOPES cannot be used. The server's log says why.", code="invalid_scopes") from None
 

@@ -15,7 +15,7 @@ from faultcap.spec.policy import SCOPES, Scope
 from investigations.comparisons.policies import policy_in_force
 from investigations.comparisons.tester.declared import ExactRefusal, Upstream, run_not_found, upstreams
 from investigations.comparisons.tester.upstream import CutShort, Reader
-from projects.access.tokens import TOKEN_PREFIX
+from projects.actors.tokens import TOKEN_PREFIX
 from projects.api.auth import authenticate, bearer_secret
 from projects.errors import NotFound
 from projects.models import Actor, Role

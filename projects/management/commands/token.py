@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from projects.access.members import ensure_project
-from projects.access.tokens import create_token
+from projects.actors.members import ensure_project
+from projects.actors.tokens import create_token
 from projects.commands import StoreCommand
 from projects.models import Role
 

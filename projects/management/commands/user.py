@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from faultcap.errors import Refusal
-from projects.access.members import OWNER, ensure_project, set_member
 from projects.access.signing_in import owner, sign_in_link, user_named
+from projects.actors.members import OWNER, ensure_project, set_member
 from projects.commands import StoreCommand
 from projects.models import Role
 

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 
 from faultcap import seam
 from faultcap.errors import Refusal
-from projects.access.members import remove, take_turn
+from projects.actors.members import remove, take_turn
 from projects.errors import Conflict
 from projects.models import Actor, ActorQuerySet, Role
 from projects.signals import access_changed

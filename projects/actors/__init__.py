@@ -1,0 +1,1 @@
+"""Who acts in a project: its members and its tokens."""
