@@ -5,6 +5,7 @@ import zipfile
 from datetime import timedelta
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connections, transaction
 
@@ -13,6 +14,7 @@ from capsules.audit.verifying import verify
 from capsules.lifecycle.backups import keybackups, snapshots
 from capsules.lifecycle.backups.models import Snapshot
 from capsules.vault import log, rootkey, sweeping
+from capsules.vault.errors import HeldBack
 from capsules.vault.models import DataKey, Sealed
 from faultcap import seam
 from projects.actors.members import ensure_project, remove_member, set_member
@@ -324,3 +326,57 @@ def test_a_snapshot_never_overwrites_and_says_when_it_is_incomplete(project, com
     default_storage.delete(vault.seal(project, "base", os.urandom(100_000)).blob_name)
     assert command("snapshot", "--out", tmp_path / "one").code == 1
     assert command("snapshot", "--out", tmp_path / "one", "--json").json["error"] == "file_exists"
+
+
+def test_old_keys_hold_a_bystander_back_until_newer_ones_come(project, store, command, tmp_path, settings, monkeypatch):
+    vault.seal(project, "note", "first")
+    keybackups.back_up(tmp_path / "old")
+    hers, his = (vault.seal(project, "note", name) for name in (ANN, "bob"))
+    taken = snapshot(tmp_path)
+    erase(project, ANN)
+    keybackups.back_up(tmp_path / "new")
+    (settings.FAULTCAP_ROOT_KEY,) = rootkey.texts()
+    shutil.copytree(store / "blobs", tmp_path / "elsewhere" / "blobs")
+    use_home(tmp_path / "elsewhere", settings, monkeypatch)
+
+    assert command("restore", taken, "--keys", tmp_path / "old", "--json").json["held_back"] == 1
+    next_start()
+    verified = command("verify")
+    assert (verified.code, "held back" in verified.out) == (1, True)
+
+    assert command("keys", "restore", tmp_path / "new").code == 0
+    assert (reread(his), state_of(hers), kinds_holding(ANN)) == ("bob", "erased", set())
+    assert command("verify").code == 0
+
+
+def test_a_blob_that_comes_back_is_unreadable_until_it_is_searched(project, tmp_path):
+    hers, his = (vault.seal(project, "base", os.urandom(100_000) + f" {name} ".encode()) for name in (ANN, "bob"))
+    blobs = {each.blob_name: default_storage.open(each.blob_name).read() for each in (hers, his)}
+    for name in blobs:
+        default_storage.delete(name)
+    assert "Held back" in [each["store"] for each in erase(project, ANN).receipt["stores"]]
+    for name, data in blobs.items():
+        default_storage.save(name, ContentFile(data))
+
+    with pytest.raises(HeldBack):
+        reread(hers, bytes)
+    assert (vault.unseal_many(Sealed.objects.all(), bytes), verify(project).intact) == ({}, False)
+
+    next_start()
+    assert (has_key(hers), reread(his, bytes)[-4:]) == (False, b"bob ")
+    assert_intact(project)
+
+
+def test_an_erasure_on_an_older_snapshot_searches_the_later_one_at_once(project, tmp_path):
+    older = snapshot(tmp_path)
+    raw, his = vault.seal(project, "raw_artifact", b"opaque"), vault.seal(project, "base", os.urandom(100_000))
+    hers = vault.seal(project, "note", ANN, extracted_from=[raw])
+    derived = vault.seal(project, "note", "x", derived_from=[hers])
+    later = snapshot(tmp_path)
+    restore(older)
+
+    erase(project, ANN)
+
+    assert [has_key(each) for each in (raw, hers, derived, his)] == [False, False, False, True]
+    restore(later)
+    assert len(reread(his, bytes)) == 100_000

@@ -17,6 +17,7 @@ set -e
 faultcap snapshot --out snapshot
 faultcap keys backup --out keys
 faultcap verify
+faultcap erase --project shop --subject ann@example.test --dry-run
 faultcap token create --project shop --role admin --json || true
 """
 
@@ -37,7 +38,7 @@ def test_a_store_on_a_full_disk_is_backed_up_verified_and_previewed(project, sto
     if done.returncode == 77 or done.stderr.startswith("unshare"):
         pytest.skip("This machine lets no test mount a small disk.")
     assert done.returncode == 0, done.stderr
-    for said in ("shop: intact", '"disk_full"'):
+    for said in ("shop: intact", "Would erase 1:", "user_id:4812", '"disk_full"'):
         assert said in done.stdout
     assert done.stderr.count("not in its catalog") == 2
     restore(tmp_path / "snapshot")

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from capsules.lifecycle.erasure import searching
+from capsules.lifecycle.erasure import abandoned, searching
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.lifecycle.erasure.searching import Progress
 from capsules.lifecycle.erasure.sought import Attribution
@@ -25,6 +25,8 @@ class Found:
     """What is itself to be erased, with the types of identifier that it holds."""
     unsearchable: set[UUID] = field(default_factory=set)
     """Damaged, or too large unpacked. Nothing shows that these are free of the subject, so they go."""
+    held_back: set[UUID] = field(default_factory=set)
+    """What cannot be searched yet, and so can be neither read nor destroyed."""
     carried: set[UUID] = field(default_factory=set)
     rowless: set[UUID] = field(default_factory=set)
     undecided: set[UUID] = field(default_factory=set)
@@ -52,14 +54,18 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
     else:
         found = _search(erasure, progress, since)
         found.carried = _with_descendants(_sources(found.direct) | found.unsearchable)
-    if erasure.of != Erasure.Of.CAPSULE and not since:
+    # At a repeat these belong to later snapshots, which are searched when they are restored.
+    if erasure.of != Erasure.Of.CAPSULE and not since and not erasure.repeat_due:
         found.rowless = {
             key for key, _ in sweeping.keys_without_rows(DataKey.objects.filter(project_id=erasure.project_id))
         }
+    if erasure.of == Erasure.Of.SUBJECT and found.rowless:
+        found.rowless -= abandoned.free_of_subject(erasure, found.rowless, found.with_rows)
     # A restored snapshot can hold something built on an object that an earlier erasure has since taken.
     late = Edge.objects.filter(relation__in=CARRIED_DOWN, parent__state=State.ERASED, child__in=rows)
     found.carried |= lineage.reach(late.values_list("child", flat=True), down=CARRIED_DOWN)
     found.carried -= found.direct.keys() | found.unsearchable
+    found.held_back -= found.with_rows
     found.undecided -= found.with_rows
     found.lookalikes -= found.with_rows | found.undecided
     return found
@@ -95,7 +101,10 @@ def _own_evidence(capsule: UUID) -> set[UUID]:
 
 def _search(erasure: Erasure, progress: Progress, since: datetime | None) -> Found:
     searched, attribution = searching.search(erasure, progress, since), Attribution(erasure.identifiers)
-    found = Found(unsearchable=searched.unsearchable, searched=searched.count)
+    found = Found(unsearchable=searched.unsearchable, held_back=searched.missing, searched=searched.count)
+    if erasure.repeat_due:
+        # Nobody has previewed what a repeat meets.
+        found.unsearchable, found.held_back = set(), searched.missing | searched.unsearchable
     rows = searching.rows_of(erasure).values_list("id", flat=True)
     recent = rows.filter(created_at__gte=since) if since else rows
     for digest in attribution.certain:

@@ -49,6 +49,8 @@ class Preview(msgspec.Struct):
     """Records that stay: a pseudonym of the subject in them may be the real identifier of someone else."""
     lookalikes: int = 0
     """Records that stay: the identifier in them is the pseudonym of someone else."""
+    held_back: int = 0
+    """Those that lack a key or a blob, and stay unreadable until they can be searched."""
 
 
 def census(ids: Iterable[UUID]) -> tuple[dict[UUID, str], datetime | None]:
@@ -81,6 +83,7 @@ def prepare(erasure: Erasure, progress: finding.Progress) -> None:
         erasure_counter=counter,
         undecided=len(found.undecided),
         lookalikes=len(found.lookalikes),
+        held_back=len(found.held_back),
     )
     if alongside:
         with suppress(vault.Suppressed):

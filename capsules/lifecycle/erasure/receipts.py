@@ -128,9 +128,13 @@ def _stores(receipt: Receipt, erasure: Erasure, last_search: Found) -> list[Stor
         results["Keys with no row"] = _count(rowless, "key", "destroyed, since what they open could not be searched")
     if unsearchable:
         results["Unsearchable payloads"] = _count(unsearchable, "payload", "damaged or too large, and so destroyed")
+    if held_back := len(last_search.held_back):
+        results["Held back"] = _count(
+            held_back, "payload", "not searched yet, and unreadable until keys or blobs are restored"
+        )
     if erasure.of == Erasure.Of.SUBJECT:
-        decided = last_search.searched - len(receipt.undecided)
-        others = "other " if receipt.undecided else ""
+        decided = last_search.searched - len(receipt.undecided) - held_back
+        others = "other " if receipt.undecided or held_back else ""
         results["Final search"] = f"{NOTHING} in the {decided:,} {others}payloads that remain"
     if receipt.undecided:
         results["Undecided"] = _count(len(receipt.undecided), "payload", f"kept: {UNDECIDED}")

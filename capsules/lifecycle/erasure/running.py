@@ -79,6 +79,8 @@ def destroy(erasure: Erasure, found: finding.Found, report: Report = quietly) ->
             if rowless := sweeping.without_rows(batch):
                 replay.append(erasure.project_id, "erased", rowless, erasure=str(erasure.id), rowless=len(rowless))
                 destroyed += len(rowless)
+    with gate.closed():
+        removal.hold_back(erasure.project, erasure.id, found.held_back)
     return destroyed
 
 
@@ -113,20 +115,20 @@ def _finish(erasure: Erasure, last_search: finding.Found) -> None:
         if not erasure.is_done:
             receipt = receipts.signed(erasure, last_search)
             replay.append(erasure.project_id, "erasure_finished", [erasure.id], receipt=receipt)
-            Erasure.objects.filter(id=erasure.id).update(repeat_due=False)
+            Erasure.objects.filter(id=erasure.id).update(repeat_due=bool(last_search.held_back))
             end_waiting_job(erasure)
 
 
 def _repeat(erasure: Erasure, report: Report) -> None:
     """The restored data may hold something that the erasure never saw, if the store was rolled back when it ran."""
     found = finding.find(erasure, partial(report, "searching"))
-    # These belong to later snapshots, where a repeat can search them, or to a key backup not yet restored.
-    found.rowless = set()
     destroyed = destroy(erasure, found, report)
     scrubbing.scrub_keys()
     with gate.closed():
-        Erasure.objects.filter(id=erasure.id).update(repeat_due=False)
-        ledger.record(erasure.project, None, "erasure.repeated", erasure.id, destroyed=destroyed)
+        Erasure.objects.filter(id=erasure.id).update(repeat_due=bool(found.held_back))
+        ledger.record(
+            erasure.project, None, "erasure.repeated", erasure.id, destroyed=destroyed, held_back=len(found.held_back)
+        )
         end_waiting_job(erasure)
 
 

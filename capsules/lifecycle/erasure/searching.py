@@ -9,7 +9,7 @@ from datetime import datetime
 from uuid import UUID
 
 import msgspec
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from capsules import jobs
@@ -18,7 +18,7 @@ from capsules.jobs.models import Job
 from capsules.lifecycle.erasure.models import PREVIEW_KIND, SEARCH_JOB, Erasure, SearchPart
 from capsules.vault import keys, reading
 from capsules.vault.decoding import passages
-from capsules.vault.errors import Corrupt, Gone
+from capsules.vault.errors import Corrupt, Gone, Missing
 from capsules.vault.models import Sealed
 from capsules.vault.storage import spool
 from capsules.vault.subjects import Hasher, Matcher
@@ -39,11 +39,14 @@ class Searched(msgspec.Struct):
     holding: dict[UUID, set[str]] = {}
     """The digests of the needles that each payload holds."""
     unsearchable: set[UUID] = set()
+    missing: set[UUID] = set()
+    """These lack their key or their blob."""
 
     def add(self, other: "Searched") -> None:
         self.count += other.count
         self.holding |= other.holding
         self.unsearchable |= other.unsearchable
+        self.missing |= other.missing
 
 
 def rows_of(erasure: Erasure) -> QuerySet[Sealed]:
@@ -53,7 +56,9 @@ def rows_of(erasure: Erasure) -> QuerySet[Sealed]:
 def search(erasure: Erasure, progress: Progress, since: datetime | None = None) -> Searched:
     rows = rows_of(erasure).filter(created_at__gte=since) if since else rows_of(erasure)
     total, searched = rows.count(), Searched()
-    for result in _shared_out(erasure) if total > ROWS_IN_A_PART and not since else [_read(erasure, rows)]:
+    # No worker would see jobs that were queued inside a transaction.
+    shares = total > ROWS_IN_A_PART and not since and not connection.in_atomic_block
+    for result in _shared_out(erasure) if shares else [_read(erasure, rows)]:
         searched.add(result)
         progress(searched.count, max(total, searched.count))
     return searched
@@ -113,22 +118,28 @@ def _rows_in(part: SearchPart) -> QuerySet[Sealed]:
 
 
 def _read(erasure: Erasure, rows: QuerySet[Sealed]) -> Searched:
-    matcher, searched = Matcher(Hasher(keys.store_secret(), erasure.project_id), erasure.needles), Searched()
+    matcher, searched = matcher_for(erasure), Searched()
     with _processor:
         for batch in reading.with_keys(rows):
             for sealed, key in batch:
                 try:
-                    if digests := _held_by(sealed, key, matcher):
+                    if digests := held_by(sealed, key, matcher):
                         searched.holding[sealed.id] = digests
                 except Gone:
                     continue
+                except Missing:
+                    searched.missing.add(sealed.id)
                 except (Corrupt, LimitExceeded):
                     searched.unsearchable.add(sealed.id)
             searched.count += len(batch)
     return searched
 
 
-def _held_by(sealed: Sealed, key: bytes | None, matcher: Matcher) -> set[str]:
+def matcher_for(erasure: Erasure) -> Matcher:
+    return Matcher(Hasher(keys.store_secret(), erasure.project_id), erasure.needles)
+
+
+def held_by(sealed: Sealed, key: bytes | None, matcher: Matcher) -> set[str]:
     with io.BytesIO() if sealed.size < MIB else spool() as plain:
         for chunk in reading.plaintext(sealed, key):
             plain.write(chunk)

@@ -3,8 +3,11 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from django.db import DatabaseError, transaction
 
 from capsules.lifecycle.backups import outputs
 from capsules.lifecycle.commands import UpkeepCommand, counted
@@ -12,8 +15,10 @@ from capsules.lifecycle.erasure import receipts, running, services
 from capsules.lifecycle.erasure.api import ErasureSerializer
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.vault.kinds import labelled
+from capsules.vault.models import KEYS
 from faultcap.errors import Refusal
 from faultcap.terminal import progress
+from projects.errors import is_disk_full
 
 
 class Command(UpkeepCommand):
@@ -35,13 +40,16 @@ class Command(UpkeepCommand):
         parser.add_argument("--receipt", type=Path, metavar="FILE", help="also write the signed receipt here")
 
     def run(self, args: Namespace) -> None:
-        actor = self.operator(args.project)
         subjects = args.subject and [line for given in args.subject for line in _lines_of(given)]
-        asked = services.describe(actor=actor, subjects=subjects, capsule=args.capsule, project=args.whole_project)
+
+        def describe() -> Erasure:
+            actor = self.operator(args.project)
+            return services.describe(actor=actor, subjects=subjects, capsule=args.capsule, project=args.whole_project)
+
         if args.dry_run:
-            previewed = services.do_here(services.preview(asked), self._show)
-            self.report(ErasureSerializer(previewed).data, *_preview_lines(previewed))
+            self._dry_run(describe)
             return
+        asked = describe()
         if args.receipt:
             outputs.require_free(args.receipt)
         if not args.yes:
@@ -52,6 +60,23 @@ class Command(UpkeepCommand):
         if args.receipt:
             with outputs.new_file(args.receipt) as file:
                 file.write(json.dumps(erasure.receipt, indent=2).encode())
+
+    def _dry_run(self, describe: Callable[[], Erasure]) -> None:
+        try:
+            self._report_preview(describe())
+        except DatabaseError as error:
+            if not is_disk_full(error):
+                raise
+            progress("The store's disk is full, so this preview is not kept.")
+            # SQLite holds what a transaction changes in memory until it commits.
+            with transaction.atomic(), transaction.atomic(using=KEYS):
+                self._report_preview(describe())
+                transaction.set_rollback(True)
+                transaction.set_rollback(True, using=KEYS)
+
+    def _report_preview(self, asked: Erasure) -> None:
+        previewed = services.do_here(services.preview(asked), self._show)
+        self.report(ErasureSerializer(previewed).data, *_preview_lines(previewed))
 
     def _ask(self, asked: Erasure) -> None:
         if not sys.stdin.isatty():
@@ -87,6 +112,7 @@ def _preview_lines(previewed: Erasure) -> list[str]:
         "cannot be searched, and so go": preview["unsearchable"],
         f"stay: {receipts.UNDECIDED}": preview["undecided"],
         f"stay: {receipts.LOOKALIKES}": preview["lookalikes"],
+        "lack a key or a blob, and are held back until they can be searched": preview["held_back"],
         "keys with no row go too": preview["keys_without_rows"],
         "regression cases turn red": len(preview["regression_cases"]),
         "snapshots stop showing them": preview["snapshots"],
