@@ -116,16 +116,21 @@ class AccessScope(models.Model):
     members = models.ManyToManyField(Actor, related_name="scopes")
 
 
+def in_scopes_of(actor: Actor) -> Q:
+    """For rows that have a `scope`."""
+    if actor.kind == Actor.Kind.OPERATOR:
+        return Q()
+    mine = AccessScope.members.through.objects.filter(actor=actor).values("accessscope")
+    return Q(scope=None) | Q(scope__in=mine)
+
+
 R = TypeVar("R", bound="ProjectRow", covariant=True)
 
 
 class ProjectQuerySet(models.QuerySet[R]):
     def visible_to(self, actor: Actor) -> Self:
         rows = self.filter(project_id=actor.project_id)
-        if not issubclass(self.model, ScopedRow) or actor.kind == Actor.Kind.OPERATOR:
-            return rows
-        mine = AccessScope.members.through.objects.filter(actor=actor).values("accessscope")
-        return rows.filter(Q(scope=None) | Q(scope__in=mine))
+        return rows.filter(in_scopes_of(actor)) if issubclass(self.model, ScopedRow) else rows
 
     def get_for(self, actor: Actor, id: UUID | str) -> R:
         try:

@@ -1,3 +1,6 @@
+from collections.abc import Sequence
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -6,7 +9,7 @@ from rest_framework.response import Response
 
 from capsules.audit import services
 from capsules.audit.verifying import Report
-from capsules.ledger.models import LedgerEntry, Verification
+from capsules.ledger.models import LedgerEntry, Verification, subjects_of
 from projects.api.schema import StructField
 from projects.api.views import DetailView, ListView, ProjectView
 from projects.models import Role
@@ -15,10 +18,18 @@ from projects.models import Role
 class LedgerEntrySerializer(serializers.ModelSerializer):
     actor = serializers.CharField()
     facts = serializers.DictField()
+    subject = serializers.SerializerMethodField(help_text="The member or token whose access it changed.")
 
     class Meta:
         model = LedgerEntry
-        fields = ["seq", "epoch", "at", "actor", "action", "object_id", "sealed_digest", "facts", "previous", "hash"]
+        fields = [
+            "seq", "epoch", "at", "actor", "action", "object_id", "subject", "sealed_digest", "facts", "previous",
+            "hash",
+        ]  # fmt: skip
+
+    def get_subject(self, entry: LedgerEntry) -> str | None:
+        subject = self.context["subjects"].get(entry.subject_id)
+        return subject and str(subject)
 
 
 class VerifyRequestSerializer(serializers.Serializer):
@@ -44,6 +55,9 @@ class Entries(ListView):
 
     def get_queryset(self) -> QuerySet:
         return services.entries_for(self.actor)
+
+    def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:
+        return {"subjects": subjects_of(rows)}
 
 
 class Verify(ProjectView):

@@ -18,7 +18,7 @@ SMALL = 2000
 
 
 def entries_for(actor: Actor) -> QuerySet[LedgerEntry]:
-    return LedgerEntry.objects.filter(project=actor.project).select_related("actor").order_by("-seq")
+    return LedgerEntry.objects.visible_to(actor).select_related("actor").order_by("-seq")
 
 
 def start(*, actor: Actor, deep: bool = False) -> Verification:

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from capsules.audit import services
 from capsules.audit.holders import pages_of
 from capsules.audit.verifying import Report
-from capsules.ledger.models import Verification
+from capsules.ledger.models import Verification, subjects_of
 from projects.models import Actor, Role
 from projects.pages.views import go_to, project_page
 from projects.paging import paginate
@@ -31,11 +31,14 @@ def ledger(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     entries = services.entries_for(actor)
     page = paginate(request, entries.filter(**filters.lookups()) if filters.is_valid() else entries.none())
     links = pages_of([entry.sealed_id for entry in page.rows if entry.sealed_id], actor)
+    subjects = subjects_of(page.rows)
     latest = Verification.objects.visible_to(actor).select_related("job").order_by("-created_at").first()
     context = {
         "filters": filters,
         "page": page,
-        "rows": [(entry, entry.sealed_id and links.get(entry.sealed_id)) for entry in page.rows],
+        "rows": [
+            (each, each.sealed_id and links.get(each.sealed_id), subjects.get(each.subject_id)) for each in page.rows
+        ],
         "verification": latest,
         "report": latest and msgspec.convert(latest.report, Report | None),
     }

@@ -1,17 +1,19 @@
 """Appending to the ledger."""
 
+import functools
 import re
 from typing import Any
 from uuid import UUID
 
 import msgspec
-from django.db import transaction
+from django.apps import apps
+from django.db import connection, transaction
 
 from capsules.ledger.models import CHECKPOINT, ENTRY, RESTORED, Checkpoint, LedgerEntry
 from capsules.vault import gate, keys
 from capsules.vault.models import KEYS, Sealed
 from faultcap import seam
-from projects.models import Actor, Project
+from projects.models import Actor, Project, ScopedRow
 
 PLAIN = re.compile(r"[\w.:+/-]{0,80}")
 
@@ -22,12 +24,19 @@ def record(
     action: str,
     object_id: UUID | str | int = "",
     sealed: Sealed | None = None,
+    *,
+    project_wide: bool = False,
     **facts: Any,
 ) -> LedgerEntry:
-    """Record a decision in the transaction that makes it. With no actor, it is Faultcap's own."""
+    """Record a decision in the transaction that makes it. With no actor, it is Faultcap's own.
+
+    Only those who may see the object see the entry, unless it is `project_wide`.
+    """
     entry = LedgerEntry(project=project, action=action, object_id=_plain(str(object_id)))
     entry.actor = actor or project.operator()
     entry.facts = _plain(msgspec.to_builtins(facts, enc_hook=str))
+    if isinstance(object_id, UUID) and not project_wide:
+        entry.scope_id = _scope_of(object_id)
     if sealed:
         entry.sealed_id, entry.sealed_digest = sealed.id, sealed.digest
     with gate.in_turn(f"ledger/{project.pk}"):
@@ -50,6 +59,26 @@ def open_epoch(project: Project, **facts: Any) -> LedgerEntry:
         entry.epoch = max((head.epoch for head in heads), default=1) + 1
         entry.previous = facts["restored_head"]
         return _append(entry)
+
+
+def _scope_of(object_id: UUID) -> UUID | None:
+    """Looked up in every table that can be restricted, so that no caller can forget to give it."""
+    with connection.cursor() as cursor:
+        cursor.execute(_scope_query(), {"id": object_id.hex})
+        row = cursor.fetchone()
+    return UUID(str(row[0])) if row else None
+
+
+@functools.cache
+def _scope_query() -> str:
+    """An object is named by its row's id or by its content's."""
+    return " UNION ALL ".join(
+        f'SELECT scope_id FROM "{model._meta.db_table}" WHERE {field.column} = %(id)s AND scope_id IS NOT NULL'
+        for model in apps.get_models()
+        if issubclass(model, ScopedRow)
+        for field in model._meta.fields
+        if field.name in ("id", "content")
+    )
 
 
 def _heads(project: Project) -> tuple[LedgerEntry | None, Checkpoint | None]:

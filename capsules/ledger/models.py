@@ -1,13 +1,14 @@
 import hashlib
+from collections.abc import Iterable
 from datetime import UTC
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import msgspec
 from django.db import models
 
 from capsules.vault.models import KeyStoreRow
 from faultcap.signatures import signature_holds
-from projects.models import ProjectRow
+from projects.models import Actor, ProjectRow, in_scopes_of
 
 RESTORED = "store.restored"
 ENTRY = "ledger-entry"
@@ -19,6 +20,9 @@ def _refuse_change() -> NoReturn:
 
 
 class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
+    def visible_to(self, actor: Actor) -> Self:
+        return self.filter(in_scopes_of(actor), project=actor.project_id)
+
     def update(self, **values: Any) -> NoReturn:
         _refuse_change()
 
@@ -34,6 +38,8 @@ class LedgerEntry(models.Model):
     actor = models.ForeignKey("projects.Actor", models.PROTECT, related_name="+")
     action = models.CharField(max_length=60, db_comment="Named in code.")
     object_id = models.CharField(max_length=80, db_comment="An id.")
+    # Who may see the entry, which is no part of the decision and so is not hashed.
+    scope = models.ForeignKey("projects.AccessScope", models.PROTECT, null=True, related_name="+", db_index=False)
     sealed_id = models.UUIDField(null=True)
     sealed_digest = models.CharField(max_length=64, db_comment="Of ciphertext, so it confirms no guess.")
     facts = models.JSONField(db_comment="Ids, numbers, digests and slugs; `record` refuses anything else.")
@@ -57,6 +63,11 @@ class LedgerEntry(models.Model):
     def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
         _refuse_change()
 
+    @property
+    def subject_id(self) -> str | None:
+        """The member or token whose access it changed."""
+        return self.object_id if self.action.startswith(("member.", "token.")) else self.facts.get("subject")
+
     def is_signed_by(self, public_key: str) -> bool:
         return signature_holds(public_key, ENTRY, self.hash.encode(), bytes(self.signature))
 
@@ -64,6 +75,11 @@ class LedgerEntry(models.Model):
         place = [self.project_id, self.seq, self.epoch, self.previous, self.at.astimezone(UTC)]
         decision = [self.actor_id, self.action, self.object_id, self.sealed_id, self.sealed_digest, self.facts]
         return hashlib.sha256(msgspec.json.encode(place + decision, order="deterministic")).hexdigest()
+
+
+def subjects_of(entries: Iterable[LedgerEntry]) -> dict[str | None, Actor]:
+    """By `subject_id`. Names are looked up, since the chain holds only ids."""
+    return {str(actor.id): actor for actor in Actor.objects.filter(pk__in={each.subject_id for each in entries})}
 
 
 class Verification(ProjectRow):

@@ -52,8 +52,10 @@ def _investigation_of(anomaly: Anomaly, actor: Actor) -> Investigation | None:
     admitted.exclude(content__state="live").update(anomaly=None)
     existing = admitted.first()
     if existing and not admitted.visible_to(actor).exists():
-        detail = f"This anomaly is in a restricted investigation already. Ask {existing.admitted_by} to add you."
-        raise Conflict(detail, code="already_admitted")
+        left = members.members_of(existing).exclude(role__in=[Role.REPORTER, Role.VIEWER])
+        analyst = left.filter(pk=existing.admitted_by_id).first() or left.first()
+        remedy = f"Ask {analyst} to add you." if analyst else "Its analysts have left. Ask an admin to hand it over."
+        raise Conflict(f"This anomaly is in a restricted investigation already. {remedy}", code="already_admitted")
     return existing
 
 

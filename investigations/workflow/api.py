@@ -54,6 +54,28 @@ class Investigations(ListView):
         return {"headings": vault.unseal_many([row.content for row in rows], Heading)}
 
 
+class Abandoned(ListView):
+    """Investigations that have no analyst left, which an admin can hand over."""
+
+    role = Role.ADMIN
+    queryset = Investigation.objects.none()
+    serializer_class = shapes.AbandonedSerializer
+
+    def get_queryset(self) -> QuerySet:
+        return members.abandoned(self.actor.project)
+
+
+class HandOver(ProjectView):
+    """Gives an abandoned investigation to a member or a token."""
+
+    write_role = Role.ADMIN
+
+    @extend_schema(request=shapes.InvestigationMemberSerializer, responses=shapes.InvestigationMemberSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        member = members.hand_over(id, self.valid(shapes.InvestigationMemberSerializer)["id"], actor=self.actor)
+        return Response(shapes.InvestigationMemberSerializer(member).data)
+
+
 class OneInvestigation(Within):
     @extend_schema(responses=shapes.InvestigationSerializer)
     def get(self, request: Request, **route: Any) -> Response:

@@ -1,6 +1,7 @@
 """Notes and actions, in one dated list."""
 
 from collections.abc import Sequence
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -16,6 +17,7 @@ SAID = {
     "admitted": "admitted the anomaly",
     "noted": "wrote a note",
     "member_added": "added {subject}",
+    "handed_over": "handed the investigation over to {subject}",
     "member_removed": "removed {subject}",
     "evidence_attached": "attached evidence {figure}",
     "evidence_sanitized": "sanitized evidence {figure} again",
@@ -46,7 +48,9 @@ def record(
     content = vault.seal(investigation.project, "note", text, part_of=investigation.content) if text else None
     facts = {"link": link, "figure": figure, "subject": subject, "content": content}
     entry = add_part(Entry, investigation, actor=actor, action=action, **facts)
-    about = {"subject": subject.id} if subject else {"number": figure} if figure else {}
+    about: dict[str, Any] = {"subject": subject.id} if subject else {"number": figure} if figure else {}
+    # Someone outside the investigation decided that, and the project must be able to see who.
+    about["project_wide"] = action == "handed_over"
     ledger.record(investigation.project, actor, f"investigation.{action}", investigation.id, content, **about)
     return entry
 

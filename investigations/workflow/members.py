@@ -60,10 +60,40 @@ def remove_member(investigation: Investigation, member_id: UUID, *, actor: Actor
     vault.log_removal(actor.project, REMOVAL, f"{investigation.scope_id}/{member.id}")
 
 
+def successors(project: Project) -> QuerySet[Actor]:
+    """Those who could work on an investigation."""
+    return eligible(project).exclude(role=Role.VIEWER)
+
+
+def abandoned(project: Project) -> QuerySet[Investigation]:
+    """Those whose analysts have all left the project, expired or become viewers."""
+    staffed = AccessScope.members.through.objects.filter(actor__in=successors(project)).values("accessscope")
+    rows = Investigation.objects.filter(project=project, content__state="live", scope__isnull=False)
+    return rows.exclude(scope__in=staffed).select_related("admitted_by")
+
+
+@transaction.atomic
+def hand_over(investigation_id: UUID, member_id: UUID, *, actor: Actor) -> Actor:
+    """Only an abandoned one, so that an admin cannot quietly join any other."""
+    actor.require(Role.ADMIN)
+    waiting = abandoned(actor.project).filter(pk=investigation_id)
+    Investigation.objects.filter(pk__in=waiting.values("pk")).update()  # Of two admins, the second finds it taken.
+    investigation = waiting.first()
+    if investigation is None or investigation.scope is None:
+        raise NotFound("abandoned investigation")
+    member = find(actor.project, member_id)
+    if not member.has(Role.ANALYST):
+        raise Conflict("A viewer cannot work on an investigation. Choose an analyst.", code="not_an_analyst")
+    investigation.scope.members.add(member)
+    history.record(investigation, actor, "handed_over", subject=member)
+    return member
+
+
 def remove_again(project_id: UUID, object_id: str, at: datetime) -> None:
     """So that restoring a snapshot does not let a removed member back in."""
     scope_id, member_id = map(UUID, object_id.split("/"))
-    if not Entry.objects.filter(scope=scope_id, action="member_added", subject=member_id, created_at__gt=at).exists():
+    since = Entry.objects.filter(scope=scope_id, subject=member_id, created_at__gt=at)
+    if not since.filter(action__in=["member_added", "handed_over"]).exists():
         _take_out(scope_id, member_id)
 
 

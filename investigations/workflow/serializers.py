@@ -30,6 +30,14 @@ class InvestigationMemberSerializer(serializers.Serializer):
     role = serializers.CharField(read_only=True)
 
 
+class AbandonedSerializer(serializers.Serializer):
+    """Nothing of its content, since the admin who reads this is no member."""
+
+    id = serializers.UUIDField()
+    admitted_by = serializers.CharField()
+    created_at = serializers.DateTimeField()
+
+
 class InvestigationMembersSerializer(serializers.Serializer):
     results = InvestigationMemberSerializer(many=True)
     candidates = InvestigationMemberSerializer(many=True, help_text="Those who could be added.")

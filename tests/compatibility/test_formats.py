@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from capsules.ledger.models import LedgerEntry
 from projects.models import Actor
 from projects.store import open_store
 from tests.compatibility.contents import digests
@@ -36,6 +37,10 @@ def test_a_store_opens_whole_and_verifies(sample, no_store, command):
     assert statuses == dict.fromkeys(expected["opens"], 200)
     assert len(api.get("anomalies?q=export").json()["results"]) == 1
     assert kinds_holding(ERASED) == set()
+    shown = set(LedgerEntry.objects.filter(scope=None).values_list("action", flat=True))
+    assert "member.added" in shown
+    assert LedgerEntry.objects.filter(action="investigation.admitted").exists()
+    assert [action for action in shown if action.startswith("investigation.")] == []
     turned_away = api.post("anomalies", {"title": "Again", "source": "support", "payload": {"email": ERASED}})
     assert turned_away.status_code != 201
     assert api.post("anomalies", {"title": "New", "source": "support"}).status_code == 201

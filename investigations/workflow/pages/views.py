@@ -1,12 +1,14 @@
 from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
 from capsules import runs, vault
 from capsules.sanitizing import rules
 from faultcap.errors import InvalidFile, Refusal
+from investigations.anomalies.models import Anomaly
 from investigations.workflow import admission, history, members, progress
 from investigations.workflow.access import numbered, open_investigation
 from investigations.workflow.models import Heading, Investigation
@@ -15,6 +17,7 @@ from investigations.workflow.reproduction import recipes, reproducing
 from investigations.workflow.sources import correcting, evidence, verifying
 from projects.models import Actor
 from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on, sent
+from projects.models import Role
 from projects.paging import paginate
 
 STARTER = """format: 1
@@ -48,8 +51,26 @@ def investigation_list(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         rows = rows.filter(stage=stage)
     page = paginate(request, rows.select_related("content", "target", "admitted_by"))
     listed = [(row, heading.title) for row, heading in vault.with_contents(page.rows, Heading)]
-    context = {"page": page, "listed": listed, "stages": Investigation.Stage.values}
+    context: dict[str, Any] = {"page": page, "listed": listed, "stages": Investigation.Stage.values}
+    if actor.has(Role.ADMIN) and (abandoned := members.abandoned(actor.project).order_by("created_at")[:20]):
+        anomalies = Anomaly.objects.visible_to(actor).filter(pk__in=[row.anomaly_id for row in abandoned])
+        context["abandoned"], context["open_anomalies"] = abandoned, set(anomalies.values_list("pk", flat=True))
+        context["successors"] = members.successors(actor.project)
     return render(request, "investigations/workflow/list.html", context)
+
+
+@project_action(Role.ADMIN)
+def hand_over(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    members.hand_over(id, _chosen_member(request), actor=actor)
+    messages.success(request, "The investigation is handed over.")
+    return go_to(request, page_url("investigations", actor.project))
+
+
+def _chosen_member(request: HttpRequest) -> UUID:
+    form = forms.MemberForm(request.POST)
+    if not form.is_valid():
+        raise Refusal("Choose a member or a token.", code="invalid_member")
+    return form.cleaned_data["member"]
 
 
 @project_page()
@@ -81,10 +102,7 @@ def overview(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
 
 @project_action()
 def change_members(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    investigation, form = open_investigation(id, actor), forms.MemberForm(request.POST)
-    if not form.is_valid():
-        raise Refusal("Choose a member or a token.", code="invalid_member")
-    member = form.cleaned_data["member"]
+    investigation, member = open_investigation(id, actor), _chosen_member(request)
     (members.remove_member if sent(request, "remove") else members.add_member)(investigation, member, actor=actor)
     has_left = member == actor.id and sent(request, "remove")
     return go_to(request, page_url("investigations", actor.project) if has_left else investigation)
