@@ -72,10 +72,15 @@ DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
 
 def decompress(data: bytes, encoding: str, limit_name: str, what: str) -> bytes:
     """Undo a `Content-Encoding`. `what` names the data in a message."""
+    return within_limit(start_of(data, encoding, limit(limit_name) + 1), limit_name, what)
+
+
+def start_of(data: bytes, encoding: str, size: int) -> bytes:
+    """All of the decompressed data, or at least `size` bytes of it."""
     decoder = DECODERS.get(encoding.strip().lower())
     if decoder is None:
         raise Undecodable("has an encoding other than gzip, deflate, br or zstd")
     try:
-        return within_limit(decoder(data, limit(limit_name) + 1), limit_name, what)
+        return decoder(data, size)
     except (OSError, EOFError, zlib.error, brotli.error, zstandard.ZstdError):
         raise Undecodable(f"is cut short or is not valid {encoding.strip().lower()}") from None

@@ -9,9 +9,10 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from faultcap.compression import GZIP_MAGIC, Undecodable, decompress, read_at_most, within_limit
+from faultcap.compression import GZIP_MAGIC, Undecodable, decompress, read_at_most, start_of, within_limit
+from faultcap.counting import check_json
 from faultcap.errors import InvalidFile
-from faultcap.importers.source import Source
+from faultcap.importers.source import JSON_START, Source
 from faultcap.importers.telemetry import jaeger, otlp, sentry
 from faultcap.importers.test_reports import junit, k6, zap
 from faultcap.importers.traffic import har, keploy, vcr
@@ -76,6 +77,7 @@ def content_of(stream: IO[bytes], name: str) -> bytes:
     data = within_limit(read_at_most(stream, limit("upload_bytes") + 1), "upload_bytes", name)
     if data.startswith(GZIP_MAGIC):
         try:
+            _check_start(data, name)
             data = decompress(data, "gzip", "upload_bytes", name)
         except Undecodable as problem:
             raise InvalidFile(name, f"It {problem}.") from None
@@ -83,6 +85,15 @@ def content_of(stream: IO[bytes], name: str) -> bytes:
     if encoding == "utf-8-sig":
         return data[3:]
     return data if encoding == "utf-8" else data.decode(encoding, errors="replace").encode()
+
+
+def _check_start(gzipped: bytes, name: str) -> None:
+    """Only a HAR may be larger than a document, so most files that are too large need not be unpacked whole."""
+    start = start_of(gzipped, "gzip", limit("document_bytes") + 1)
+    if json.detect_encoding(start) == "utf-8" and not JSON_START.match(start):
+        within_limit(start, "document_bytes", name)
+    elif len(start) > limit("document_bytes"):
+        check_json(start, name, "recording_values")
 
 
 def read_as(importer: Importer, source: Source) -> Imported:

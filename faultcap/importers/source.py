@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
 
 from faultcap.compression import within_limit
+from faultcap.counting import at_most, check_json
 from faultcap.errors import InvalidFile, LimitExceeded
 from faultcap.limits import limit, setting
 
@@ -15,8 +17,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_WARNINGS = 100
+KEYS_LOOKED_AT = 10_000
 JSON_START = re.compile(rb"\s*[\[{]")
 YAML_KEY = re.compile(rb"^([A-Za-z_]+):", re.MULTILINE)
+LINE = re.compile(rb"\S[^\n]*")
 ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 Outline = dict[str, msgspec.Raw]
@@ -51,7 +55,7 @@ class Source:
     def each(self, noun: str, items: Iterable[T], read: Callable[[T, str], R]) -> list[R]:
         """Read every item, giving `read` its place for warnings. A broken one is reported and the rest are kept."""
         kept = []
-        for number, item in enumerate(items, 1):
+        for number, item in enumerate(at_most(items, "entries", self.name), 1):
             place = f"{noun} {number}"
             try:
                 kept.append(read(item, place))
@@ -77,7 +81,7 @@ class Source:
     def keys(self) -> set[str]:
         """The top-level keys of the first document, by which a format is recognised."""
         if not self.is_json:
-            return {key.decode() for key in YAML_KEY.findall(self.data)}
+            return {key[1].decode() for key in islice(YAML_KEY.finditer(self.data), KEYS_LOOKED_AT)}
         outline = self.whole_json
         if outline is None:
             try:
@@ -87,6 +91,11 @@ class Source:
         return set(next(iter(outline), ())) if isinstance(outline, list) else set(outline)
 
     def json(self, data: bytes | msgspec.Raw, kind: Any) -> Any:
+        check_json(memoryview(data), self.name)
+        return self.uncounted_json(data, kind)
+
+    def uncounted_json(self, data: bytes | msgspec.Raw, kind: Any) -> Any:
+        """For a `kind` that leaves most of the values unparsed."""
         try:
             try:
                 return msgspec.json.decode(data, type=kind, strict=False)
@@ -114,7 +123,7 @@ class Source:
         """One JSON document, the members of a root array, or one document a line."""
         within_limit(self.data, "document_bytes", self.name)
         if self.whole_json is None:
-            lines = [line for line in self.data.split(b"\n") if line.strip()]
+            lines = (line[0] for line in LINE.finditer(self.data))
             return self.each("Document", lines, lambda line, _: self.value(line))
         value = self.value(self.data)
         return value if isinstance(value, list) else [value]

@@ -10,6 +10,7 @@ from urllib.parse import unquote_plus
 
 import msgspec
 
+from faultcap.counting import check_json
 from faultcap.privacy.patterns import FORM
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.common import Headers
@@ -28,6 +29,8 @@ def json_in(text: str) -> Any:
     """The object or array that a body holds, whatever its content type says; else None."""
     if not re.match(r"\ufeff?\s*[\[{]", text):
         return None
+    # Refused, since as plain text its fields would be sanitized without their names.
+    check_json(text.encode(errors="replace"), "A body")
     try:
         return json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError):

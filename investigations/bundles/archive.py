@@ -10,6 +10,7 @@ from typing import IO, Annotated, Literal
 import msgspec
 
 from capsules import vault
+from faultcap.counting import check_json
 from faultcap.errors import InvalidFile, LimitExceeded
 from faultcap.limits import limit, setting
 from faultcap.spec.common import Spec
@@ -91,6 +92,7 @@ def _member(archive: zipfile.ZipFile, name: str, limit_name: str) -> bytes:
 
 
 def _journal(data: bytes) -> Journal:
+    check_json(data, "The bundle's journal.json", "recording_values")
     try:
         journal = msgspec.json.decode(data, type=Journal)
     except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:

@@ -8,6 +8,7 @@ import msgspec
 from rest_framework import parsers, renderers
 from rest_framework.utils import encoders
 
+from faultcap.counting import check_json
 from faultcap.errors import LimitExceeded, Refusal
 from faultcap.limits import limit, setting
 from projects.errors import too_large
@@ -25,6 +26,7 @@ class JSONParser(parsers.BaseParser):
         body = stream.read(limit(limit_name) + 1)
         if len(body) > limit(limit_name):
             raise too_large(limit_name)
+        check_json(body, "The body")
         try:
             value = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:

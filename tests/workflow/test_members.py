@@ -1,7 +1,7 @@
 from investigations.workflow.admission import admit
 from investigations.workflow.models import Investigation
-from projects.access.members import remove_member
-from projects.access.tokens import revoke_token
+from projects.actors.members import remove_member
+from projects.actors.tokens import revoke_token
 from tests.support.runs import chat_recipe
 from tests.support.store import drain, signed_in
 

@@ -1,24 +1,33 @@
 """OTLP over HTTP: an exporter's request, and the answers that it expects, in protobuf or JSON."""
 
+import functools
+from contextlib import suppress
+
 import msgspec
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import StringValue
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 
+from faultcap.counting import too_many
 from faultcap.errors import Refusal
 from faultcap.importers.source import Source, shaped
 from faultcap.importers.telemetry import otlp
 from faultcap.importers.types import Imported
+from faultcap.limits import limit
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
 SECOND_FIELD = b"\x12"
+VARINT, DELIMITED = 0, 2
+FIXED_SIZES = {1: 8, 5: 4}
 
 
 def read_request(source: Source, content_type: str) -> Imported:
     try:
         if content_type == PROTOBUF:
+            _check_protobuf(source)
             # This gives ids in base64, which the reader takes, as it does from Tempo.
             document = MessageToDict(service.ExportTraceServiceRequest.FromString(source.data))
         else:
@@ -26,6 +35,49 @@ def read_request(source: Source, content_type: str) -> Imported:
         return otlp.read_exports(source, [shaped(document, otlp.Export)])
     except (DecodeError, msgspec.DecodeError, UnicodeError):
         raise source.invalid(f"It is not an ExportTraceServiceRequest in {content_type}.") from None
+
+
+def _check_protobuf(source: Source) -> None:
+    """Counts fields before the parser builds them: an empty span takes two bytes."""
+    data, at = source.data, 0
+    values, spans = limit("values"), limit("entries")
+    if len(data) <= min(values, 2 * spans):
+        return
+    end, messages, outer = len(data), _messages_in(service.ExportTraceServiceRequest.DESCRIPTOR), []
+    with suppress(IndexError):
+        while values >= 0 and spans >= 0:
+            while at >= end:
+                end, messages = outer.pop()
+            tag, at = _varint(data, at)
+            kind, size = tag & 7, FIXED_SIZES.get(tag & 7, 0)
+            if kind in (VARINT, DELIMITED):
+                number, at = _varint(data, at)
+                size = number if kind == DELIMITED else 0
+            if kind == DELIMITED and (inner := messages.get(tag >> 3)):
+                outer.append((end, messages))
+                end, messages = at + size, _messages_in(inner)
+                values -= 3  # A message costs several times what a number does.
+                spans -= inner.name.endswith(("Span", "Spans"))
+            else:
+                at += size
+                values -= 1
+        raise too_many("values" if values < 0 else "entries", source.name)
+
+
+@functools.cache
+def _messages_in(message: Descriptor) -> dict[int, Descriptor]:
+    return {field.number: field.message_type for field in message.fields if field.message_type}
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    if data[at] < 0x80:
+        return data[at], at + 1
+    number = 0
+    for place in range(10):
+        number |= (data[at + place] & 0x7F) << 7 * place
+        if data[at + place] < 0x80:
+            return number, at + place + 1
+    raise DecodeError
 
 
 def answer(rejected_spans: int, reason: str, content_type: str) -> bytes:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from faultcap.compression import within_limit
-from faultcap.importers.source import Broken, Source, shaped
+from faultcap.counting import at_most, check_json
+from faultcap.importers.source import LINE, Broken, Source, shaped
 from faultcap.importers.types import Failure, Imported
 from faultcap.importers.values import first_line, heading, moment, shape_of
 
@@ -60,8 +61,9 @@ def envelope_header(source: Source) -> dict[str, Any]:
 def read_envelope(source: Source) -> Imported:
     within_limit(source.data, "document_bytes", source.name)
     event_id = envelope_header(source).get("event_id")
-    items = list(items_in(source))
+    items = at_most(items_in(source), "envelope_items", source.name)
     payloads = [item.payload for item in items if item.type == "event"]
+    check_json(b"".join(payloads), source.name)
     # The header's id is that of the one event that an envelope should hold.
     fallback = event_id if len(payloads) == 1 else None
     failures = source.each("Event", payloads, lambda payload, _: failure_of(event_in(payload, source), fallback))
@@ -88,11 +90,8 @@ def line_end(data: bytes, start: int) -> int:
 def items_in(source: Source) -> Iterator[Item]:
     data, number = source.data, 0
     at = line_end(data, 0) + 1
-    while at < len(data):
-        line = data[at : line_end(data, at)]
-        at += len(line) + 1
-        if not line.strip():
-            continue
+    while found := LINE.search(data, at):
+        line, at = found[0], found.end() + 1
         number += 1
         try:
             header: ItemHeader = source.json(line, ItemHeader)

@@ -8,6 +8,7 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException, ElementTree
 
 from faultcap.compression import within_limit
+from faultcap.counting import check_xml, too_many
 from faultcap.importers.source import Source
 from faultcap.importers.types import Case, CaseResult, Failure, Imported
 from faultcap.importers.values import first_line, heading, moment, shape_of
@@ -55,6 +56,9 @@ def read(source: Source) -> Imported:
 
 def parse(source: Source) -> Element:
     data = within_limit(source.data, "document_bytes", source.name).lstrip()
+    if data.count(b"<test") > limit("entries"):
+        raise too_many("entries", source.name)
+    check_xml(data, source.name)
     try:
         try:
             return ElementTree.fromstring(data)

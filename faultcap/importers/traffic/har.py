@@ -6,6 +6,7 @@ from urllib.parse import quote_plus
 
 import msgspec
 
+from faultcap.counting import check_json
 from faultcap.importers.source import Loose, Source
 from faultcap.importers.traffic import exchanges
 from faultcap.importers.traffic.exchanges import OMITTED, body_of, from_base64, header
@@ -83,7 +84,7 @@ class Creator(Loose):
 
 class Log(Loose):
     entries: list[msgspec.Raw]
-    creator: Creator | None = None
+    creator: msgspec.Raw = msgspec.Raw(b"null")
     dropped: int = msgspec.field(default=0, name="_dropped")
 
 
@@ -91,13 +92,24 @@ class Har(Loose):
     log: Log
 
 
+class Top(Loose):
+    log: msgspec.Raw
+    message: msgspec.Raw = msgspec.Raw()
+
+
 def recognises(source: Source) -> bool:
-    return isinstance(source.whole_json, dict) and "log" in source.keys and "message" not in source.keys
+    """Without `source.keys`, which is for files with no more values than can be parsed at once."""
+    try:
+        return source.is_json and not source.uncounted_json(source.data, Top).message
+    except msgspec.DecodeError:
+        return False
 
 
 def read(source: Source) -> Imported:
-    log: Log = source.json(source.data, Har).log
-    creator = f"{log.creator.name} {log.creator.version}" if log.creator else ""
+    check_json(source.data, source.name, "recording_values")
+    log: Log = source.uncounted_json(source.data, Har).log
+    program: Creator | None = source.json(log.creator, Creator | None)
+    creator = f"{program.name} {program.version}" if program else ""
     reader = EntryReader(source, files_in_base64=creator.startswith("Charles"))
     found = source.each("Entry", log.entries, reader.exchange)
     recording = exchanges.recording_of(found, creator=creator, dropped=source.broken + max(log.dropped, 0))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from faultcap.counting import check_json
 from faultcap.errors import InvalidFile
 from faultcap.limits import limit, setting
 from faultcap.spec.files import yaml12
@@ -57,6 +58,8 @@ def dump(value: Any) -> str:
 
 
 def _read(text: str, source: str) -> Any:
+    if text.lstrip().startswith(("{", "[")):
+        check_json(text.encode(), source)
     # libyaml refuses some valid JSON, such as an emoji escaped as a surrogate pair.
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)

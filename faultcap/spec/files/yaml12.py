@@ -14,6 +14,11 @@ Location = tuple[str | int, ...]
 ONE_LINE = 90
 """About how many characters a list or a mapping may have and still be written on one line."""
 
+SAMPLE = 50_000
+TINY_BYTES = 12
+"""A file whose values average fewer bytes than this over a sample is judged by that sample, without being read on."""
+LARGEST_LOCATED = 1_000_000
+
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -65,6 +70,7 @@ class Reader:
         self.source = source
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.nodes = 0
+        self.read = self.sample_start = 0
         self.most_nodes = limit("yaml_nodes")
         self.most_depth = limit("depth")
 
@@ -94,6 +100,9 @@ class Reader:
         return _scalar(event)
 
     def node(self, event: Any, depth: int = 0) -> Any:
+        self.read += 1
+        if self.read % SAMPLE == 0:
+            self.check_sample(event)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.refuse(event, f"*{event.anchor} names no earlier anchor. If it is text, put it in quotes.")
@@ -114,6 +123,14 @@ class Reader:
         if event.anchor:
             self.anchors[event.anchor] = value, self.nodes - before
         return value
+
+    def check_sample(self, event: Any) -> None:
+        """Only a parser can tell YAML's values from its text, and counting millions with one takes many seconds."""
+        at = event.start_mark.index
+        bytes_each, self.sample_start = max(1, (at - self.sample_start) / SAMPLE), at
+        if bytes_each < TINY_BYTES and self.read + (len(self.text) - at) / bytes_each > limit("values"):
+            problem = f"at its rate so far it has more than {limit('values'):,} values ({setting('values')})."
+            raise self.too_much(event, problem)
 
     def count(self, event: Any, nodes: int) -> None:
         self.nodes += nodes
@@ -186,6 +203,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Invali
 
 def line_of(text: str, location: Location) -> int | None:
     """The line of the value at `location`, or of its nearest parent."""
+    if len(text) > LARGEST_LOCATED:  # Every value would be built again, with its marks.
+        return None
     try:
         documents = yaml.compose_all(text, Loader=yaml.CBaseLoader)
         node = next((document for document in documents if document.value), None)

@@ -15,9 +15,8 @@ from investigations.workflow.models import Heading, Investigation
 from investigations.workflow.pages import forms, presenting
 from investigations.workflow.reproduction import recipes, reproducing
 from investigations.workflow.sources import correcting, evidence, verifying
-from projects.models import Actor
+from projects.models import Actor, Role
 from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on, sent
-from projects.models import Role
 from projects.paging import paginate
 
 STARTER = """format: 1
