@@ -86,7 +86,7 @@ def blob_storage(embedded: Path) -> dict[str, Any]:
     url = urlsplit(given("FAULTCAP_BLOB_URL") or embedded.as_uri())
     if url.scheme == "file":
         return {
-            "BACKEND": "capsules.vault.storage.DurableFiles",
+            "BACKEND": "capsules.vault.blobs.storage.DurableFiles",
             "OPTIONS": {
                 "location": unquote(url.path),
                 "file_permissions_mode": 0o600,
@@ -100,7 +100,7 @@ def blob_storage(embedded: Path) -> dict[str, Any]:
         )
     require_scaled("FAULTCAP_BLOB_URL", "storages")
     return {
-        "BACKEND": "capsules.vault.s3.S3Blobs",
+        "BACKEND": "capsules.vault.blobs.s3.S3Blobs",
         "OPTIONS": {"bucket_name": url.netloc, "location": url.path.strip("/"), **options},
     }
 

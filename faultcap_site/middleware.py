@@ -11,7 +11,7 @@ from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
 from django.middleware.common import CommonMiddleware
 
-from capsules.vault.storage import spool
+from capsules.vault.blobs.storage import spool
 from faultcap.errors import Refusal
 from faultcap.limits import limit
 from projects.actors.tokens import actor_for_token

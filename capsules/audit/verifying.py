@@ -9,11 +9,13 @@ import msgspec
 
 from capsules.audit.rejudging import ReplayReport, verify_replay
 from capsules.ledger.models import CHECKPOINT, RESTORED, Checkpoint, LedgerEntry
-from capsules.vault import keys, log, reading
+from capsules.vault.blobs.storage import sha256_of
 from capsules.vault.errors import Corrupt, Gone, HeldBack
+from capsules.vault.keystore import keys
 from capsules.vault.lineage import batches
 from capsules.vault.models import DESTROYED, DataKey, KeyStoreHead, Sealed
-from capsules.vault.storage import sha256_of
+from capsules.vault.payloads import reading
+from capsules.vault.removals import log
 from faultcap import seam
 from faultcap.signatures import signature_holds
 from projects.models import Project

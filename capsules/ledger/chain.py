@@ -10,7 +10,8 @@ from django.apps import apps
 from django.db import connection, transaction
 
 from capsules.ledger.models import CHECKPOINT, ENTRY, RESTORED, Checkpoint, LedgerEntry
-from capsules.vault import gate, keys
+from capsules.vault import lock
+from capsules.vault.keystore import keys
 from capsules.vault.models import KEYS, Sealed
 from faultcap import seam
 from projects.models import Actor, Project, ScopedRow
@@ -39,7 +40,7 @@ def record(
         entry.scope_id = _scope_of(object_id)
     if sealed:
         entry.sealed_id, entry.sealed_digest = sealed.id, sealed.digest
-    with gate.in_turn(f"ledger/{project.pk}"):
+    with lock.in_turn(f"ledger/{project.pk}"):
         # Going on from the checkpoint when rows are missing leaves the gap in sight for good.
         last, checkpoint = _heads(project)
         newest = checkpoint if checkpoint and (not last or checkpoint.seq > last.seq) else last
@@ -49,7 +50,7 @@ def record(
 
 def open_epoch(project: Project, **facts: Any) -> LedgerEntry:
     """Go on from a restored head, naming the head that the restore abandoned."""
-    with gate.in_turn(f"ledger/{project.pk}"):
+    with lock.in_turn(f"ledger/{project.pk}"):
         restored, abandoned = _heads(project)
         heads = [head for head in (restored, abandoned) if head]
         for name, head in (("restored", restored), ("abandoned", abandoned)):

@@ -1,25 +1,14 @@
 """The base of the commands that cron runs: 0 only when complete, 1 on a partial failure, 2 when nothing was tried."""
 
-from typing import Any, NoReturn
-
-from django.db import DatabaseError
+from typing import NoReturn
 
 from faultcap.errors import Refusal
 from projects import store
 from projects.commands import StoreCommand
-from projects.errors import as_refusal
 from projects.models import Project
 
 
 class UpkeepCommand(StoreCommand):
-    def handle(self, *args: Any, **options: Any) -> None:
-        try:
-            super().handle(*args, **options)
-        except (DatabaseError, OSError) as error:
-            if refusal := as_refusal(error):
-                self.refuse(refusal)
-            raise
-
     def refuse(self, refusal: Refusal) -> NoReturn:
         try:
             super().refuse(refusal)
@@ -31,7 +20,7 @@ class UpkeepCommand(StoreCommand):
 
 
 def open_for_repair() -> None:
-    """Make or migrate the store without replaying the erasure log, which needs the keys that are to be restored."""
+    """Make or migrate the store without applying the erasure log, which needs the keys that are to be restored."""
     store.make_folders()
     store.migrate()
 

@@ -1,4 +1,4 @@
-"""Replays the erasure log before the store is used, and logs lost access so that no restore gives it back."""
+"""Applies the erasure log before the store is used, and logs lost access so that no restore gives it back."""
 
 from datetime import datetime
 from typing import Any
@@ -9,7 +9,7 @@ from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
 from capsules import vault
-from capsules.vault import gate
+from capsules.vault import lock
 from projects.models import Actor
 from projects.signals import store_opened
 
@@ -17,12 +17,12 @@ from projects.signals import store_opened
 @receiver(connection_created)
 def order_locks(connection: BaseDatabaseWrapper, **_: Any) -> None:
     is_main = connection.alias == "default" and connection.vendor == "postgresql"
-    if is_main and gate.take_first not in connection.execute_wrappers:
-        connection.execute_wrappers.insert(0, gate.take_first)
+    if is_main and lock.take_first not in connection.execute_wrappers:
+        connection.execute_wrappers.insert(0, lock.take_first)
 
 
 @receiver(store_opened)
-def replay_log(**_: Any) -> None:
+def apply_log(**_: Any) -> None:
     vault.catch_up()
 
 

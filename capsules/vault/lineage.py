@@ -10,7 +10,7 @@ from uuid import UUID
 
 from django.db.models.expressions import RawSQL
 
-from capsules.vault import gate
+from capsules.vault import lock
 from capsules.vault.errors import Gone
 from capsules.vault.models import KEYED, Edge, Relation, Sealed, State
 
@@ -65,7 +65,7 @@ def edges_of(child: Sealed, lineage: Lineage) -> list[Edge]:
 
 
 def require_parents(edges: Sequence[Edge]) -> None:
-    """Refuse to build on what has gone since the caller read it. Call it while holding the gate."""
+    """Refuse to build on what has gone since the caller read it. Call it while holding the lock."""
     binding = {
         edge.parent_id: edge.parent_kind for edge in edges if edge.relation in (Relation.PART_OF, Relation.DERIVED_FROM)
     }
@@ -87,7 +87,7 @@ def _require_live(kinds: dict[UUID, str]) -> None:
 
 def link(sealed: Sealed, **lineage: Unpack[Lineage]) -> None:
     edges = edges_of(sealed, lineage)
-    with gate.shared():
+    with lock.shared():
         require_parents(edges)
         known = set(sealed.edges.values_list("parent_id", "relation"))
         Edge.objects.bulk_create(edge for edge in edges if (edge.parent_id, edge.relation) not in known)

@@ -6,9 +6,9 @@ from uuid import UUID
 from django.db.models import F
 
 from capsules import vault
-from capsules.vault import gate
-from capsules.vault.inserting import insert
+from capsules.vault import lock
 from capsules.vault.models import KEYED, Sealed, State
+from capsules.vault.payloads.inserting import insert
 from investigations.anomalies.contents import Heading
 from investigations.anomalies.models import Anomaly, ErasedOccurrence, Occurrence
 from projects.models import Project
@@ -27,7 +27,7 @@ def renew(project: Project) -> None:
         for occurrence in oldest[:1]:
             try:
                 draft = draft_of(vault.unseal(occurrence.content, Heading), occurrence.content)
-                with gate.in_turn(f"heading/{anomaly.id}"):
+                with lock.in_turn(f"heading/{anomaly.id}"):
                     still_lost = Anomaly.objects.filter(pk=anomaly.pk, lost_heading=True)
                     if still_lost.exists() and (content := vault.seal_many(project, [draft])[0]):
                         still_lost.update(content=content, lost_heading=False)

@@ -1,5 +1,5 @@
 from capsules import vault
-from capsules.vault import replay
+from capsules.vault.removals import log
 from investigations.anomalies import headings
 
 vault.register(vault.Kind("raw_artifact", "Raw uploads", days=7))
@@ -12,4 +12,4 @@ vault.register(
     vault.Kind("occurrence", "Occurrences", days=90, keep_rows=False, on_destroy=headings.on_occurrences_destroyed)
 )
 
-replay.listeners["revoked"] = lambda entry: headings.on_headings_gone(entry.ids)
+log.listeners["revoked"] = lambda entry: headings.on_headings_gone(entry.ids)

@@ -4,7 +4,7 @@ from django.dispatch import receiver
 
 from capsules import jobs, vault
 from capsules.runs.models import Capsule, capsule_sealed
-from capsules.vault import replay
+from capsules.vault.removals import log
 from faultcap.gate.rules import summary
 from investigations.corpus import losses, proving, running, services
 from investigations.corpus.standing import CASES, standings
@@ -17,7 +17,7 @@ from projects.pages.views import page_url
 vault.register(vault.Kind("regression_case", "Regression cases", days=730))
 vault.register(vault.Kind("retirement", "Reasons for retiring a case", days=730))
 vault.on_removal(losses.RETIREMENT, losses.on_retirement)
-replay.listeners["promoted"] = losses.on_promotion
+log.listeners["promoted"] = losses.on_promotion
 jobs.handler("case_proof")(proving.prove_case)
 jobs.handler("corpus_run")(running.work)
 navigation.add_link("Corpus", "corpus", "Investigate", order=30)

@@ -1,7 +1,7 @@
 """Cases that were promoted after the snapshot that the store was restored from.
 
 Their content went with the restore, but a gate must not turn green for that. So each promotion and retirement is
-also written to the erasure log, which a restore replays.
+also written to the erasure log, which a restore applies again.
 """
 
 from datetime import datetime
@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from capsules import ledger, vault
-from capsules.vault import log, replay
+from capsules.vault.removals import log
 from faultcap import seam
 from faultcap.gate.cases import Case
 from faultcap.spec.result import Gap
@@ -25,7 +25,7 @@ REASON = "it was promoted after the snapshot that the store was restored from. I
 
 
 def log_promotion(case: RegressionCase) -> None:
-    transaction.on_commit(partial(replay.append, case.project_id, "promoted", [case.id], target=case.target_name))
+    transaction.on_commit(partial(log.append, case.project_id, "promoted", [case.id], target=case.target_name))
 
 
 def log_retirement(case: RegressionCase | LostCase) -> None:

@@ -12,10 +12,10 @@ import msgspec
 from django.db import IntegrityError, connection
 
 from capsules import vault, webhooks
-from capsules.vault import gate
-from capsules.vault.inserting import insert
+from capsules.vault import lock
 from capsules.vault.lineage import batches
 from capsules.vault.models import Sealed
+from capsules.vault.payloads.inserting import insert
 from faultcap import seam
 from investigations.anomalies import headings
 from investigations.anomalies.contents import Details
@@ -61,7 +61,7 @@ class Batch:
     def _store(
         self, arrivals: Sequence[Arrival], drafts: list[vault.Draft], keys: list[tuple[str, str | None]]
     ) -> list[Receipt | None]:
-        with gate.queued():
+        with lock.queued():
             known = _receipts_for({event for _, event in keys if event})
             firsts = {event: index for index, (_, event) in reversed(list(enumerate(keys)))}
             fresh = [i for i, (_, event) in enumerate(keys) if not event or (event not in known and firsts[event] == i)]
@@ -96,7 +96,7 @@ class Batch:
         counts = Counter(digest for digest, _, _ in admitted)
         found = _standing(counts)
         if len(found) < len(counts):
-            with gate.in_turn(f"anomalies/{self.sender.project_id}"):
+            with lock.in_turn(f"anomalies/{self.sender.project_id}"):
                 found = _standing(counts)
         # In one order, or two batches could each wait for a row that the other holds.
         for digest, (_, status) in sorted(found.items()):

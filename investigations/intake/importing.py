@@ -7,7 +7,7 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from capsules import ledger, vault
-from capsules.vault import gate
+from capsules.vault import lock
 from capsules.vault.lineage import batches
 from capsules.vault.models import Sealed
 from faultcap.importers.reading import read_stream
@@ -54,7 +54,7 @@ def import_file(
     except vault.Suppressed:
         raw = []
     try:
-        with gate.shared():
+        with lock.shared():
             return _store(ready, raw, anomaly, scope, actor)
     except BaseException:
         vault.destroy(actor.project, raw)

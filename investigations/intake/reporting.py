@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from msgspec.structs import replace
 
 from capsules import vault
-from capsules.vault import gate
+from capsules.vault import lock
 from capsules.vault.lineage import Lineage
 from faultcap.importers.types import Failure, Imported, Recording
 from faultcap.privacy.recordings import sanitize_recording
@@ -34,7 +34,7 @@ def report(
     arrival = arrival_of(failure, source, sanitizer, captured)
     arrival.subjects = [*subjects, *subjects_of(sanitizer)]
     arrival.details = replace(arrival.details, coverage=Coverage.of(recording, dropped_reports))
-    with gate.queued():
+    with lock.queued():
         if captured:
             sealed = vault.seal(actor.project, "recording", captured, subjects=arrival.subjects)
             with_recording(arrival, sealed, arrival.details.coverage)
@@ -46,7 +46,7 @@ def report_events(events: Sequence[Failure], *, actor: Actor) -> None:
     actor.require_reporting()
     if not events:
         return
-    with gate.one_thread():
+    with lock.one_thread():
         sanitizers = Sanitizers(actor.project)
         arrivals = [arrival_of(event, "sentry", sanitizers.new()) for event in events]
         if not any(Batch(actor, Channel.SENTRY).store(arrivals)):
@@ -57,7 +57,7 @@ def report_traces(imported: Imported, *, actor: Actor) -> int:
     """Keep every trace, and report its errors. Gives the number of spans that were refused."""
     actor.require_reporting()
     prepared = traces.prepare(imported, "otlp", Sanitizers(actor.project))
-    with gate.queued():
+    with lock.queued():
         kept = traces.store(actor.project, prepared)
         Batch(actor, Channel.OTLP).store([arrival for trace in kept for arrival in trace.arrivals])
     return sum(len(each.trace.spans) for each in prepared) - sum(len(each.trace.spans) for each in kept)

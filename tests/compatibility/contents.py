@@ -2,8 +2,8 @@
 
 import hashlib
 
-from capsules.vault import reading
 from capsules.vault.models import Sealed
+from capsules.vault.payloads import reading
 
 
 def digests():

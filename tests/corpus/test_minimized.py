@@ -7,8 +7,8 @@ import pytest
 
 from capsules import runs
 from capsules.runs.models import Capsule
-from capsules.vault import reading
 from capsules.vault.models import Sealed
+from capsules.vault.payloads import reading
 from faultcap.spec.loading import load_target, recipe_from
 from investigations.corpus.services import add_case
 from projects.actors.tokens import create_token

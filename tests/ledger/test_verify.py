@@ -12,8 +12,8 @@ from django.db import connection, connections
 from capsules import ledger, runs, vault
 from capsules.audit import services, verifying
 from capsules.ledger.models import LedgerEntry
-from capsules.vault import log
 from capsules.vault.models import Sealed
+from capsules.vault.removals import log
 from faultcap.trial import Trial
 from projects.errors import as_refusal
 from tests.lifecycle.support import assert_intact

@@ -16,8 +16,8 @@ from capsules.audit.verifying import verify
 from capsules.jobs.registry import AT_START
 from capsules.lifecycle.backups import restoring, snapshots
 from capsules.lifecycle.erasure import services
-from capsules.vault import reading
 from capsules.vault.models import DataKey, Sealed
+from capsules.vault.payloads import reading
 from projects.signals import store_opened
 from tests.support.store import drain
 

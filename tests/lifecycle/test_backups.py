@@ -13,9 +13,10 @@ from capsules import ledger, vault
 from capsules.audit.verifying import verify
 from capsules.lifecycle.backups import keybackups, snapshots
 from capsules.lifecycle.backups.models import Snapshot
-from capsules.vault import log, rootkey, sweeping
 from capsules.vault.errors import HeldBack
+from capsules.vault.keystore import keys, rootkey
 from capsules.vault.models import DataKey, Sealed
+from capsules.vault.removals import log, sweeping
 from faultcap import seam
 from projects.actors.members import ensure_project, remove_member, set_member
 from projects.actors.tokens import revoke_token
@@ -255,7 +256,7 @@ def test_a_damaged_altered_or_foreign_snapshot_is_refused_before_anything_change
             for name in source.namelist():
                 copy.writestr(name, source.read(name) + b" " * (name == altered))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vault.keys, "store_secret", lambda: b"another store's secret")
+        patch.setattr(keys, "store_secret", lambda: b"another store's secret")
         files.append(snapshot(tmp_path))
     later = vault.seal(project, "note", "y")
 

@@ -10,7 +10,7 @@ from capsules.lifecycle.backups import keybackups, rotation
 from capsules.lifecycle.backups.models import KeyBackup
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.lifecycle.retention import expiring
-from capsules.vault import rootkey
+from capsules.vault.keystore import rootkey
 from capsules.vault.models import Sealed
 from faultcap import seam
 from tests.lifecycle.support import (

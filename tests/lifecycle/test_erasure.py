@@ -11,9 +11,10 @@ from capsules import ledger, runs, vault
 from capsules.lifecycle.backups import keybackups
 from capsules.lifecycle.erasure import finding, services
 from capsules.lifecycle.erasure.models import Erasure
-from capsules.vault import reading, scrubbing, sealing
 from capsules.vault.errors import Incomplete
 from capsules.vault.models import DataKey, Sealed
+from capsules.vault.payloads import reading, sealing
+from capsules.vault.removals import scrubbing
 from faultcap.errors import Refusal
 from faultcap.privacy.pseudonyms import Pseudonyms
 from tests.lifecycle.support import (

@@ -11,9 +11,10 @@ from capsules.jobs.models import Job
 from capsules.lifecycle.erasure import searching, services
 from capsules.lifecycle.erasure.models import SEARCH_JOB, SearchPart
 from capsules.sanitizing.rules import add_rule
-from capsules.vault import keys, replay
+from capsules.vault.keystore import keys
+from capsules.vault.matching.subjects import Hasher, Identifier
 from capsules.vault.models import DataKey, Sealed
-from capsules.vault.subjects import Hasher, Identifier
+from capsules.vault.removals import log
 from faultcap import seam
 from faultcap.privacy.policy import Rule
 from faultcap.privacy.pseudonyms import Pseudonyms
@@ -86,7 +87,7 @@ def test_a_suppression_of_format_1_turns_away_only_its_subject(project, api, for
     needles = [needle for each in people for needle in hasher.needles(Identifier.parse(each))]
     facts = {"scope": "subject", "actor": str(project.operator().id), "capsule": None, "sealed": None}
     sought = [{"type": "email", "needles": needles}]
-    replay.append(project.pk, "erasure_begun", [seam.new_id()], needles, sought=sought, **facts)
+    log.append(project.pk, "erasure_begun", [seam.new_id()], needles, sought=sought, **facts)
 
     assert [report(api(), email=each).status_code == 201 for each in people] == [False, True, True]
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django.core.files.storage import default_storage
 from django.db import transaction
 
-from capsules.vault import log
+from capsules.vault.removals import log
 
 SURROGATE = "\ud800"
 TEXTS = ["a\0b", "9223372036854775808", "NaN", "9999-12-31T23:59:59-23:59", "0001-01-01T00:00:00+23:59", "²" * 3000]

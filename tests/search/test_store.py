@@ -9,7 +9,7 @@ import pytest
 
 from capsules import jobs, runs, vault
 from capsules.runs.models import Capsule, StoredBase
-from capsules.vault.reading import keys_of
+from capsules.vault.payloads.reading import keys_of
 from faultcap.spec.loading import load_recipe, recipe_from
 from investigations.bases.models import ImportedBase
 from investigations.bases.services import import_base

@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 from django.test import Client
 
 from capsules import vault
-from capsules.vault import s3
+from capsules.vault.blobs import s3
 from faultcap_site import environment
 from projects.errors import Unavailable
 from tests.support import services, stand_ins

@@ -33,7 +33,7 @@ class Cluster:
         return subprocess.run(command, env=os.environ | self.machine("laptop", **more), capture_output=True, text=True)
 
     def kinds_naming_ann(self, database_url):
-        """What can be decrypted from a main database with today's keys, without the erasure log being replayed."""
+        """What can be decrypted from a main database with today's keys, without the erasure log being applied."""
         env = os.environ | self.machine("laptop", FAULTCAP_DATABASE_URL=database_url)
         command = [sys.executable, MANAGE, "shell", "--no-imports", "-c", HOLDERS]
         return subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout.split()

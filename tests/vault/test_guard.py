@@ -1,4 +1,4 @@
-"""No model may hold a user's text outside the sealing door, where no erasure could reach it in a snapshot."""
+"""No model may hold a user's text outside the vault, where no erasure could reach it in a snapshot."""
 
 from django.apps import apps
 from django.contrib import admin

@@ -11,7 +11,7 @@ from django.db import connection, connections, transaction
 from capsules import vault
 from capsules.ledger.models import LedgerEntry
 from capsules.lifecycle.retention import expiring
-from capsules.vault import gate
+from capsules.vault import lock
 from faultcap import seam
 from tests.lifecycle.support import assert_intact, erase, has_key, state_of
 from tests.support.store import ProjectClient
@@ -27,7 +27,7 @@ def test_a_removal_inside_a_writers_transaction_is_applied_when_it_commits(proje
     part = vault.seal(project, "note", "y", part_of=owner)
 
     with transaction.atomic():
-        with pytest.raises(RuntimeError, match="deadlock"), gate.closed():
+        with pytest.raises(RuntimeError, match="deadlock"), lock.exclusive():
             pass
         vault.destroy(project, [owner])
         assert (has_key(part), state_of(part)) == (False, "live")
@@ -44,7 +44,7 @@ def test_every_writer_holds_the_vaults_lock_before_any_other(project, tmp_path):
     def watch(execute, sql, params, many, context):
         result = execute(sql, params, many, context)
         if connection.in_atomic_block and TAKES_A_LOCK.search(sql):
-            held.append((connection.connection.execute(HELD, [gate.GATE]).fetchone()[0] > 0, sql))
+            held.append((connection.connection.execute(HELD, [lock.NUMBER]).fetchone()[0] > 0, sql))
         return result
 
     with connection.execute_wrapper(watch):

@@ -11,8 +11,9 @@ from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
 from capsules import vault
-from capsules.vault import cipher, gate
+from capsules.vault import lock
 from capsules.vault.models import DataKey, Sealed, Term
+from capsules.vault.payloads import cipher
 from tests.support.serving import eventually
 
 
@@ -121,13 +122,13 @@ def test_a_sealed_row_cannot_be_deleted_around_the_door(project):
 
 def test_a_transaction_does_not_queue_behind_a_writer_that_waits_for_it(project):
     def write():
-        with closing(connections["default"]), closing(connections["keys"]), gate.one_thread(), gate.queued():
+        with closing(connections["default"]), closing(connections["keys"]), lock.one_thread(), lock.queued():
             return vault.seal(project, "note", "second")
 
     with ThreadPoolExecutor(1) as pool:
-        with gate.shared():
+        with lock.shared():
             second = pool.submit(write)
             eventually(lambda: second.done() or (settings.FAULTCAP_HOME / "intake.lock").exists())
-            with gate.one_thread(), gate.queued():
+            with lock.one_thread(), lock.queued():
                 first = vault.seal(project, "note", "first")
         assert [vault.unseal(fresh(each)) for each in (first, second.result())] == ["first", "second"]

@@ -9,8 +9,8 @@ import zipfile
 
 import pytest
 
-from capsules.vault import decoding
-from capsules.vault.subjects import Hasher, Identifier, Matcher
+from capsules.vault.matching import decoding
+from capsules.vault.matching.subjects import Hasher, Identifier, Matcher
 from faultcap.errors import LimitExceeded
 
 ANN = "ann@example.test"

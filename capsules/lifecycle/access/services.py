@@ -7,7 +7,7 @@ from capsules import ledger, vault
 from capsules.lifecycle.retention import holds, policies
 from capsules.lifecycle.retention.models import Pin
 from capsules.runs.models import Capsule
-from capsules.vault import gate
+from capsules.vault import lock
 from capsules.vault.models import Sealed, State
 from faultcap import seam
 from faultcap.errors import Refusal
@@ -28,7 +28,7 @@ def pin(capsule: Capsule, reason: str, until: datetime, *, actor: Actor) -> Pin:
         raise Refusal(
             f"A pin must end in the future, and within {longest} days in this project.", code="invalid_pin_end"
         )
-    with gate.in_turn(f"pins/{capsule.id}"):
+    with lock.in_turn(f"pins/{capsule.id}"):
         sealed_reason = vault.seal(actor.project, "pin_reason", reason, part_of=capsule.content)
         holds.active_pins(actor.project).filter(content=capsule.content, owner=actor).update(until=seam.now())
         made = Pin.objects.create(
@@ -42,7 +42,7 @@ def unpin(capsule: Capsule, *, actor: Actor) -> None:
     """End the actor's own pin. An admin ends everyone's."""
     actor.require(Role.ANALYST)
     pins = holds.active_pins(actor.project).filter(content=capsule.content)
-    with gate.shared():
+    with lock.shared():
         if not (pins if actor.has(Role.ADMIN) else pins.filter(owner=actor)).update(until=seam.now()):
             raise Conflict("This capsule has no pin that you can end. An admin can end anyone's.", code="not_pinned")
         ledger.record(actor.project, actor, "capsule.unpinned", capsule.id)

@@ -19,9 +19,9 @@ from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Field, Model
 
-from capsules.vault import keys
+from capsules.vault.blobs.storage import sha256_of
+from capsules.vault.keystore import keys
 from capsules.vault.lineage import batches
-from capsules.vault.storage import sha256_of
 from faultcap import __version__, seam
 from faultcap.errors import InvalidFile
 from faultcap.limits import MIB

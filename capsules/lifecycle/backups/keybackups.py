@@ -14,10 +14,12 @@ from capsules.ledger.models import Checkpoint, LedgerEntry
 from capsules.lifecycle.backups import archive, outputs, upgrading
 from capsules.lifecycle.backups.models import KeyBackup, Snapshot
 from capsules.lifecycle.erasure.running import finish_outstanding
-from capsules.vault import gate, keys, log, replay, rootkey, scrubbing, sweeping
+from capsules.vault import lock
 from capsules.vault.errors import Corrupt
+from capsules.vault.keystore import keys, rootkey
 from capsules.vault.lineage import batches
 from capsules.vault.models import KEYS, DataKey, KeyStoreHead, ProjectMark, Sealed, Suppression, Term
+from capsules.vault.removals import log, scrubbing, sweeping
 from faultcap.errors import Refusal
 
 CATALOGS = (Checkpoint, Snapshot, KeyBackup)
@@ -101,9 +103,8 @@ def _secret_of(backup: archive.Reader) -> bytes:
 def _belongs_here(public_key: str) -> bool:
     if entry := LedgerEntry.objects.first():
         return entry.is_signed_by(public_key)
-    if KeyStoreHead.objects.exists() and (DataKey.objects.exists() or Sealed.objects.exists() or log.length()):
-        return keys.public_key() == public_key
-    return True
+    in_use = KeyStoreHead.objects.exists() and (DataKey.objects.exists() or Sealed.objects.exists() or log.length())
+    return not in_use or keys.public_key() == public_key
 
 
 def restore(backup: archive.Reader) -> int:
@@ -113,15 +114,10 @@ def restore(backup: archive.Reader) -> int:
             default_storage.save(name, ContentFile(backup.open(name).read()))
     head = KeyStoreHead.objects.first()
     log.require_length(head.applied if head else 0)
-    with gate.closed(), transaction.atomic(using=KEYS):
+    with lock.exclusive(), transaction.atomic(using=KEYS):
         before = DataKey.objects.count()
         keyring = rootkey.Keyring()
-        from_the_start = {
-            "secret": keyring.wrap(_secret_of(backup)),
-            "applied": 0,
-            "applied_hash": "",
-            "scrubbed": 0,
-        }
+        from_the_start = {"secret": keyring.wrap(_secret_of(backup)), "applied": 0, "applied_hash": "", "scrubbed": 0}
         KeyStoreHead.objects.update_or_create(pk=1, defaults=from_the_start)
         _add_keys(backup, keyring)
         for model in CATALOGS:
@@ -132,10 +128,10 @@ def restore(backup: archive.Reader) -> int:
         KeyBackup.objects.bulk_create([itself], ignore_conflicts=True)
         ProjectMark.objects.all().delete()
         Suppression.objects.all().delete()
-        replay.caught_up_head()
+        log.caught_up_head()
         sweeping.spare_present_keys()
         gained = DataKey.objects.count() - before
-    replay.catch_up()
+    log.catch_up()
     finish_outstanding()
     scrubbing.scrub_keys()
     return max(gained, 0)

@@ -2,8 +2,8 @@
 
 from django.db import models
 
+from capsules.vault.keystore.rootkey import Keyring
 from capsules.vault.models import KeyStoreRow
-from capsules.vault.rootkey import Keyring
 
 
 class Snapshot(KeyStoreRow):

@@ -8,7 +8,7 @@ from typing import IO
 from django.db import DatabaseError
 from django.db.models import Model
 
-from capsules.vault.storage import durable_file
+from capsules.vault.blobs.storage import durable_file
 from faultcap.errors import Refusal
 from faultcap.terminal import progress
 from projects.errors import as_refusal, is_disk_full

@@ -1,4 +1,4 @@
-"""Restoring a snapshot. The rows are replaced and the erasure log replayed in one transaction,
+"""Restoring a snapshot. The rows are replaced and the erasure log applied in one transaction,
 so nothing erased is ever served, and a restore that is cut short changes nothing.
 """
 
@@ -17,8 +17,10 @@ from capsules.ledger import chain
 from capsules.lifecycle.backups import archive, upgrading
 from capsules.lifecycle.backups.snapshots import kept_models, main_models, opened
 from capsules.lifecycle.erasure.running import finish_outstanding
-from capsules.vault import gate, keys, log, replay, sweeping
+from capsules.vault import lock
+from capsules.vault.keystore import keys
 from capsules.vault.models import KeyStoreHead
+from capsules.vault.removals import log, sweeping
 from projects.models import Project
 
 
@@ -43,12 +45,12 @@ def restore(snapshot: archive.Reader) -> None:
     header = snapshot.header
     log.require_length(max(header.log_position, KeyStoreHead.objects.get().applied))
     _restore_blobs(snapshot)
-    with upgrading.upgraded(snapshot, "default", kept_models()), gate.closed():
+    with upgrading.upgraded(snapshot, "default", kept_models()), lock.exclusive():
         _replace_rows(snapshot)
         sweeping.spare_present_keys()
         for project in Project.objects.all():
             chain.open_epoch(project, snapshot=str(header.id))
-        replay.catch_up()
+        log.catch_up()
     finish_outstanding()
 
 
@@ -56,9 +58,9 @@ def restore_in_place() -> None:
     """Take up a main database that was put back by other means, such as a file copy or pg_restore."""
     keys.store_secret()
     log.require_length(KeyStoreHead.objects.get().applied)
-    with gate.closed():
+    with lock.exclusive():
         sweeping.spare_present_keys()
-        replay.catch_up()
+        log.catch_up()
         for project in Project.objects.all():
             chain.open_epoch(project, explains_gaps_at=verifying.unexplained_gaps(project))
     finish_outstanding()

@@ -11,9 +11,11 @@ from django.db import connections, transaction
 from capsules import ledger
 from capsules.lifecycle.backups import keybackups, outputs
 from capsules.lifecycle.backups.models import KeyBackup
-from capsules.vault import gate, rootkey, scrubbing
+from capsules.vault import lock
+from capsules.vault.blobs.storage import durable_file
+from capsules.vault.keystore import rootkey
 from capsules.vault.models import KEYS, DataKey, KeyStoreHead
-from capsules.vault.storage import durable_file
+from capsules.vault.removals import scrubbing
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.models import Project
@@ -55,8 +57,8 @@ def resume() -> None:
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    with rootkey.path().with_name("rotation.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with rootkey.path().with_name("rotation.lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
@@ -64,7 +66,7 @@ def _carry_out(out: Path) -> KeyBackup:
     in_file = not settings.FAULTCAP_ROOT_KEY
     if in_file and len(rootkey.texts()) == 1:
         rootkey.write([rootkey.generate(), *rootkey.texts()])
-    with gate.closed():
+    with lock.exclusive():
         # Whoever read the root key before it changed has committed by now.
         keyring = rootkey.Keyring()
     _rewrap(keyring)

@@ -17,10 +17,11 @@ from capsules import jobs
 from capsules.jobs.models import Job
 from capsules.lifecycle.backups import archive, outputs
 from capsules.lifecycle.backups.models import Snapshot
-from capsules.vault import cipher, replay
+from capsules.vault.blobs.storage import sha256_of, spool
 from capsules.vault.errors import Corrupt
 from capsules.vault.models import DataKey, Sealed
-from capsules.vault.storage import sha256_of, spool
+from capsules.vault.payloads import cipher
+from capsules.vault.removals import log
 from faultcap import seam
 from projects.models import Actor, Role
 
@@ -63,7 +64,7 @@ def take(out: Path | None = None) -> Taken:
 def _write(file: IO[bytes]) -> Taken:
     with archive.writing(file, "snapshot") as writer:
         with archive.one_moment("default"):
-            writer.header.log_position = replay.applied_to_main()
+            writer.header.log_position = log.applied_to_main()
             for model in kept_models():
                 writer.add_table(model)
             in_blobs = list(Sealed.objects.keyed().filter(inline=None).only("id"))

@@ -13,7 +13,7 @@ from django.db.models import Model
 from django.db.utils import ConnectionHandler
 
 from capsules.lifecycle.backups import archive
-from capsules.vault.storage import spool
+from capsules.vault.blobs.storage import spool
 from projects import migrating
 
 

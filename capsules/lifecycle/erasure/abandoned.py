@@ -9,11 +9,13 @@ from capsules.lifecycle.backups.models import Snapshot
 from capsules.lifecycle.erasure import searching
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.lifecycle.erasure.sought import Attribution
-from capsules.vault import index, lineage, reading
+from capsules.vault import lineage
 from capsules.vault.errors import Corrupt
 from capsules.vault.kinds import kind_named
+from capsules.vault.matching import index
+from capsules.vault.matching.subjects import RAW_KIND
 from capsules.vault.models import DataKey, Edge, KeyStoreHead, Relation, Sealed
-from capsules.vault.subjects import RAW_KIND
+from capsules.vault.payloads import reading
 from faultcap.errors import InvalidFile, LimitExceeded
 
 

@@ -11,10 +11,12 @@ from capsules.lifecycle.erasure import abandoned, searching
 from capsules.lifecycle.erasure.models import Erasure
 from capsules.lifecycle.erasure.searching import Progress
 from capsules.lifecycle.erasure.sought import Attribution
-from capsules.vault import index, lineage, sweeping
+from capsules.vault import lineage
 from capsules.vault.kinds import KINDS
+from capsules.vault.matching import index
+from capsules.vault.matching.subjects import RAW_KIND
 from capsules.vault.models import KEYED, DataKey, Edge, Relation, Sealed, State
-from capsules.vault.subjects import RAW_KIND
+from capsules.vault.removals import sweeping
 
 CARRIED_DOWN = (Relation.PART_OF, Relation.DERIVED_FROM)
 

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from capsules.lifecycle.erasure.sought import Doubtful, Sought, Unexplained
-from capsules.vault import keys
-from capsules.vault.subjects import (
+from capsules.vault.keystore import keys
+from capsules.vault.matching.subjects import (
     SELF_EVIDENT_DIGITS,
     WORD,
     Hasher,

@@ -5,8 +5,8 @@ from django.urls import reverse
 
 from capsules import vault
 from capsules.lifecycle.erasure.sought import Sought
+from capsules.vault.matching.subjects import Needle
 from capsules.vault.models import SealedField
-from capsules.vault.subjects import Needle
 from projects.models import Actor, ProjectRow
 
 JOB = "erasure"

@@ -15,9 +15,10 @@ from capsules.lifecycle.erasure import finding, receipts
 from capsules.lifecycle.erasure.identifiers import AS_SHOWN, CROWDED, Forms
 from capsules.lifecycle.erasure.models import PREVIEW_KIND, Erasure
 from capsules.lifecycle.retention.holds import pinned
-from capsules.vault import index, lineage
+from capsules.vault import lineage
+from capsules.vault.matching import index
+from capsules.vault.matching.subjects import Identifier
 from capsules.vault.models import Relation, Sealed
-from capsules.vault.subjects import Identifier
 from faultcap import seam
 from faultcap.limits import MIB
 from faultcap.privacy.policy import Policy

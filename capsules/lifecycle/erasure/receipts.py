@@ -11,7 +11,7 @@ from capsules.ledger.models import LedgerEntry
 from capsules.lifecycle.backups.models import KeyBackup, Snapshot
 from capsules.lifecycle.erasure.finding import Found
 from capsules.lifecycle.erasure.models import Erasure
-from capsules.vault import keys, rootkey
+from capsules.vault.keystore import keys, rootkey
 from capsules.vault.models import Sealed, State
 from faultcap import seam, signatures
 

@@ -10,9 +10,10 @@ from capsules import jobs, ledger
 from capsules.jobs.models import Job
 from capsules.lifecycle.erasure import finding, previewing, receipts
 from capsules.lifecycle.erasure.models import JOB, PREVIEW_KIND, Erasure
-from capsules.vault import gate, lineage, removal, replay, scrubbing, sweeping
+from capsules.vault import lineage, lock
 from capsules.vault.errors import Incomplete
 from capsules.vault.models import DataKey, Sealed
+from capsules.vault.removals import log, operations, scrubbing, sweeping
 from faultcap import seam
 
 Report = Callable[[str, int, int], object]
@@ -57,7 +58,7 @@ def carry_out(erasure: Erasure, report: Report = quietly) -> None:
 def _destroy_until_nothing_is_found(erasure: Erasure, report: Report) -> finding.Found:
     previews = Sealed.objects.keyed().filter(project=erasure.project_id, kind=PREVIEW_KIND)
     for stage in ("searching", *["searching_again"] * MOST_ROUNDS):
-        removal.destroy(erasure.project, previews.all())
+        operations.destroy(erasure.project, previews.all())
         found = finding.find(erasure, partial(report, stage))
         if not destroy(erasure, found, report):
             return found
@@ -70,24 +71,24 @@ def destroy(erasure: Erasure, found: finding.Found, report: Report = quietly) ->
     portions = [found.carried, *lineage.batches([*found.direct, *found.unsearchable])]
     destroyed, total = 0, len(found.with_rows)
     for portion in portions:
-        with gate.closed_briefly():
+        with lock.exclusive_briefly():
             destroyed += _destroy_rows(erasure, found, portion)
         report("destroying_keys", destroyed, total)
     for batch in lineage.batches(found.rowless):
-        with gate.closed_briefly():
-            # With the gate closed, a key that still has no row is not one that a report is about to use.
+        with lock.exclusive_briefly():
+            # Under the exclusive lock, a key that still has no row is not one that a report is about to use.
             if rowless := sweeping.without_rows(batch):
-                replay.append(erasure.project_id, "erased", rowless, erasure=str(erasure.id), rowless=len(rowless))
+                log.append(erasure.project_id, "erased", rowless, erasure=str(erasure.id), rowless=len(rowless))
                 destroyed += len(rowless)
-    with gate.closed():
-        removal.hold_back(erasure.project, erasure.id, found.held_back)
+    with lock.exclusive():
+        operations.hold_back(erasure.project, erasure.id, found.held_back)
     return destroyed
 
 
 def _destroy_rows(erasure: Erasure, found: finding.Found, ids: Iterable[UUID]) -> int:
     kinds, oldest = previewing.census(lineage.reach(ids, down=finding.CARRIED_DOWN))
     if oldest:
-        replay.append(
+        log.append(
             erasure.project_id,
             "erased",
             list(kinds),
@@ -103,18 +104,18 @@ def _destroy_rows(erasure: Erasure, found: finding.Found, ids: Iterable[UUID]) -
 def _destroy_pseudonym_keys(erasure: Erasure) -> None:
     """So that a pseudonym which someone copied out can never be traced back."""
     held = DataKey.objects.filter(project_id=erasure.project_id, makes_pseudonyms=True)
-    with gate.closed():
+    with lock.exclusive():
         if ids := list(held.values_list("id", flat=True)):
-            replay.append(erasure.project_id, "erased", ids, erasure=str(erasure.id))
+            log.append(erasure.project_id, "erased", ids, erasure=str(erasure.id))
 
 
 def _finish(erasure: Erasure, last_search: finding.Found) -> None:
-    with gate.closed():
-        replay.catch_up()
+    with lock.exclusive():
+        log.catch_up()
         erasure.refresh_from_db()
         if not erasure.is_done:
             receipt = receipts.signed(erasure, last_search)
-            replay.append(erasure.project_id, "erasure_finished", [erasure.id], receipt=receipt)
+            log.append(erasure.project_id, "erasure_finished", [erasure.id], receipt=receipt)
             Erasure.objects.filter(id=erasure.id).update(repeat_due=bool(last_search.held_back))
             end_waiting_job(erasure)
 
@@ -124,7 +125,7 @@ def _repeat(erasure: Erasure, report: Report) -> None:
     found = finding.find(erasure, partial(report, "searching"))
     destroyed = destroy(erasure, found, report)
     scrubbing.scrub_keys()
-    with gate.closed():
+    with lock.exclusive():
         Erasure.objects.filter(id=erasure.id).update(repeat_due=bool(found.held_back))
         ledger.record(
             erasure.project, None, "erasure.repeated", erasure.id, destroyed=destroyed, held_back=len(found.held_back)
@@ -148,7 +149,7 @@ def finish_outstanding() -> None:
 
 
 def requeue(erasure: Erasure) -> None:
-    with gate.shared():
+    with lock.shared():
         erasure.job = jobs.enqueue(JOB, actor=erasure.actor)
         erasure.save(update_fields=["job"])
 

@@ -16,12 +16,13 @@ from capsules import jobs
 from capsules.jobs import attempts
 from capsules.jobs.models import Job
 from capsules.lifecycle.erasure.models import PREVIEW_KIND, SEARCH_JOB, Erasure, SearchPart
-from capsules.vault import keys, reading
-from capsules.vault.decoding import passages
+from capsules.vault.blobs.storage import spool
 from capsules.vault.errors import Corrupt, Gone, Missing
+from capsules.vault.keystore import keys
+from capsules.vault.matching.decoding import passages
+from capsules.vault.matching.subjects import Hasher, Matcher
 from capsules.vault.models import Sealed
-from capsules.vault.storage import spool
-from capsules.vault.subjects import Hasher, Matcher
+from capsules.vault.payloads import reading
 from faultcap import seam
 from faultcap.errors import LimitExceeded
 from faultcap.limits import MIB

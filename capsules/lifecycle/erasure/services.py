@@ -13,9 +13,9 @@ from capsules.lifecycle.erasure import finding, previewing, running
 from capsules.lifecycle.erasure.identifiers import sought_for
 from capsules.lifecycle.erasure.models import JOB, Erasure
 from capsules.runs.models import Capsule
-from capsules.vault import replay
 from capsules.vault.errors import Gone
 from capsules.vault.models import DESTROYED
+from capsules.vault.removals import log
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.errors import Conflict
@@ -66,7 +66,7 @@ def preview(asked: Erasure) -> Erasure:
 def begin(asked: Erasure) -> Erasure:
     """Write the intent to the erasure log. From here on it finishes, whatever crashes or is restored."""
     erasure_id = seam.new_id()
-    replay.append(
+    log.append(
         asked.project_id,
         "erasure_begun",
         [erasure_id],
@@ -128,7 +128,7 @@ def lift(erasure: Erasure, *, actor: Actor) -> Erasure:
     actor.require(Role.ADMIN)
     if not erasure.can_lift:
         raise Conflict("Only a finished erasure that still turns reports away can be lifted.", code="nothing_to_lift")
-    replay.append(erasure.project_id, "erasure_lifted", [erasure.id], scope=erasure.of, actor=str(actor.id))
+    log.append(erasure.project_id, "erasure_lifted", [erasure.id], scope=erasure.of, actor=str(actor.id))
     erasure.refresh_from_db()
     return erasure
 

@@ -11,8 +11,8 @@ from uuid import UUID
 
 import msgspec
 
-from capsules.vault import index
-from capsules.vault.subjects import Needle, rival_needle
+from capsules.vault.matching import index
+from capsules.vault.matching.subjects import Needle, rival_needle
 
 Unexplained = Literal["erase", "ask_if_known", "ask"]
 

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from capsules.audit.holders import pages_of
 from capsules.lifecycle.erasure import services
 from capsules.lifecycle.erasure.models import Erasure
-from capsules.vault.keys import public_key
+from capsules.vault.keystore.keys import public_key
 from capsules.vault.kinds import labelled
 from projects.errors import NotFound
 from projects.models import Actor, Role

@@ -13,9 +13,10 @@ from django.db.models import Max
 from capsules import jobs, ledger
 from capsules.lifecycle.retention import holds, policies
 from capsules.lifecycle.retention.models import JOB, RetentionPolicy, RetentionRun
-from capsules.vault import gate, lineage, replay, scrubbing
+from capsules.vault import lineage, lock
 from capsules.vault.kinds import kind_named
 from capsules.vault.models import Edge, Relation, Sealed
+from capsules.vault.removals import log, scrubbing
 from faultcap import seam
 from projects.models import Actor, Project, Role
 
@@ -76,14 +77,14 @@ def apply(project: Project, actor: Actor | None = None, progress: Callable[..., 
 
 
 def _apply_once(project: Project, progress: Callable[..., object]) -> Counter[str]:
-    with gate.closed():
+    with lock.exclusive():
         began, last_edge = seam.now(), Edge.objects.aggregate(last=Max("id"))["last"] or 0
     # Any project's: narrowing them to this one makes SQLite walk all that it holds, for every batch.
     new_needs = Edge.objects.filter(id__gt=last_edge, relation=Relation.NEEDS)
     planned = plan(policies.current(project))
     expired: Counter[str] = Counter()
     for batch in _batches(planned.due):
-        with gate.closed_briefly():
+        with lock.exclusive_briefly():
             if policies.current(project).version != planned.policy_version:
                 break
             newly_needed = new_needs.values_list("parent", flat=True)
@@ -92,7 +93,7 @@ def _apply_once(project: Project, progress: Callable[..., object]) -> Counter[st
             held |= _in_use({sealed_id: planned.due[sealed_id] for sealed_id in batch})
             going = set(Sealed.objects.keyed().filter(id__in=lineage.among(batch)).values_list("id", flat=True)) - held
             if going:
-                replay.append(project.pk, "expired", list(lineage.with_parts(going)))
+                log.append(project.pk, "expired", list(lineage.with_parts(going)))
         expired.update(planned.due[sealed_id] for sealed_id in going)
         progress(stage="expiring", done=expired.total(), of=len(planned.due))
     return expired
@@ -107,9 +108,9 @@ def _batches(due: Collection[UUID]) -> Iterator[list[UUID]]:
     share = min(max(len(due) // QUIET_BATCHES, lineage.BATCH), LARGEST_BATCH)
     remaining, size = iter(due), lineage.BATCH
     while batch := list(itertools.islice(remaining, size)):
-        newest = gate.newest_key()
+        newest = lock.newest_key()
         yield batch
-        size = share if gate.newest_key() == newest else lineage.BATCH
+        size = share if lock.newest_key() == newest else lineage.BATCH
 
 
 def give_space_back() -> None:

@@ -1,7 +1,7 @@
 from capsules import jobs
 from capsules.lifecycle.retention import expiring
 from capsules.lifecycle.retention.models import JOB
-from capsules.vault import sweeping
+from capsules.vault.removals import sweeping
 from projects.pages import navigation
 
 jobs.handler(JOB, queue="upkeep", cancel_role=None, yields_to_erasure=False)(expiring.work)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from capsules import ledger
 from capsules.lifecycle.retention.models import RetentionPolicy
-from capsules.vault import gate
+from capsules.vault import lock
 from capsules.vault.kinds import KINDS, Kind
 from faultcap.errors import Refusal
 from faultcap.spec.files.shapes import suggest
@@ -67,7 +67,7 @@ def changes(before: RetentionPolicy, after: RetentionPolicy) -> list[Change]:
 
 def save(policy: RetentionPolicy, *, actor: Actor, based_on: int | None = None) -> RetentionPolicy:
     actor.require(Role.ADMIN)
-    with gate.in_turn(f"retention/{actor.project_id}"):
+    with lock.in_turn(f"retention/{actor.project_id}"):
         before = current(actor.project)
         if policy.version != before.version + 1 or based_on not in (None, before.version):
             raise Conflict(f"The policy is now at version {before.version}. Look at it again.", code="policy_changed")

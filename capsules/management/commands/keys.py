@@ -9,7 +9,7 @@ from capsules import vault
 from capsules.lifecycle.backups import keybackups, restoring, rotation
 from capsules.lifecycle.backups.api import KeyBackupSerializer
 from capsules.lifecycle.commands import UpkeepCommand, held_back_lines, open_for_repair
-from capsules.vault import rootkey
+from capsules.vault.keystore import rootkey
 from capsules.vault.models import Sealed
 from faultcap import seam
 from faultcap.errors import Refusal

@@ -31,7 +31,7 @@ class Command(UpkeepCommand):
                 raise Refusal("Restore the keys first, with `faultcap keys restore FILE`.", code="usage")
             super().open_store()
             restoring.restore_in_place()
-            self.report({"restored": "in_place"}, "The erasure log is replayed, and each ledger has a new epoch.")
+            self.report({"restored": "in_place"}, "The erasure log is applied, and each ledger has a new epoch.")
             return
         if not store_exists() or Path(args.snapshot).is_file():
             restoring.require_whole(args.snapshot, "snapshot")

@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from capsules.lifecycle.commands import UpkeepCommand, counted
 from capsules.lifecycle.erasure.running import finish_outstanding
 from capsules.lifecycle.retention import expiring, policies
-from capsules.vault import sweeping
 from capsules.vault.kinds import labelled
+from capsules.vault.removals import sweeping
 from faultcap.terminal import confirm
 from projects.models import Project
 

@@ -7,11 +7,11 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from capsules.vault import gate
-from capsules.vault.keys import derive, store_secret
+from capsules.vault import lock
+from capsules.vault.keystore.keys import derive, store_secret
 from capsules.vault.lineage import batches
+from capsules.vault.matching.subjects import WORD, fold
 from capsules.vault.models import DataKey, Edge, Sealed, Term
-from capsules.vault.subjects import WORD, fold
 from projects.models import Project
 
 MOST_WORDS = 200
@@ -75,7 +75,7 @@ def inherit_subjects(heir: Sealed, sources: Iterable[Sealed]) -> None:
     """For a copy that may outlive its sources, whose subjects go with their keys."""
     serials = DataKey.objects.values_list("serial", flat=True)
     terms = Term.objects.filter(serial__in=serials.filter(id__in=[source.id for source in sources]))
-    with gate.shared():
+    with lock.shared():
         subjects = {digest for digest in terms.values_list("digest", flat=True) if digest & SUBJECT}
         inherited = [Term(digest=digest, serial=own) for own in serials.filter(id=heir.id) for digest in subjects]
         Term.objects.bulk_create(inherited, ignore_conflicts=True)

@@ -4,8 +4,8 @@ from collections import Counter
 
 from capsules import jobs, ledger
 from capsules.lifecycle.erasure.models import JOB, Erasure
-from capsules.vault import removal
-from capsules.vault.log import Entry
+from capsules.vault.removals import operations
+from capsules.vault.removals.log import Entry
 from projects.models import Actor, Project
 
 
@@ -53,5 +53,5 @@ def lifted(entry: Entry) -> None:
     if erasure := Erasure.objects.filter(id=entry.ids[0]).first():
         erasure.lifted_at, erasure.repeat_due, erasure.sought = entry.at, False, []
         erasure.save(update_fields=["lifted_at", "repeat_due", "sought"])
-        removal.hold_back(erasure.project, erasure.id, ())
+        operations.hold_back(erasure.project, erasure.id, ())
         ledger.record(erasure.project, _actor(erasure.project, entry), "erasure.lifted", erasure.id)

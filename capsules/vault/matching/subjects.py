@@ -12,9 +12,9 @@ from itertools import accumulate
 from typing import NamedTuple
 from uuid import UUID
 
-from capsules.vault.decoding import Passage
-from capsules.vault.keys import derive
-from capsules.vault.names import split_names
+from capsules.vault.keystore.keys import derive
+from capsules.vault.matching.decoding import Passage
+from capsules.vault.matching.names import split_names
 from faultcap.privacy.pseudonyms import IPV4
 from projects.models import Project
 

@@ -1,10 +1,10 @@
 """How writers and erasures keep out of each other's way.
 
-Whoever seals holds the gate, shared, until their transaction ends. Whoever destroys closes it for a moment.
-So once an erasure has passed through, every earlier write is visible to it, and every later one knows of it.
+Whoever writes holds the vault's lock, shared, until their transaction ends. Whoever removes takes it exclusively, for a
+moment. So an erasure that has held it sees every earlier write, and every later write knows of the erasure.
 
-The gate comes before every other lock, and no code can take it later. Each transaction of the main database holds it
-from its first statement, and one that holds it shared cannot close it: its removals are applied when it commits.
+This lock comes before every other. Each transaction of the main database holds it from its first statement, and a
+shared hold never becomes exclusive: a writer's removals are applied when it commits.
 """
 
 import fcntl
@@ -27,11 +27,11 @@ from projects.models import Project
 
 REST = 2
 LONGEST_REST = 2
-OPENING = 0.11
+SHORTEST_REST = 0.11
 """Seconds between two batches: enough for a writer that SQLite has put to sleep to try again."""
-GATE = int.from_bytes(b"fc-gate")
+NUMBER = int.from_bytes(b"fc-gate")
 _ONE_THREAD = threading.Lock()
-_CLOSED = ContextVar("closed", default=False)
+_EXCLUSIVE = ContextVar("exclusive", default=False)
 _TAKING = ("SELECT pg_advisory_xact_lock_shared(%s)", "SELECT pg_advisory_xact_lock(%s)")
 
 
@@ -39,17 +39,17 @@ def take_first(execute: Callable[..., Any], sql: str, params: Any, many: bool, c
     """Wraps every statement that PostgreSQL's main database is sent."""
     database = context["connection"]
     begins = database.in_atomic_block and database.connection.info.transaction_status.name == "IDLE"
-    if begins and not (sql in _TAKING and params == [GATE]):
+    if begins and not (sql in _TAKING and params == [NUMBER]):
         with database.wrap_database_errors:
-            database.connection.execute(_TAKING[0], [GATE])
+            database.connection.execute(_TAKING[0], [NUMBER])
     return execute(sql, params, many, context)
 
 
-def can_close() -> bool:
-    return _CLOSED.get() or not connection.in_atomic_block
+def can_be_exclusive() -> bool:
+    return _EXCLUSIVE.get() or not connection.in_atomic_block
 
 
-def _lock(function: str, number: int = GATE) -> None:
+def _lock(function: str, number: int = NUMBER) -> None:
     # SQLite needs no lock of ours: its transactions are IMMEDIATE, so there is one writer at a time.
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
@@ -95,29 +95,29 @@ def _file_lock() -> Iterator[None]:
 
 
 @contextmanager
-def closed() -> Iterator[None]:
-    if not can_close():
-        raise RuntimeError("Closing the gate inside a writer's transaction can deadlock. Close it before, or after.")
+def exclusive() -> Iterator[None]:
+    if not can_be_exclusive():
+        raise RuntimeError("Taking the vault's lock exclusively inside a writer's transaction can deadlock.")
     with transaction.atomic():
         _lock("pg_advisory_xact_lock")
-        before = _CLOSED.set(True)
+        before = _EXCLUSIVE.set(True)
         try:
             yield
         finally:
-            _CLOSED.reset(before)
+            _EXCLUSIVE.reset(before)
 
 
 @contextmanager
-def closed_briefly() -> Iterator[None]:
+def exclusive_briefly() -> Iterator[None]:
     """For one batch of many. While others are sealing, it then rests for longer than it worked."""
     newest = newest_key()
-    with closed():
+    with exclusive():
         began = time.monotonic()
         yield
     rest = min(REST * (time.monotonic() - began), LONGEST_REST)
-    time.sleep(min(rest, OPENING))
+    time.sleep(min(rest, SHORTEST_REST))
     if newest_key() != newest:
-        time.sleep(max(rest - OPENING, 0))
+        time.sleep(max(rest - SHORTEST_REST, 0))
 
 
 def newest_key() -> int | None:

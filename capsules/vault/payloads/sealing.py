@@ -16,15 +16,18 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import connections, transaction
 
-from capsules.vault import cipher, gate, index, keys, lineage
-from capsules.vault.decoding import passages
+from capsules.vault import lineage, lock
+from capsules.vault.blobs.storage import sha256_of, spool
 from capsules.vault.errors import Gone, Overtaken, Suppressed
-from capsules.vault.inserting import insert
+from capsules.vault.keystore import keys
+from capsules.vault.keystore.rootkey import Keyring
 from capsules.vault.lineage import Lineage
+from capsules.vault.matching import index
+from capsules.vault.matching.decoding import passages
+from capsules.vault.matching.subjects import RAW_KIND, Hasher, Identifier, Matcher, Needle, wrongly_turned_away
 from capsules.vault.models import KEYS, DataKey, Edge, ProjectMark, Sealed, State, Suppression
-from capsules.vault.rootkey import Keyring
-from capsules.vault.storage import sha256_of, spool
-from capsules.vault.subjects import RAW_KIND, Hasher, Identifier, Matcher, Needle, wrongly_turned_away
+from capsules.vault.payloads import cipher
+from capsules.vault.payloads.inserting import insert
 from faultcap import seam
 from faultcap.errors import Refusal
 from projects.models import Project
@@ -53,19 +56,19 @@ class _Pending:
     edges: list[Edge]
 
 
-class _Door:
+class _Sealer:
     """A project as it stands: its keys, its erasure counter, and whom it must turn away."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self.secret = keys.store_secret()
         self.hasher = Hasher(self.secret, project.pk)
-        self.counter = gate.erasure_counter(project)
+        self.counter = lock.erasure_counter(project)
         erased_at, self.suppressed = _turned_away(self.secret, project.pk, self.counter)
         if erased_at:
             raise Gone("project", State.ERASED, erased_at)
 
-    def admit(self, draft: Draft, plain: IO[bytes]) -> _Pending | None:
+    def prepare(self, draft: Draft, plain: IO[bytes]) -> _Pending | None:
         subjects = {n.digest for subject in draft.subjects for n in self.hasher.needles(Identifier.parse(subject))}
         sealed = Sealed(
             id=seam.new_id(),
@@ -125,18 +128,18 @@ def seal(
 def seal_many(project: Project, drafts: Sequence[Draft]) -> list[Sealed | None]:
     """Seal all in one commit to each database. One that names an erased person comes back as None."""
     payloads = [_encoded(draft.value) for draft in drafts]
-    with gate.shared():
-        door = _Door(project)
-        admitted = [door.admit(draft, io.BytesIO(payload)) for draft, payload in zip(drafts, payloads, strict=True)]
-        pending = [item for item in admitted if item]
+    with lock.shared():
+        sealer = _Sealer(project)
+        prepared = [sealer.prepare(draft, io.BytesIO(payload)) for draft, payload in zip(drafts, payloads, strict=True)]
+        pending = [item for item in prepared if item]
         if edges := [edge for item in pending for edge in item.edges]:
             lineage.require_parents(edges)
         _store_keys(pending)
-        for item, payload in zip(admitted, payloads, strict=True):
+        for item, payload in zip(prepared, payloads, strict=True):
             if item:
                 _place(item.sealed, io.BytesIO(cipher.encrypt(item.key, item.sealed.context, payload)))
         _store_rows(pending)
-    return [item.sealed if item else None for item in admitted]
+    return [item.sealed if item else None for item in prepared]
 
 
 def seal_file(
@@ -154,19 +157,22 @@ def seal_file(
             source, file = file, stack.enter_context(spool())
             shutil.copyfileobj(source, file)
         file.seek(0)
-        door = _Door(project)
-        item = door.admit(Draft(kind, None, words=words, subjects=subjects, **edges), file)
+        sealer = _Sealer(project)
+        item = sealer.prepare(Draft(kind, None, words=words, subjects=subjects, **edges), file)
         if item is None:
             raise Suppressed
         ciphertext = stack.enter_context(spool())
         for chunk in cipher.encrypt_stream(item.key, item.sealed.context, file):
             ciphertext.write(chunk)
-        with gate.shared():
+        with lock.shared():
             _store_keys([item])
         _place(item.sealed, ciphertext)
-        with gate.shared():
+        with lock.shared():
             # An erasure destroys any key that has no row yet, since it cannot search that key's payload.
-            if gate.erasure_counter(project) != door.counter or not DataKey.objects.filter(id=item.sealed.id).exists():
+            if (
+                lock.erasure_counter(project) != sealer.counter
+                or not DataKey.objects.filter(id=item.sealed.id).exists()
+            ):
                 raise Overtaken
             lineage.require_parents(item.edges)
             _store_rows([item])

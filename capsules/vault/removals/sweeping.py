@@ -8,10 +8,11 @@ from uuid import UUID
 from django.core.files.storage import default_storage
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
-from capsules.vault import gate, removal, replay
+from capsules.vault import lock
+from capsules.vault.blobs.storage import UNFINISHED, blobs_under
 from capsules.vault.lineage import BATCH, among, batches
 from capsules.vault.models import KEYED, DataKey, Edge, KeyStoreHead, Relation, Sealed
-from capsules.vault.storage import UNFINISHED, blobs_under
+from capsules.vault.removals import log, operations
 from faultcap import seam
 
 BETWEEN_SWEEPS = timedelta(hours=1)
@@ -52,9 +53,9 @@ def sweep() -> None:
         by_project[project_id].append(key_id)
     for project_id, ids in by_project.items():
         for batch in batches(ids):
-            with gate.closed():
+            with lock.exclusive():
                 if rowless := without_rows(batch):
-                    replay.append(project_id, "deleted", rowless)
+                    log.append(project_id, "deleted", rowless)
     KeyStoreHead.objects.filter(settled_serial__lt=head.sweep_serial).update(settled_serial=head.sweep_serial)
     KeyStoreHead.objects.update(sweep_serial=_last_serial(), swept_at=seam.now())
     _sweep_parts()
@@ -65,7 +66,7 @@ def _sweep_parts() -> None:
     owner = Sealed.objects.filter(id=OuterRef("parent"), state__in=KEYED)
     strays = Edge.objects.filter(~Exists(owner), relation=Relation.PART_OF, child__state__in=KEYED)
     for part_id, project_id in list(strays.values_list("child", "child__project")):
-        removal.carry_out(project_id, "deleted", [part_id])
+        operations.carry_out(project_id, "deleted", [part_id])
 
 
 def sweep_blobs() -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
 from django.conf import settings
 
+from capsules.vault.blobs.storage import durable_file
 from capsules.vault.errors import Corrupt
-from capsules.vault.storage import durable_file
 from faultcap.errors import Refusal
 
 ID_BYTES = 4

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from uuid import UUID
 
-from capsules.vault import lineage, log, replay
+from capsules.vault import lineage
 from capsules.vault.models import KEYED, Edge, Relation, Sealed, State
+from capsules.vault.removals import log
 from projects.models import Project
 
 
@@ -27,16 +28,16 @@ def lift(project: Project, sealeds: Iterable[Sealed]) -> None:
 
 
 def revoke_reference(sealed: Sealed, target_id: UUID) -> None:
-    replay.append(sealed.project_id, "reference_revoked", [sealed.id, target_id])
+    log.append(sealed.project_id, "reference_revoked", [sealed.id, target_id])
 
 
 def log_removal(project: Project, name: str, object_id: str) -> None:
     """Remove something that is not sealed, such as a token, through the function given to `on_removal`."""
-    replay.append(project.pk, "removed", name=name, object=object_id)
+    log.append(project.pk, "removed", name=name, object=object_id)
 
 
 def hold_back(project: Project, erasure_id: UUID, ids: Collection[UUID]) -> None:
-    """Keep these unreadable for an erasure, and release any others that it held. Call it with the gate closed."""
+    """Keep these unreadable for an erasure, and release any others that it held. Call it in `lock.exclusive`."""
     rows, erasure = Sealed.objects.filter(project=project), str(erasure_id)
     held = dict(rows.held_back().values_list("id", "held_back_by"))
     by_holders = defaultdict(list)
@@ -56,13 +57,13 @@ def _ids(project: Project, sealeds: Iterable[Sealed]) -> list[UUID]:
 
 
 def carry_out(project_id: UUID, action: log.Action, ids: Sequence[UUID]) -> None:
-    affected = replay.TRANSITIONS[action][0] if action in replay.TRANSITIONS else KEYED
+    affected = log.TRANSITIONS[action][0] if action in log.TRANSITIONS else KEYED
     for batch in lineage.batches(ids):
         # The second round finds a part that was added while the first was being logged.
         while batch:
             family = list(lineage.with_parts(batch, affected))
             for portion in lineage.batches(family):
-                replay.append(project_id, action, portion)
+                log.append(project_id, action, portion)
             batch = _stray_parts(family, affected)
 
 

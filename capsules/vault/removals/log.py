@@ -1,23 +1,30 @@
-"""Applying the erasure log to the key store and then to the main database.
+"""The erasure log: signed, chained, append-only, and kept in blob storage, where no restore rolls it back.
 
-Each remembers how far it has got. So one path serves a removal, its completion after a crash,
-and its repetition on a restored snapshot or key store.
+An entry is applied to the key store and then to the main database, and each remembers how far it has got. So one path
+serves a removal, its completion after a crash, and its repetition on a restored snapshot or key store.
 """
 
+import hashlib
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
+import msgspec
+from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import SET_NULL
 
-from capsules.vault import gate, keys, log
+from capsules.vault import lock
+from capsules.vault.blobs.storage import UNFINISHED, blobs_under
+from capsules.vault.errors import Corrupt
+from capsules.vault.keystore import keys
 from capsules.vault.kinds import kind_named
 from capsules.vault.lineage import among, batches
+from capsules.vault.matching.subjects import Needle
 from capsules.vault.models import (
     DESTROYED,
     KEYS,
@@ -33,8 +40,102 @@ from capsules.vault.models import (
     Term,
     sealed_fields,
 )
-from capsules.vault.subjects import Needle
 from faultcap import seam
+from faultcap.signatures import signature_holds
+
+FOLDER = "erasure-log"
+PURPOSE = "erasure-log"
+
+Action = Literal[
+    "expired",
+    "deleted",
+    "erased",
+    "revoked",
+    "suppressed",
+    "lifted",
+    "reference_revoked",
+    "removed",
+    "promoted",
+    "erasure_begun",
+    "erasure_finished",
+    "erasure_lifted",
+]
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    seq: int
+    previous: str
+    at: datetime
+    project: UUID
+    action: Action
+    ids: list[UUID] = []
+    needles: list[Needle] = []
+    facts: dict[str, Any] = {}
+
+
+class _Signed(msgspec.Struct):
+    entry: msgspec.Raw
+    signature: bytes
+
+
+def name_of(seq: int) -> str:
+    return f"{FOLDER}/{seq:012d}.json"
+
+
+def hash_of(entry: Entry) -> str:
+    return hashlib.sha256(msgspec.json.encode(entry)).hexdigest()
+
+
+def write(entry: Entry) -> None:
+    body = msgspec.json.encode(entry)
+    signed = _Signed(msgspec.Raw(body), keys.sign(PURPOSE, body))
+    default_storage.save(name_of(entry.seq), ContentFile(msgspec.json.encode(signed)))
+
+
+def parse(data: bytes, seq: int, public_key: str) -> Entry:
+    try:
+        signed = msgspec.json.decode(data, type=_Signed)
+        entry = msgspec.json.decode(signed.entry, type=Entry)
+        if entry.seq == seq and signature_holds(public_key, PURPOSE, bytes(signed.entry), signed.signature):
+            return entry
+    except (msgspec.DecodeError, UnicodeError):
+        pass
+    raise Corrupt(f"Entry {seq} of the erasure log was changed, or is another store's. Put back {name_of(seq)}.")
+
+
+def read(seq: int) -> Entry:
+    try:
+        with default_storage.open(name_of(seq)) as file:
+            return parse(file.read(), seq, keys.public_key())
+    except FileNotFoundError:
+        raise Corrupt(f"Entry {seq} of the erasure log is missing. Put back {name_of(seq)} in blob storage.") from None
+
+
+def following(seq: int, its_hash: str) -> Iterator[Entry]:
+    while default_storage.exists(name_of(seq := seq + 1)):
+        entry = read(seq)
+        if entry.previous != its_hash:
+            raise Corrupt(f"Entry {seq} of the erasure log does not follow the entry before it.")
+        its_hash = hash_of(entry)
+        yield entry
+
+
+def length() -> int:
+    """The number of entries. A gap would hide every later erasure from a restore, so it is refused."""
+    names = [name for name in blobs_under(FOLDER) if UNFINISHED not in name and name.endswith(".json")]
+    for seq, name in enumerate(names, 1):
+        if name != name_of(seq):
+            raise Corrupt(f"Entry {seq} of the erasure log is missing. Put back {name_of(seq)} in blob storage.")
+    return len(names)
+
+
+def require_length(needed: int) -> None:
+    if (entries := length()) < needed:
+        raise Corrupt(
+            f"The erasure log has {entries} entries and once had {needed}, so what was erased could come back. "
+            f"Put back {FOLDER}/ in blob storage, or restore a later key backup."
+        )
+
 
 TRANSITIONS = {
     "revoked": ((State.LIVE, State.SUPPRESSED), State.REVOKED),
@@ -44,7 +145,7 @@ TRANSITIONS = {
 ENTRIES_AT_ONCE = 20
 
 _removers: dict[str, Callable[[UUID, str, datetime], object]] = {}
-listeners: dict[str, Callable[[log.Entry], object]] = {}
+listeners: dict[str, Callable[[Entry], object]] = {}
 """By action: what else the main database does about an entry."""
 
 
@@ -54,15 +155,15 @@ def on_removal(name: str, remove: Callable[[UUID, str, datetime], object]) -> No
 
 
 def append(
-    project_id: UUID, action: log.Action, ids: Sequence[UUID] = (), needles: Sequence[Needle] = (), **facts: Any
+    project_id: UUID, action: Action, ids: Sequence[UUID] = (), needles: Sequence[Needle] = (), **facts: Any
 ) -> None:
     """Write an entry and carry it out. Once it is written, nothing undoes it."""
     with transaction.atomic(using=KEYS):
         head = caught_up_head()
-        entry = log.Entry(
+        entry = Entry(
             head.applied + 1, head.applied_hash, seam.now(), project_id, action, list(ids), list(needles), facts
         )
-        log.write(entry)
+        write(entry)
         _apply_to_keys(head, entry)
     _catch_up_main(entry.seq)
 
@@ -77,12 +178,12 @@ def caught_up_head() -> KeyStoreHead:
     """Call this in a transaction of the key store. No entry can be added until that ends."""
     keys.store_secret()
     head = KeyStoreHead.objects.select_for_update().get()
-    for entry in log.following(head.applied, head.applied_hash):
+    for entry in following(head.applied, head.applied_hash):
         _apply_to_keys(head, entry)
     return head
 
 
-def _apply_to_keys(head: KeyStoreHead, entry: log.Entry) -> None:
+def _apply_to_keys(head: KeyStoreHead, entry: Entry) -> None:
     if entry.action in DESTROYED:
         for ids in batches(entry.ids):
             doomed = DataKey.objects.filter(id__in=among(ids))
@@ -99,7 +200,7 @@ def _apply_to_keys(head: KeyStoreHead, entry: log.Entry) -> None:
         )
         if entry.action == "erasure_lifted":
             Suppression.objects.filter(erasure_id=entry.ids[0]).delete()
-    head.applied, head.applied_hash = entry.seq, log.hash_of(entry)
+    head.applied, head.applied_hash = entry.seq, hash_of(entry)
     head.save(update_fields=["applied", "applied_hash"])
 
 
@@ -107,25 +208,25 @@ def applied_to_main() -> int:
     return LogPosition.objects.values_list("applied", flat=True).first() or 0
 
 
-def pending() -> Iterator[log.Entry]:
+def pending() -> Iterator[Entry]:
     """What the key store has applied and the main database has not, as happens inside a writer's transaction."""
-    return map(log.read, range(applied_to_main() + 1, KeyStoreHead.objects.get().applied + 1))
+    return map(read, range(applied_to_main() + 1, KeyStoreHead.objects.get().applied + 1))
 
 
 def _catch_up_main(last: int) -> None:
-    if not gate.can_close():
+    if not lock.can_be_exclusive():
         transaction.on_commit(lambda: _catch_up_main(last))
         return
     while applied_to_main() < last:
-        with gate.closed():
+        with lock.exclusive():
             position, _ = LogPosition.objects.get_or_create(pk=1)
             for seq in itertools.islice(range(position.applied + 1, last + 1), ENTRIES_AT_ONCE):
-                _apply_to_main(log.read(seq))
+                _apply_to_main(read(seq))
                 position.applied = seq
             position.save()
 
 
-def _apply_to_main(entry: log.Entry) -> None:
+def _apply_to_main(entry: Entry) -> None:
     if entry.action in DESTROYED:
         for ids in batches(entry.ids):
             _bury(ids, entry)
@@ -141,7 +242,7 @@ def _apply_to_main(entry: log.Entry) -> None:
         listener(entry)
 
 
-def _bury(destroyed: list[UUID], entry: log.Entry) -> None:
+def _bury(destroyed: list[UUID], entry: Entry) -> None:
     doomed = Sealed.objects.keyed().filter(id__in=among(destroyed))
     by_kind = defaultdict(list)
     for sealed_id, kind_name in doomed.values_list("id", "kind"):

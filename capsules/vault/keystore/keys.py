@@ -9,8 +9,9 @@ from uuid import UUID
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.db import connections, transaction
 
-from capsules.vault import gate, rootkey
+from capsules.vault import lock
 from capsules.vault.errors import Corrupt
+from capsules.vault.keystore import rootkey
 from capsules.vault.models import KEYS, DataKey, KeyStoreHead, Sealed
 from faultcap import seam
 from faultcap.signatures import message
@@ -71,7 +72,7 @@ def pseudonym_keys(project: Project) -> list[bytes]:
     if found := _stored_pseudonym_keys(project):
         return found
     store_secret()
-    with gate.in_turn(f"pseudonyms/{project.pk}"):
+    with lock.in_turn(f"pseudonyms/{project.pk}"):
         if not _stored_pseudonym_keys(project):
             wrapped = rootkey.Keyring().wrap(os.urandom(PSEUDONYM_KEY))
             DataKey.objects.create(id=seam.new_id(), project_id=project.pk, wrapped=wrapped, makes_pseudonyms=True)

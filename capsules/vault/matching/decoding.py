@@ -20,7 +20,7 @@ from urllib.parse import unquote
 
 import zstandard
 
-from capsules.vault.storage import scratch, spool
+from capsules.vault.blobs.storage import scratch, spool
 from faultcap.errors import LimitExceeded
 from faultcap.limits import MIB, limit, setting
 

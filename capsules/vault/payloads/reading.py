@@ -11,11 +11,12 @@ from cryptography.exceptions import InvalidTag
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
-from capsules.vault import cipher, replay
 from capsules.vault.errors import Corrupt, Gone, HeldBack, Missing
+from capsules.vault.keystore.rootkey import Keyring
 from capsules.vault.lineage import among, batches
 from capsules.vault.models import DESTROYED, DataKey, Sealed, State
-from capsules.vault.rootkey import Keyring
+from capsules.vault.payloads import cipher
+from capsules.vault.removals import log
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -126,8 +127,8 @@ def _decrypted(sealed: Sealed, key: bytes, source: IO[bytes]) -> Iterator[bytes]
 
 def _explain_loss(sealed: Sealed, what: str, remedy: str) -> NoReturn:
     """The row may be a moment, or a restore, behind the erasure log. If the log is silent, it is corruption."""
-    replay.catch_up()
-    if entry := next((each for each in replay.pending() if each.action in DESTROYED and sealed.id in each.ids), None):
+    log.catch_up()
+    if entry := next((each for each in log.pending() if each.action in DESTROYED and sealed.id in each.ids), None):
         raise Gone(sealed.kind, entry.action, entry.at)
     state, at = Sealed.objects.filter(id=sealed.id).values_list("state", "changed_at").first() or (State.DELETED, None)
     if state in DESTROYED:

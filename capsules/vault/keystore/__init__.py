@@ -1,0 +1,1 @@
+"""The root key, and the keys for signing, digests and pseudonyms."""

@@ -1,0 +1,1 @@
+"""Finding payloads by a word, and people in payloads."""

@@ -1,0 +1,1 @@
+"""Destroying, revoking and suppressing, through the erasure log, and clearing up afterwards."""
