@@ -3,6 +3,7 @@ import pytest
 from capsules import runs
 from capsules.runs.models import Run
 from faultcap.errors import Refusal
+from fixtures_app.fixtures.models import ToolFixture
 from fixtures_app.fixtures.reliance import require_promotable
 from investigations.branches.example import leave_refunds_paused
 from investigations.corpus.services import add_case
@@ -43,6 +44,23 @@ def test_a_branch_shows_its_first_divergence_and_its_finding_says_what_it_rests_
     assert client.get(f"runs/{run['id']}/fixtures").status_code == 410
     with pytest.raises(Refusal, match="revoked"):
         require_promotable(Run.objects.get(pk=run["id"]), actor=project.operator())
+
+
+@pytest.mark.parametrize("revoked", ["original", "widened"])
+def test_revoking_a_fixture_revokes_every_copy_of_its_answer(api, project, revoked):
+    client = api()
+    run, original = answered(client, started(client, refunds(project)), days(0))
+    widened = ok(client.post(f"fixtures/{original['id']}/rescope", {"scope": "project"}))
+    ok(client.post("fixtures/recorded", {"run": run["id"], "tool": original["tool"], "scope": "project"}))
+    corrected = ok(client.post("fixtures", days(30, supersedes=widened["id"])))
+    rows = {f"fixtures/{row.id}" for row in ToolFixture.objects.exclude(pk=corrected["id"])}
+    reads = [*rows, f"runs/{run['id']}/fixtures", f"capsules/{run['capsule']}/bundle"]
+    assert ([client.get(url).status_code for url in reads], finding(client, run)["stale"]) == ([200] * 5, False)
+
+    ok(client.post(f"fixtures/{(original if revoked == 'original' else widened)['id']}/revoke"))
+
+    assert ([client.get(url).status_code for url in reads], finding(client, run)["stale"]) == ([410] * 5, True)
+    assert ok(client.get(f"fixtures/{corrected['id']}"))["standing"] == "current"
 
 
 def test_a_branch_that_changes_a_request_takes_over_the_fixtures_and_a_plain_run_does_not(api, project):
