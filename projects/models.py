@@ -53,11 +53,12 @@ class ActorQuerySet(models.QuerySet["Actor"]):
 
 
 class Actor(models.Model):
-    """A member, a token or the operator, within one project. The row outlives its access, since history names it."""
+    """A member, a token, a DSN or the operator of one project. The row outlives its access, as history names it."""
 
     class Kind(models.TextChoices):
         MEMBER = "member"
         TOKEN = "token"
+        DSN = "dsn"
         OPERATOR = "operator"
 
     id = models.UUIDField(primary_key=True, default=seam.new_id, editable=False)
@@ -72,6 +73,9 @@ class Actor(models.Model):
     changed_by = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
     expires_at = models.DateTimeField(null=True, blank=True)
     removed_at = models.DateTimeField(null=True, blank=True)
+    used_as_dsn_at = models.DateTimeField(
+        null=True, blank=True, help_text="When a token that can do more than report was first seen in a DSN."
+    )
 
     objects = ActorQuerySet.as_manager()
 
@@ -79,6 +83,7 @@ class Actor(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["project", "user"], condition=Q(removed_at=None), name="one_membership"),
             models.UniqueConstraint(fields=["project"], condition=Q(kind="operator"), name="one_operator"),
+            models.UniqueConstraint(fields=["project"], condition=Q(kind="dsn", removed_at=None), name="one_dsn"),
         ]
 
     def __str__(self) -> str:

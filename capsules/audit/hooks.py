@@ -14,7 +14,7 @@ navigation.add_link("Ledger", "ledger", "Govern", order=10)
 
 @receiver(access_changed)
 def record_access(actor: Actor, action: str, subject: Any, **_: Any) -> None:
-    if action in ("token.revoked", "member.removed"):
+    if action in ("token.revoked", "member.removed", "dsn.replaced"):
         vault.log_removal(actor.project, "actor", str(subject.pk))
     elif action == "member.role_changed":
         vault.log_removal(actor.project, "role", f"{subject.pk} {subject.role}")

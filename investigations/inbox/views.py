@@ -17,6 +17,7 @@ from investigations.anomalies.models import Anomaly, Import, Occurrence, Rank, S
 from investigations.inbox import presenting
 from investigations.intake import importing, traces
 from investigations.workflow.models import Investigation
+from projects.actors import dsn
 from projects.models import Actor, Role
 from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on, tabs
 from projects.paging import paginate
@@ -154,7 +155,7 @@ def imports(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         "anomaly": anomaly,
         "page": page,
         "rows": vault.with_contents(page.rows, Summary),
-        "dsn": f"{address.scheme}://TOKEN@{address.netloc}/{actor.project.number}",
+        "dsn": dsn.address_of(dsn.current_key(actor.project), address.geturl()),
         "origin": f"{address.scheme}://{address.netloc}",
     }
     return render(request, f"{TEMPLATES}/imports.html", context, status=400 if form.errors else 200)

@@ -13,6 +13,7 @@ from faultcap.importers.source import Source
 from faultcap.importers.telemetry import otlp_wire, sentry
 from faultcap.limits import limit
 from investigations.intake import reporting
+from projects.actors import dsn
 from projects.api.auth import BearerToken, Unauthorized, authenticate
 from projects.api.errors import error_response
 from projects.errors import NotFound, as_refusal
@@ -75,8 +76,9 @@ def _key_in_dsn(source: Source, *, needed: bool) -> set[str]:
 
 def _sender(keys: set[str], number: int) -> Actor:
     if len(keys) != 1:
-        raise Unauthorized("Send one key: a reporter's token, as in the DSN http://TOKEN@HOST/PROJECT_NUMBER.")
-    actor = authenticate(next(iter(keys)))
+        raise Unauthorized("Send one key, as in the DSN that `faultcap dsn --project NAME` prints.")
+    actor = authenticate(next(iter(keys)), or_dsn_key=True)
+    dsn.note_use_as_key(actor)  # Even if it is refused here, the SDK has sent it elsewhere.
     if actor.project.number != number:
         raise NotFound("project")
     actor.require_reporting()

@@ -10,7 +10,7 @@ from projects.models import Actor, Role
 @admin.register(Actor)
 class ActorAdmin(ProjectAdmin):
     role = Role.ADMIN
-    list_display = ["name", "project", "kind", "role_held", "expires_at", "removed_at"]
+    list_display = ["name", "project", "kind", "role_held", "expires_at", "removed_at", "used_as_dsn_at"]
     list_filter = ["kind", "role"]
     actions = ["end_access"]
 

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from projects.access.signing_in import invitation
-from projects.actors import members, tokens
+from projects.actors import dsn, members, tokens
 from projects.api.views import ListView, ProjectView
 from projects.models import Actor, Role
 
@@ -21,12 +21,22 @@ class ActorSerializer(serializers.ModelSerializer):
         fields = ["id", "kind", "name", "role", "active", "expires_at", "changed_by", "created_at", "updated_at"]
 
 
-class CallerSerializer(ActorSerializer):
+class TokenSerializer(ActorSerializer):
+    class Meta(ActorSerializer.Meta):
+        fields = [*ActorSerializer.Meta.fields, "used_as_dsn_at"]
+
+
+class CallerSerializer(TokenSerializer):
     project = serializers.CharField()
     project_id = serializers.IntegerField(source="project.number", help_text="For a Sentry DSN.")
 
     class Meta(ActorSerializer.Meta):
-        fields = [*ActorSerializer.Meta.fields, "project", "project_id"]
+        fields = [*TokenSerializer.Meta.fields, "project", "project_id"]
+
+
+class DSNSerializer(serializers.Serializer):
+    dsn = serializers.CharField(help_text="For a Sentry SDK. It is public, and can only report.")
+    created_at = serializers.DateTimeField()
 
 
 class NewMemberSerializer(serializers.Serializer):
@@ -47,11 +57,11 @@ class NewTokenSerializer(serializers.Serializer):
     days = serializers.IntegerField(min_value=1, max_value=tokens.MOST_DAYS, default=None, allow_null=True)
 
 
-class IssuedTokenSerializer(ActorSerializer):
+class IssuedTokenSerializer(TokenSerializer):
     token = serializers.CharField(read_only=True, allow_null=True, help_text="Shown this once, and not on a replay.")
 
     class Meta(ActorSerializer.Meta):
-        fields = [*ActorSerializer.Meta.fields, "token"]
+        fields = [*TokenSerializer.Meta.fields, "token"]
 
 
 class Caller(ProjectView):
@@ -66,7 +76,7 @@ class Caller(ProjectView):
 
 class ActorList(ListView):
     queryset = Actor.objects.none()
-    serializer_class = ActorSerializer
+    serializer_class: type[ActorSerializer] = ActorSerializer
     write_role = Role.ADMIN
 
 
@@ -97,6 +107,7 @@ class OneMember(ProjectView):
 
 class Tokens(ActorList):
     role = Role.ADMIN
+    serializer_class = TokenSerializer
 
     def get_queryset(self) -> QuerySet:
         return tokens.tokens_of(self.actor)
@@ -105,18 +116,40 @@ class Tokens(ActorList):
     def post(self, request: Request) -> Response:
         body = self.valid(NewTokenSerializer)
         token, secret = tokens.create_token(Role(body["role"]), name=body["name"], days=body["days"], actor=self.actor)
-        return self.created({**ActorSerializer(token).data, "token": secret}, "token", token.id)
+        return self.created({**TokenSerializer(token).data, "token": secret}, "token", token.id)
 
 
 class OneToken(ProjectView):
     role = write_role = Role.ADMIN
 
-    @extend_schema(responses=ActorSerializer)
+    @extend_schema(responses=TokenSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(ActorSerializer(tokens.tokens_of(self.actor).get(pk=id)).data)
+        return Response(TokenSerializer(tokens.tokens_of(self.actor).get(pk=id)).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
         """Revoke it. No restore brings it back."""
         tokens.revoke_token(id, actor=self.actor)
         return Response(status=204)
+
+
+class DSN(ProjectView):
+    """The project's public Sentry DSN."""
+
+    @extend_schema(responses=DSNSerializer)
+    def get(self, request: Request) -> Response:
+        return Response(_described(dsn.current_key(self.actor.project), request))
+
+
+class ReplaceDSN(ProjectView):
+    write_role = Role.ADMIN
+
+    @extend_schema(request=None, responses={201: DSNSerializer})
+    def post(self, request: Request) -> Response:
+        """Make a new DSN. The old one stops working at once."""
+        return self.created(_described(dsn.replace_key(actor=self.actor), request), "dsn")
+
+
+def _described(key: Actor, request: Request) -> dict[str, object]:
+    address = dsn.address_of(key, request.build_absolute_uri("/"))
+    return DSNSerializer({"dsn": address, "created_at": key.created_at}).data

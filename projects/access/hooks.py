@@ -7,13 +7,21 @@ from django.db.models.signals import m2m_changed
 from django.dispatch import receiver
 
 from projects.access.signing_in import end_links
-from projects.models import AccessScope, Actor, Role
+from projects.actors.dsn import exposed_tokens
+from projects.models import AccessScope, Actor, Project, Role
 from projects.pages import navigation
+from projects.pages.slots import Fragment, fills
 from projects.signals import access_changed
 
 navigation.add_link("Overview", "overview", "")
 navigation.add_link("Members", "members", "Settings", order=80)
 navigation.add_link("Tokens", "tokens", "Settings", order=90, role=Role.ADMIN)
+
+
+@fills("overview.notices")
+def tokens_to_replace(actor: Actor, project: Project) -> Fragment | None:
+    exposed = actor.has(Role.ADMIN) and exposed_tokens(actor)
+    return Fragment("projects/access/exposed.html", {"exposed": exposed}) if exposed else None
 
 
 @receiver(user_logged_in)

@@ -13,6 +13,8 @@ api_urls = [
     path("members/<uuid:id>", api.OneMember.as_view(), name="member"),
     path("tokens", api.Tokens.as_view(), name="tokens"),
     path("tokens/<uuid:id>", api.OneToken.as_view(), name="token"),
+    path("dsn", api.DSN.as_view(), name="dsn"),
+    path("dsn/replace", api.ReplaceDSN.as_view(), name="dsn-replace"),
 ]
 page_urls = [
     path("", views.overview, name="overview"),
@@ -20,6 +22,7 @@ page_urls = [
     path("members/<uuid:id>/remove", views.remove_member, name="member-remove"),
     path("tokens", views.token_list, name="tokens"),
     path("tokens/<uuid:id>/revoke", views.revoke_token, name="token-revoke"),
+    path("dsn/replace", views.replace_dsn, name="dsn-replace"),
 ]
 root_urls: list[URLPattern | URLResolver] = [
     path("", account_views.home, name="home"),

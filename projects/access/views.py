@@ -5,13 +5,12 @@ from uuid import UUID, uuid5
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST
 
 from projects.access.forms import MemberForm, TokenForm
 from projects.access.signing_in import invitation
-from projects.actors import members, tokens
+from projects.actors import dsn, members, tokens
 from projects.models import Actor, Role
-from projects.pages.views import page_url, project_page, refusal_shown_on
+from projects.pages.views import page_url, project_action, project_page, refusal_shown_on
 from projects.paging import paginate
 
 
@@ -36,8 +35,7 @@ def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render(request, "projects/access/members.html", context)
 
 
-@project_page(Role.ADMIN)
-@require_POST
+@project_action(Role.ADMIN)
 def remove_member(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     removed = members.remove_member(id, actor=actor)
     messages.success(request, "The member is removed.")
@@ -54,13 +52,25 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
             token_id = uuid5(actor.id, request.POST.urlencode())
             _, secret = tokens.create_token(Role(role), name=name, days=days, token_id=token_id, actor=actor)
             form = TokenForm()
-    context = {"form": form, "secret": secret, "page": paginate(request, tokens.tokens_of(actor))}
+    context = {
+        "form": form,
+        "secret": secret,
+        "page": paginate(request, tokens.tokens_of(actor)),
+        "dsn": dsn.address_of(dsn.current_key(actor.project), request.build_absolute_uri("/")),
+        "exposed": dsn.exposed_tokens(actor),
+    }
     return render(request, "projects/access/tokens.html", context)
 
 
-@project_page(Role.ADMIN)
-@require_POST
+@project_action(Role.ADMIN)
 def revoke_token(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     tokens.revoke_token(id, actor=actor)
     messages.success(request, "The token is revoked, and no longer works.")
+    return redirect(page_url("tokens", actor.project))
+
+
+@project_action(Role.ADMIN)
+def replace_dsn(request: HttpRequest, actor: Actor) -> HttpResponse:
+    dsn.replace_key(actor=actor)
+    messages.success(request, "The DSN is replaced. Give your applications the new one.")
     return redirect(page_url("tokens", actor.project))

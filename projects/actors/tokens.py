@@ -69,13 +69,13 @@ def revoke_token(token_id: UUID, *, actor: Actor) -> Actor:
     return remove(token_id, Actor.Kind.TOKEN, "token.revoked", actor=actor)
 
 
-def actor_for_token(secret: str) -> Actor | None:
+def actor_for_token(secret: str, *, or_dsn_key: bool = False) -> Actor | None:
     # Every request comes through here, and building this query in the ORM costs several times running it.
     with connection.cursor() as cursor:
         cursor.execute("SELECT id, projects_actor.* FROM projects_actor WHERE token_digest = %s", [digest(secret)])
         row = cursor.fetchone()
     token = copy.copy(_token(*row)) if row else None
-    return token if token and token.is_active else None
+    return token if token and token.is_active and (or_dsn_key or token.kind == Actor.Kind.TOKEN) else None
 
 
 @functools.lru_cache(maxsize=1024)

@@ -30,9 +30,9 @@ class RateLimited(Refusal):
         self.retry_after = retry_after
 
 
-def authenticate(secret: str) -> Actor:
+def authenticate(secret: str, *, or_dsn_key: bool = False) -> Actor:
     """The token's actor, counting this request against its rate."""
-    actor = actor_for_token(secret)
+    actor = actor_for_token(secret, or_dsn_key=or_dsn_key)
     if actor is None:
         raise Unauthorized("This token is unknown, expired or revoked. Ask an admin for one.", code="invalid_token")
     minute, second = divmod(seam.now().timestamp(), 60)

@@ -1,6 +1,7 @@
 import gzip
 import json
 import zlib
+from urllib.parse import urlsplit
 
 import brotli
 import pytest
@@ -14,6 +15,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from investigations.anomalies.models import Anomaly, Occurrence
 from tests.importers.files import TRACE_ID, envelope, event, otlp, span
+from tests.support.store import ProjectClient, signed_in
 
 ENCODERS = {"": bytes, "gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress}
 
@@ -124,3 +126,44 @@ def test_otlp_answers_as_its_protocol_says(api):
     refused = export(b"\xff\xff", "application/x-protobuf")
     assert (refused.status_code, refused["Content-Type"]) == (400, "application/x-protobuf")
     assert Client().post("/v1/traces", "{}", content_type="application/json").status_code == 401
+
+
+def test_the_public_dsn_can_only_report_and_can_be_replaced(api, project, admin, command, site_url, tmp_path):
+    dsn = command("dsn", "--project", "shop").out.strip()
+    key = urlsplit(dsn).username
+    client = sentry_sdk.Client(dsn=dsn, default_integrations=False)
+    client.capture_event({"message": "Sent twice"})
+    client.close(timeout=60)
+    assert Occurrence.objects.count() == 1
+    assert all(key in signed_in(admin).get(f"/p/shop/{page}").text for page in ("imports", "tokens"))
+    assert key in api("viewer").get("dsn").json()["dsn"]
+    as_token = ProjectClient(admin, key)
+    refused = [as_token.get("me"), as_token.post("anomalies"), as_token.post("imports"), as_token.post("/v1/traces")]
+    assert [answer.status_code for answer in refused] == [401] * 4
+    assert api("approver").post("dsn/replace").status_code == 403
+    assert command("snapshot", "--out", tmp_path / "snapshot").code == 0
+
+    keys = [key, urlsplit(api("admin").post("dsn/replace").json()["dsn"]).username]
+    signed_in(admin).post("/p/shop/dsn/replace")
+    keys.append(urlsplit(command("dsn", "--project", "shop", "--replace", "--json").json["dsn"]).username)
+
+    assert [send_envelope(project, b"{}", each).status_code for each in keys] == [401, 401, 200]
+    assert command("restore", tmp_path / "snapshot", "--yes").code == 0
+    assert send_envelope(project, b"{}", key).status_code == 401
+
+
+def test_a_stronger_token_that_was_used_as_a_dsn_is_marked(api, project, admin, command):
+    used, browser = [api(role) for role in ("reporter", "viewer", "analyst")], signed_in(admin)
+    assert "Replace analyst" not in browser.get("/p/shop/").text
+
+    assert [send_envelope(project, b"{}", each.token).status_code for each in used * 2] == [200, 403, 200] * 2
+
+    client = api("admin")
+    marked = {row["role"] for row in client.get("tokens").json()["results"] if row["used_as_dsn_at"]}
+    assert marked == {"viewer", "analyst"}
+    assert len(client.get("ledger?action=token.used_as_dsn").json()["results"]) == 2
+    assert all("Replace analyst" in browser.get(f"/p/shop/{page}").text for page in ("", "tokens"))
+    printed = command("dsn", "--project", "shop", "--json")
+    assert ("analyst token analyst" in printed.err, len(printed.json["exposed_tokens"])) == (True, 2)
+    client.delete(f"tokens/{used[2].actor.id}")
+    assert "Replace analyst" not in browser.get("/p/shop/").text
