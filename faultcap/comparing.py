@@ -8,6 +8,7 @@ import msgspec
 
 from faultcap.judge.compare.learning import Learner, Unexplained
 from faultcap.judge.compare.rows import Side, side_of
+from faultcap.orders import run_once
 from faultcap.runner.runner import BaseFailed, Runner
 from faultcap.spec.journal import Journal
 from faultcap.spec.policy import Policy, Rule, RuleKind
@@ -40,8 +41,8 @@ def run_pair(baseline: Runner, candidate: Runner, recipe: Recipe, **run_options:
         base = baseline.base_for(recipe, **run_options)
     except BaseFailed as failure:
         # Nothing can be compared now, but the candidate's own contracts can still be judged.
-        return failure.journal, candidate.run(recipe, **run_options)
-    return baseline.run(recipe, base=base, **run_options), candidate.run(recipe, base=base, **run_options)
+        return failure.journal, run_once(candidate, recipe, **run_options)
+    return run_once(baseline, recipe, base=base, **run_options), run_once(candidate, recipe, base=base, **run_options)
 
 
 def learn(
@@ -60,7 +61,7 @@ def learn(
     learner, quiet, runs = None, 0, 0
     while quiet < steady and runs <= steady * MOST_RUNS_PER_STEADY_RUN:
         runs += 1
-        side = side_of(recipe, runner.run(recipe, base=base, **run_options))
+        side = side_of(recipe, run_once(runner, recipe, base=base, **run_options))
         if reason := _unusable(side):
             return Learning(runs=runs, reason=reason)
         if learner is None:

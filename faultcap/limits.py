@@ -22,6 +22,8 @@ DEFAULTS = {
     "envelope_items": 1_000,
     "yaml_nodes": 5_000_000,
     "steps": 100_000,
+    "table_rows": 500_000,
+    "orders": 500,
     "repeats": 1_000,
     "run_seconds": 900,
     "install_seconds": 1_800,

@@ -11,6 +11,7 @@ from faultcap import limits
 from faultcap.errors import Cancelled, Refusal
 from faultcap.judge import repeats
 from faultcap.judge.outcome import judge
+from faultcap.orders import run_once
 from faultcap.spec.journal import Journal
 from faultcap.spec.loading import load_recipe, load_target
 from faultcap.spec.recipe import Recipe
@@ -65,7 +66,7 @@ def run_trial(
     cancel = run_options.get("cancel")
     journals, results = [], []
     for number in range(1, repeat + 1):
-        journals.append(runner.run(recipe, **run_options))
+        journals.append(run_once(runner, recipe, **run_options))
         results.append(judge(recipe, journals[-1]))
         if on_result:
             on_result(number, results[-1])

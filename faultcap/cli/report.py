@@ -79,6 +79,8 @@ def log_tail(journal: j.Journal, result: Result) -> Iterator[str]:
 
 def summary_lines(result: Result) -> Iterator[str]:
     yield f"  {coverage_line(result)}; isolation: {result.isolation}"
+    if result.order:
+        yield one_line(f"  in the order in which {result.order}")
     if result.repeats.runs > 1:
         yield f"  {repeats_line(result.repeats)}"
     listed = {f"{each.id}: {each.reason}" for each in result.assertions}

@@ -35,13 +35,14 @@ def budget_from(args: argparse.Namespace) -> "Budget":
 
 @contextmanager
 def oracle_for(target_file: "TargetFile", build: str, args: argparse.Namespace, budget: "Budget") -> Iterator["Oracle"]:
+    from faultcap.orders import run_once
     from faultcap.runner.gateway.options import answers_from
     from faultcap.runner.runner import Runner
     from faultcap.search.runs import judged
 
     answers = answers_from(args.fixtures, args.approve, target_file.target)
     with Runner(target_file, build) as runner:
-        yield judged(partial(runner.run, answers=answers, cancel=budget.cancel))
+        yield judged(partial(run_once, runner, answers=answers, cancel=budget.cancel))
 
 
 def show_attempt(attempt: "Reduction", run: object = None) -> None:

@@ -20,7 +20,7 @@ from faultcap.privacy.messages import FORM_TYPE, media_type
 from faultcap.spec.journal import Body
 from faultcap.spec.placeholders import escape
 from faultcap.spec.recipe import Fields, Part, Request
-from faultcap.spec.rules.recipes import CONTROL, HEADER_NAME
+from faultcap.spec.rules.checks import CONTROL, HEADER_NAME
 
 NOISE = re.compile(
     "host|connection|keep-alive|content-length|transfer-encoding|expect|te|upgrade.*|user-agent|accept-encoding|cookie"

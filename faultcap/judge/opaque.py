@@ -26,6 +26,7 @@ def opaque(result: Result, recipe: Recipe) -> Result:
         isolation=result.isolation,
         not_measured=result.not_measured,
         versions=result.versions,
+        order=result.order,
         gaps=list(dict.fromkeys(Gap(outcome=gap.outcome, reason=label(gap.outcome)) for gap in result.gaps)),
         requirements=[
             Requirement(tool=each.tool, args={}, args_hash=each.args_hash, occurrence=each.occurrence)

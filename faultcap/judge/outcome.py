@@ -2,17 +2,42 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from faultcap.judge.assertions import check, tool_assertions
 from faultcap.judge.gaps import find_gaps, missing_bodies, unmeasured
+from faultcap.judge.orders import why_orders_show_nothing
 from faultcap.judge.progress import after_setup, unfinished_steps, unfired_faults
 from faultcap.judge.repeats import PRECEDENCE, tally
-from faultcap.spec.journal import FixtureRequired, FixtureUsed, Journal, RunFinished, ToolReported, WorkspaceOpened
+from faultcap.spec.journal import (
+    FixtureRequired,
+    FixtureUsed,
+    Journal,
+    OrdersTried,
+    RunFinished,
+    StatementsMissed,
+    ToolReported,
+    WorkspaceOpened,
+)
 from faultcap.spec.observations import Observations
 from faultcap.spec.recipe import Recipe, flatten
 from faultcap.spec.result import AssertionResult, Count, Coverage, FixtureUse, Gap, Requirement, Result
 
 
 def judge(recipe: Recipe, journal: Journal) -> Result:
+    result = judge_order(recipe, journal)
+    if result.outcome == "passed" and (doubt := why_orders_show_nothing(recipe, journal)):
+        result = replace(result, outcome="measurement_failed", reason=doubt, repeats=tally(["measurement_failed"]))
+    for tried in journal.of(OrdersTried):
+        coverage = replace(result.coverage, orders=Count(done=tried.done, of=tried.of))
+        result = replace(
+            result, coverage=coverage, order=None if tried.doubt or result.outcome == "passed" else tried.order
+        )
+    return result
+
+
+def judge_order(recipe: Recipe, journal: Journal) -> Result:
+    """What this one journal shows, whatever other orders its recipe has."""
     observations = Observations.of(journal)
     # A fault at a dependency is known not to have fired only once the run is over, too late to break it there.
     observations.broken |= bool(unfired_faults(recipe, journal)) or not journal.of(RunFinished)
@@ -32,7 +57,7 @@ def judge(recipe: Recipe, journal: Journal) -> Result:
         coverage=_coverage(recipe, journal, assertions),
         repeats=tally([decisive.outcome]),
         isolation=workspace.isolation if workspace else "none",
-        not_measured=[*(workspace.not_measured if workspace else ()), *_skipped(reports)],
+        not_measured=[*(workspace.not_measured if workspace else ()), *_skipped(reports), *_missed(journal)],
         versions=journal.versions,
         # Further failed assertions are no gap in what was measured; `assertions` lists them.
         gaps=[gap for gap in others if not gap.outcome == decisive.outcome == "assertion_failed"],
@@ -73,6 +98,10 @@ def _skipped(reports: Sequence[ToolReported]) -> Iterator[str]:
     for report in reports:
         if skipped := sum(case.result == "skipped" for case in report.cases):
             yield f"{skipped} of {len(report.cases)} cases of {report.step}, which {report.tool} skipped"
+
+
+def _missed(journal: Journal) -> Iterator[str]:
+    return (f"Statements on {each.database}: {each.reason}." for each in journal.of(StatementsMissed))
 
 
 def _requirements(journal: Journal) -> list[Requirement]:

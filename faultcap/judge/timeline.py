@@ -18,6 +18,12 @@ Tone = Literal["plain", "quiet", "fault", "gap"]
 
 PHASES = {"setup": "Set-up", "steps": "Steps", "settle": "Settling", "stop": "Stopping"}
 MOMENTS = {"before": "before the steps", "during": "during the steps", "after": "after the steps"}
+TURNS = {
+    "held": "is held",
+    "ended": "has ended",
+    "blocked": "waits for a lock in the database",
+    "stalled": "waits for something outside the database, so both now run freely",
+}
 EXCERPT = 80
 
 
@@ -53,7 +59,9 @@ def timeline(journal: j.Journal) -> list[Line]:
 
 
 def describe(event: j.AnyEvent) -> tuple[str, Tone]:
-    return _of_workspace(event) or _of_step(event) or _of_gateway(event) or _of_measurement(event)
+    return (
+        _of_workspace(event) or _of_step(event) or _of_gateway(event) or _of_database(event) or _of_measurement(event)
+    )
 
 
 def label(outcome: str) -> str:
@@ -69,6 +77,7 @@ def coverage_line(result: Result) -> str:
         (result.coverage.steps, "steps ran"),
         (result.coverage.faults, "faults fired"),
         (result.coverage.assertions, "assertions measured"),
+        *([(result.coverage.orders, "orders tried")] if result.coverage.orders else []),
     )
     return ", ".join(
         f"{count.done:,} of {count.of:,} {what}" for count, what in parts if count.of or "fault" not in what
@@ -90,7 +99,7 @@ def _actor(event: j.AnyEvent, step: j.StepStarted | None) -> str:
             return event.service
         case j.StepStarted() | j.RequestSent():
             return (step.principal if step else None) or "client"
-        case j.ResponseReceived() | j.StreamMessage() | j.Effect() | j.CallBlocked():
+        case j.ResponseReceived() | j.StreamMessage() | j.Effect() | j.CallBlocked() | j.StatementRan():
             return j.TARGET
         case j.EffectAnswered():
             return event.dependency
@@ -169,6 +178,27 @@ def _of_gateway(event: j.AnyEvent) -> tuple[str, Tone] | None:
             return f"fixture supplied for {event.tool} ({event.provenance})", "plain"
         case j.FixtureUsed():
             return f"fixture used for {event.tool} ({event.provenance})", "plain"
+    return None
+
+
+def _of_database(event: j.AnyEvent) -> tuple[str, Tone] | None:
+    match event:
+        case j.StatementRan():
+            rows = "" if event.rows is None else f" ({counted(event.rows, 'row')})"
+            answer = f" failed with {event.error}: {event.message}" if event.error else rows
+            text = f"{event.database}: {event.sql[: 3 * EXCERPT]}{'…' * (len(event.sql) > 3 * EXCERPT)}{answer}"
+            return text, "plain" if event.error or event.kind in ("write", "commit", "rollback") else "quiet"
+        case j.StatementsMissed():
+            return f"statements on {event.database} are unmeasured: {event.reason}", "gap"
+        case j.ChangesRead(error=None):
+            changed = [name for name, table in event.tables.items() if table.any]
+            return f"{event.database} changed in {', '.join(changed) or 'no table'}", "plain"
+        case j.ChangesRead():
+            return f"the changes of {event.database} could not be read: {event.error}", "gap"
+        case j.Turn():
+            return f"{event.step} {TURNS[event.state]}", "quiet" if event.state == "ended" else "fault"
+        case j.OrdersTried():
+            return f"{event.done:,} of {counted(event.of, 'order')} tried; in this one {event.order}", "plain"
     return None
 
 

@@ -12,6 +12,8 @@ import msgspec
 
 from faultcap.errors import Refusal
 from faultcap.limits import MIB
+from faultcap.runner.databases.engine import Server
+from faultcap.runner.databases.engines import engine_for
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.sandbox import folders
 from faultcap.runner.sandbox.isolation import NOT_MEASURED, UNWATCHED, NotIsolated, isolated_supervisor
@@ -25,6 +27,7 @@ LOW_SPACE_BYTES = 1024 * MIB
 USEFUL_PROGRAMS = {
     "git": "a git ref as a build",
     "postgres": "a target with PostgreSQL",
+    "mysqld": "a target with MySQL or MariaDB",
     "redis-server": "a target with Redis",
     "npm": "a target in Node",
 }
@@ -45,7 +48,7 @@ def check_machine(file: TargetFile | None = None) -> list[Check]:
         checks.append(_isolation(target))
     if file:
         programs = (_program(name, "broken", "The target needs it.") for name in _programs_of(file))
-        return [*checks, *programs, *_sources(file)]
+        return [*checks, *_databases(file.target), *programs, *_sources(file)]
     optional = (_program(name, "limited", f"Only {use} needs it.") for name, use in USEFUL_PROGRAMS.items())
     return [*checks, _venv(), *optional]
 
@@ -90,6 +93,15 @@ def _program(name: str, lacking: Literal["limited", "broken"], need: str) -> Che
     return Check(name, lacking, f"Not found. {need} {how_to_get(name)}")
 
 
+def _databases(target: Target) -> Iterator[Check]:
+    for name, database in target.databases.items():
+        if issubclass(kind := engine_for(database.engine), Server):
+            try:
+                yield Check(f"database {name}", "ok", kind.program())
+            except WorkspaceError as error:
+                yield Check(f"database {name}", "broken", str(error))
+
+
 def _sources(file: TargetFile) -> Iterator[Check]:
     for name, build in file.target.builds.items():
         if source := build.source or file.target.source:
@@ -109,6 +121,7 @@ def _programs_of(file: TargetFile) -> Iterator[str]:
     commands = [
         *target.install,
         *(command for service in target.services.values() for command in (*service.prepare, service.start)),
+        *(command for database in target.databases.values() for command in database.migrate),
         *target.prepare,
         target.start,
         target.stop,

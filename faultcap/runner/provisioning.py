@@ -11,6 +11,7 @@ from datetime import timedelta
 import msgspec
 
 from faultcap import __version__, seam
+from faultcap.runner.databases.engines import server_programs
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.recorder import RUN, Recorder
 from faultcap.runner.sandbox.folders import make_room
@@ -19,7 +20,7 @@ from faultcap.runner.scenario import Scenario
 from faultcap.runner.state.bases import Base, BaseStore, Session, fresh_value
 from faultcap.runner.state.freezing import freeze, ports_mentioned
 from faultcap.runner.workspace.system import System, open_system
-from faultcap.runner.workspace.workspace import Installation, RunContext
+from faultcap.runner.workspace.workspace import Installation, RunContext, Workspace
 from faultcap.spec.common import seconds, version_of
 from faultcap.spec.journal import CallBlocked, FixtureRequired, FixtureUsed, GapFound, ProcessExited
 from faultcap.spec.placeholders import fresh_names
@@ -73,6 +74,7 @@ class Provisioner:
                 __version__,
                 installation.artifact.version,
                 installation.artifact.values,
+                server_programs(installation.target),
                 str(installation.scratch),
                 [os.environ.get(name) for name in installation.target.pass_env],
                 [recipe.setup, recipe.principals, recipe.settle] if installation.target.base == "copy" else None,
@@ -144,18 +146,17 @@ class Provisioner:
     def _build(
         self, system: System, recipe: Recipe, imported: Mapping[str, bytes], session: Session, run: RunContext
     ) -> None:
-        target = self._installation.target
-        system.services.prepare()
-        for name in imported:
-            # A log that `prepare` left would be replayed into the database that replaces its own.
-            for suffix in ("-wal", "-shm", "-journal"):
-                make_room(system.workspace.path, name + suffix)
-        system.workspace.write(imported)
-        if target.base == "copy" and recipe.setup:
-            system.services.start()
-            if not Scenario(recipe, target, system, run, session).set_up():
+        """The stages of a base, in their one order."""
+        services = system.services
+        services.create()
+        services.migrate()
+        services.prepare()
+        _load_files(system.workspace, imported)
+        if self._installation.target.base == "copy" and recipe.setup:
+            services.start()
+            if not Scenario(recipe, self._installation.target, system, run, session).set_up():
                 raise NoBase
-        system.services.stop_cleanly(CLEAN_STOP_SECONDS)
+        services.stop_cleanly(CLEAN_STOP_SECONDS)
         for event in run.recorder.events:
             if isinstance(event, ProcessExited):
                 raise WorkspaceError(
@@ -164,6 +165,14 @@ class Provisioner:
         system.workspace.supervisor.ask("kill_all")
 
 
+def _load_files(workspace: Workspace, imported: Mapping[str, bytes]) -> None:
+    for name in imported:
+        # A log that `prepare` left would be replayed into the database that replaces its own.
+        for suffix in ("-wal", "-shm", "-journal"):
+            make_room(workspace.path, name + suffix)
+    workspace.write(imported)
+
+
 def _has_work(target: Target, recipe: Recipe) -> bool:
-    prepares = target.prepare or any(service.prepare for service in target.services.values())
+    prepares = target.prepare or target.databases or any(service.prepare for service in target.services.values())
     return bool(prepares or recipe.imported_base or (target.base == "copy" and recipe.setup))

@@ -42,6 +42,8 @@ from faultcap.spec.target import TargetFile
 LAST_CALLS_SECONDS = 2
 """How long a target that has dependencies may take to stop. One without any is killed at once."""
 
+STALL_SECONDS = 3.0
+
 OnEvent = Callable[[AnyEvent], None]
 
 
@@ -100,9 +102,13 @@ class Runner:
         answers: Answers | None = None,
         on_event: OnEvent | None = None,
         cancel: threading.Event | None = None,
+        stall: float = STALL_SECONDS,
     ) -> Journal:
-        """Given a `base`, even one made by another build, the run starts from its state with this build's code."""
-        return self._attempt(recipe, base, answers, on_event, cancel, play=True)[0]
+        """Given a `base`, even one made by another build, the run starts from its state with this build's code.
+
+        It plays one order of a recipe that interleaves. `faultcap.orders` plays them all.
+        """
+        return self._attempt(recipe, base, answers, on_event, cancel, stall, play=True)[0]
 
     def base_for(
         self,
@@ -111,7 +117,7 @@ class Runner:
         on_event: OnEvent | None = None,
         cancel: threading.Event | None = None,
     ) -> Base:
-        journal, base = self._attempt(recipe, None, answers, on_event, cancel, play=False)
+        journal, base = self._attempt(recipe, None, answers, on_event, cancel, 0, play=False)
         if base is None:
             raise BaseFailed(journal)
         return base
@@ -123,6 +129,7 @@ class Runner:
         answers: Answers | None,
         on_event: OnEvent | None,
         cancel: threading.Event | None,
+        stall: float,
         *,
         play: bool,
     ) -> tuple[Journal, Base | None]:
@@ -131,7 +138,7 @@ class Runner:
             imported = self._require_complete(recipe)
             installation, provisioner = self._open()
             installation.artifact.install(self._scratch, recorder, Deadline("install_seconds", cancel))
-            run = RunContext(recorder, activity, Deadline("run_seconds", cancel), answers, reads_log(recipe))
+            run = RunContext(recorder, activity, Deadline("run_seconds", cancel), answers, reads_log(recipe), stall)
             if base is None:
                 base = provisioner.base_for(recipe, imported, run)
             else:
@@ -151,12 +158,15 @@ class Runner:
             destinations=destinations(self.target, answers),
             principals=list(recipe.principals),
             probes={name: probe.key for name, probe in self.target.probes.items()},
+            databases={name: database.engine for name, database in self.target.databases.items()},
         )
         return Journal(started_at=started_at, manifest=manifest, versions=versions, events=recorder.events), base
 
     def _play(self, installation: Installation, run: RunContext, recipe: Recipe, base: Base) -> None:
         session = msgspec.json.decode(msgspec.json.encode(base.session), type=Session)
         with open_system(installation, run, fresh_values(base.secret, self.target, recipe), base) as system:
+            if base.build != installation.artifact.version:
+                system.services.migrate()
             system.services.start()
             scenario = Scenario(recipe, self.target, system, run, session)
             if base.kind == "copy" or scenario.set_up():

@@ -11,6 +11,7 @@ NAME = r"^[A-Za-z_][A-Za-z0-9_-]*$"
 LABEL = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 STEP_ID = r"^[a-z][a-z0-9_]*$"
 METHOD = r"^[A-Za-z][A-Za-z_-]*$"
+SQLSTATE = r"^(?!0[0-2])[0-9A-Z]{5}$"
 DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m)$"
 LONGEST_WAIT_SECONDS = 2_000_000
 """About 23 days. Sockets and timers overflow on a wait that is much longer."""

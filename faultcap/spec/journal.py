@@ -8,12 +8,13 @@ import msgspec
 
 from faultcap.spec.common import Headers
 from faultcap.spec.content import Address, Content, Data, Expression, HeaderFields, Holds, Plain, Prose, Value
-from faultcap.spec.recipe import FaultKind, StepKind
+from faultcap.spec.recipe import FaultKind, Order, StepKind
 from faultcap.spec.result import Isolation, Outcome, Provenance, Versions
-from faultcap.spec.target import Mode, SideEffectClass
+from faultcap.spec.target import EngineName, Mode, SideEffectClass
 
 TARGET = "target"
 """The `service` of the target's own process."""
+StatementKind = Literal["read", "write", "commit", "rollback", "other"]
 
 
 class Body(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -245,6 +246,79 @@ class ProbeRead(Event, kw_only=True, tag="probe.read"):
     error: Prose[str | None] = None
 
 
+class StatementRan(Event, kw_only=True, tag="statement.ran"):
+    """A statement of the steps that a database answered."""
+
+    database: Plain[str]
+    step: Plain[str | None] = None
+    """None where requests overlap freely."""
+    connection: Plain[int]
+    transaction: Plain[int]
+    sql: Plain[str]
+    """With its values and comments taken out."""
+    kind: StatementKind
+    tables: Plain[list[str]] = []
+    """For a commit, those that its transaction wrote."""
+    written: Plain[list[str]] = []
+    indirect: bool = False
+    """It runs a routine, which may use tables that it does not name."""
+    commits: bool = False
+    """It commits something: it is the commit of a write, or a write outside a transaction."""
+    values: Data[dict[str, Any]] = {}
+    """By column, with a list where a column has several."""
+    rows: Plain[int | None] = None
+    error: Plain[str | None] = None
+    """An SQLSTATE."""
+    message: Prose[str] = ""
+
+
+class StatementsMissed(Event, kw_only=True, tag="statements.missed"):
+    """The tap passed on something that it could not read, so that database's statements are unmeasured."""
+
+    database: Plain[str]
+    reason: Plain[str]
+
+
+class TableChanges(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    key: Plain[list[str]] = []
+    inserted: Data[list[dict[str, Any]]] = []
+    updated: Data[list[dict[str, Any]]] = []
+    previous: Data[list[dict[str, Any]]] = []
+    """Each updated row as it was before."""
+    deleted: Data[list[dict[str, Any]]] = []
+    error: Prose[str | None] = None
+
+    @property
+    def any(self) -> bool:
+        return bool(self.inserted or self.updated or self.deleted or self.error)
+
+
+class ChangesRead(Event, kw_only=True, tag="changes.read"):
+    """What the steps changed in each table of a database."""
+
+    database: Plain[str]
+    tables: Plain[dict[str, TableChanges]] = {}
+    error: Prose[str | None] = None
+
+
+class Turn(Event, kw_only=True, tag="order.turn"):
+    """One of two interleaved requests stopped, and the other's turn began. After `stalled` both ran freely."""
+
+    step: Plain[str]
+    state: Literal["held", "ended", "blocked", "stalled"]
+
+
+class OrdersTried(Event, kw_only=True, tag="orders.tried"):
+    """Ends the journal of the `order` that decides a run which interleaves."""
+
+    step: Plain[str]
+    order: Order
+    done: Plain[int]
+    of: Plain[int]
+    doubt: Plain[str | None] = None
+    """Why orders that all passed are not a pass."""
+
+
 class ToolCase(msgspec.Struct, frozen=True, omit_defaults=True):
     name: Prose[str]
     result: Literal["passed", "failed", "error", "skipped"]
@@ -301,6 +375,11 @@ AnyEvent = (
     | FixtureCreated
     | FixtureUsed
     | ProbeRead
+    | StatementRan
+    | StatementsMissed
+    | ChangesRead
+    | Turn
+    | OrdersTried
     | ToolReported
     | ScenarioBroke
     | GapFound
@@ -326,6 +405,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     principals: list[str] = []
     probes: dict[str, list[str]] = {}
     """Each probe's key columns."""
+    databases: dict[str, EngineName] = {}
 
 
 class Journal(msgspec.Struct, frozen=True, kw_only=True):

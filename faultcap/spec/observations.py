@@ -15,6 +15,8 @@ from faultcap.spec.journal import TARGET, AnyEvent, Body, Journal, Manifest
 
 Row = dict[str, Any]
 _NOUNS = {"steps": "step", "state": "probe", "before": "probe", "streams": "stream", "effects": "dependency"}
+_NOUNS |= {"statements": "database", "changes": "database"}
+NO_TAP = "SQLite has no tap, so its statements are not seen"
 _SEEN_AFTER_A_BREAK = ("steps", "responses", "fresh")
 
 
@@ -48,6 +50,29 @@ def effect_row(effect: events.Effect) -> Row:
     return {**row, "replayed": effect.replayed}
 
 
+def statement_row(event: events.StatementRan) -> Row:
+    fields = ("step", "connection", "transaction", "sql", "kind", "tables", "rows", "error", "values")
+    return {name: getattr(event, name) for name in fields}
+
+
+def changes_row(event: events.ChangesRead) -> Row:
+    """A table that could not be compared is left out, so nothing can be concluded of it."""
+    lists = ("inserted", "updated", "previous", "deleted")
+    return {
+        name: {each: getattr(table, each) for each in lists} for name, table in event.tables.items() if not table.error
+    }
+
+
+def why_statements_are_unmeasured(database: str, engine: str, seen: bool) -> str | None:
+    if engine == "sqlite":
+        return NO_TAP
+    return (
+        None
+        if seen
+        else f"nothing came through the tap of {database}. Point the target at ${{databases.{database}.url}}"
+    )
+
+
 class Observations:
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
@@ -66,6 +91,9 @@ class Observations:
         self.state: dict[str, list[Any]] = {}
         self.streams: dict[str, list[Row]] = {}
         self.effects: dict[str, list[Row]] = {name: [] for name in self.manifest.destinations}
+        self._statements: dict[str, list[events.StatementRan]] = {name: [] for name in self.manifest.databases}
+        self.changes: dict[str, Row] = {}
+        self._unread_tables: dict[tuple[str, str], str] = {}
         self._logs: dict[str, list[str]] = defaultdict(list, {TARGET: []})
         self._answers: dict[str, list[events.ResponseReceived]] = defaultdict(list)
         self._seeded: set[str] = set()
@@ -86,6 +114,10 @@ class Observations:
     @property
     def logs(self) -> dict[str, str]:
         return {service: "".join(parts) for service, parts in self._logs.items()}
+
+    @property
+    def statements(self) -> dict[str, list[Row]]:
+        return {name: [*map(statement_row, each)] for name, each in self._statements.items()}
 
     @property
     def values(self) -> dict[str, Any]:
@@ -131,6 +163,14 @@ class Observations:
                 self._sources["streams", event.step].append(event.seq)
             case events.ProbeRead() if event.moment != "during":
                 self._probed(event)
+            case events.StatementRan():
+                self._statements.setdefault(event.database, []).append(event)
+                self._sources["statements", event.database].append(event.seq)
+            case events.StatementsMissed():
+                self._unusable["statements", event.database] = f"on {event.database}, {event.reason}"
+            case events.ChangesRead():
+                self.changed(event)
+                self._sources["changes", event.database] = [event.seq]
             case events.Logged():
                 self._logs[event.service].append(event.text)
                 self._sources["logs", event.service].append(event.seq)
@@ -175,6 +215,13 @@ class Observations:
         else:
             getattr(self, root)[event.probe] = event.rows
 
+    def changed(self, event: events.ChangesRead) -> None:
+        self.changes[event.database] = changes_row(event)
+        self._unusable.pop(("changes", event.database), None)
+        if event.error:
+            self._unusable["changes", event.database] = event.error
+        self._unread_tables |= {(event.database, name): each.error for name, each in event.tables.items() if each.error}
+
     def sources(self, expression: str) -> list[int]:
         """The `seq` of each event that the expression's value rests on."""
         wanted = {_origin(place) for place in expressions.read_places(expression)}
@@ -212,6 +259,8 @@ class Observations:
         for (unusable_root, unusable_name), reason in self._unusable.items():
             if unusable_root == root and name in (None, unusable_name):
                 raise Unmeasured(reason)
+        if root in ("statements", "changes"):
+            self._require_database(place)
         if name is None or root not in _NOUNS:
             return
         if name not in value:
@@ -225,6 +274,21 @@ class Observations:
             raise Unmeasured(f"the body of step {name} was not kept whole")
         if place.field not in step:
             raise Unmeasured(f"steps.{name} has no field {place.field!r}. {suggest(place.field, step)}".rstrip("."))
+
+    def _require_database(self, place: Read) -> None:
+        for name, engine in self.manifest.databases.items():
+            if place.name not in (name, None):
+                continue
+            # A target that uses some other database would otherwise show no statement and no change, and pass.
+            doubt = why_statements_are_unmeasured(name, engine, bool(self._statements[name]))
+            if doubt and (place.root == "statements" or doubt != NO_TAP):
+                raise Unmeasured(doubt)
+            for (database, table), error in self._unread_tables.items() if place.root == "changes" else ():
+                if database == name and place.field in (table, None):
+                    raise Unmeasured(f"the changes of {table} are not known: {error}")
+            tables = self.changes.get(name, {})
+            if place.root == "changes" and place.name and place.field and place.field not in tables:
+                raise Unmeasured(f"{name} has no table {place.field!r}. {suggest(place.field, tables)}".rstrip("."))
 
 
 def _origin(place: Read) -> tuple[str, str | None]:

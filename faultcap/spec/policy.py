@@ -11,7 +11,7 @@ from faultcap.spec.cel import paths
 from faultcap.spec.common import Spec, version_of
 from faultcap.spec.files import documents
 from faultcap.spec.files.shapes import Problem
-from faultcap.spec.rules.recipes import check_jsonpath
+from faultcap.spec.rules.checks import check_jsonpath
 
 Scope = Literal["responses", "streams", "effects", "state"]
 RuleKind = Literal["ignore", "identities", "unordered"]

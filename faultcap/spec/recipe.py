@@ -7,13 +7,15 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from faultcap.spec.cel.expressions import reads
-from faultcap.spec.common import STEP_ID, Duration, Method, Name, Positive, Scalar, Spec, Status
+from faultcap.spec.common import SQLSTATE, STEP_ID, Duration, Method, Name, Positive, Scalar, Spec, Status
 from faultcap.spec.content import Address, Base64, Content, Data, Expression, HeaderFields, Holds, Plain, Prose, Value
 
 StepId = Annotated[str, msgspec.Meta(pattern=STEP_ID), Holds.NOTHING]
 Fields = dict[str, Scalar | list[Scalar]]
 Expected = Status | Literal["no_answer"]
 FaultKind = Literal["drop_request", "lose_ack", "disconnect", "delay", "duplicate", "error", "crash"]
+Role = Literal["read", "write", "commit"]
+"""What a statement is for, by which a fault or an order finds it whatever its wording."""
 AssertionKind = Literal["product", "safety"]
 StepKind = Literal["request", "retry_of", "together", "listen", "seed", "tool", "until"]
 BODY_KEYS = ("json", "form", "multipart", "body", "body_base64")
@@ -82,6 +84,27 @@ class Listen(Spec, frozen=True, kw_only=True):
     """WebSocket messages sent once it opens, such as a subscription."""
 
 
+class Before(Spec, frozen=True, kw_only=True):
+    """One statement of a request."""
+
+    database: Name
+    statement: Role
+    table: Plain[str | None] = None
+    occurrence: Positive = 1
+
+
+class Order(Spec, frozen=True, kw_only=True):
+    """`first` starts, and is held `before` a statement while the other runs. Without one, it runs to its end."""
+
+    first: Plain[str]
+    before: Before | None = None
+
+    def __str__(self) -> str:
+        if (at := self.before) is None:
+            return f"{self.first} runs first"
+        return f"{self.first} is held before {at.statement} {at.occurrence}{f' of {at.table}' if at.table else ''}"
+
+
 class Step(Spec, frozen=True, kw_only=True):
     id: StepId
     principal: Plain[str | None] = msgspec.field(default=None, name="as")
@@ -89,6 +112,9 @@ class Step(Spec, frozen=True, kw_only=True):
     request: Request | None = None
     retry_of: Plain[str | None] = None
     together: list["Step"] = []
+    interleave: bool = False
+    order: Order | None = None
+    """The order to try first."""
     listen: Listen | None = None
     seed: Plain[str | None] = None
     tool: Plain[str | None] = None
@@ -120,7 +146,11 @@ class Step(Spec, frozen=True, kw_only=True):
 class At(Spec, frozen=True, kw_only=True):
     """A fault's place as a file writes it, where that is not a step's id. Code reads `Fault.place` instead."""
 
-    dependency: Plain[str]
+    dependency: Plain[str | None] = None
+    database: Plain[str | None] = None
+    step: Plain[str | None] = None
+    statement: Role | None = None
+    table: Plain[str | None] = None
     path: Address[str | None] = None
     occurrence: Plain[Positive | Annotated[list[Positive], msgspec.Meta(min_length=1)]] = 1
 
@@ -140,8 +170,26 @@ class AtDependency(msgspec.Struct, frozen=True, tag="dependency"):
     def __str__(self) -> str:
         return self.dependency
 
+    def nth(self, number: int) -> str:
+        return f"call {number} to {self.dependency}{f' {self.path}' if self.path else ''}"
 
-Place = AtStep | AtDependency
+
+class AtDatabase(msgspec.Struct, frozen=True, tag="database"):
+    database: str
+    role: Role
+    step: str | None
+    table: str | None
+    occurrences: frozenset[int]
+
+    def __str__(self) -> str:
+        return self.database
+
+    def nth(self, number: int) -> str:
+        table, step = f" of {self.table}" if self.table else "", f" in {self.step}" if self.step else ""
+        return f"{self.role} {number}{table}{step} on {self.database}"
+
+
+Place = AtStep | AtDependency | AtDatabase
 P = TypeVar("P", bound=Place)
 
 
@@ -154,6 +202,7 @@ class Fault(Spec, frozen=True, kw_only=True):
     after: Plain[str | None] = None
     status: Status | None = None
     service: Plain[str | None] = None
+    code: Plain[Annotated[str, msgspec.Meta(pattern=SQLSTATE)] | None] = None
 
     @property
     def place(self) -> Place:
@@ -161,7 +210,9 @@ class Fault(Spec, frozen=True, kw_only=True):
         if isinstance(at, str):
             return AtStep(at)
         occurrences = frozenset(at.occurrence if isinstance(at.occurrence, list) else [at.occurrence])
-        return AtDependency(at.dependency, at.path, occurrences)
+        if at.database is not None:
+            return AtDatabase(at.database, at.statement or "commit", at.step, at.table, occurrences)
+        return AtDependency(at.dependency or "", at.path, occurrences)
 
     @property
     def step(self) -> str | None:
@@ -215,6 +266,15 @@ def flatten(steps: Iterable[Step]) -> Iterator[Step]:
     """The steps in written order, with each `together` replaced by its members."""
     for step in steps:
         yield from step.together or (step,)
+
+
+def interleaved(recipe: Recipe) -> Step | None:
+    return next((step for step in recipe.steps if step.interleave), None)
+
+
+def with_order(recipe: Recipe, order: Order | None) -> Recipe:
+    steps = [msgspec.structs.replace(step, order=order) if step.interleave else step for step in recipe.steps]
+    return msgspec.structs.replace(recipe, steps=steps)
 
 
 def placed(faults: Iterable[Fault], kind: type[P]) -> Iterator[tuple[int, Fault, P]]:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from faultcap.spec.recipe import AssertionKind
+from faultcap.spec.recipe import AssertionKind, Order
 
 Outcome = Literal[
     "provisioning_failed", "policy_blocked", "capture_incomplete", "assertion_failed", "measurement_failed", "passed"
@@ -44,10 +44,11 @@ class Count(Record, frozen=True, kw_only=True):
     of: int
 
 
-class Coverage(Record, frozen=True, kw_only=True):
+class Coverage(Record, frozen=True, kw_only=True, omit_defaults=True):
     steps: Count
     faults: Count
     assertions: Count
+    orders: Count | None = None
 
 
 class Repeats(Record, frozen=True, kw_only=True):
@@ -99,3 +100,5 @@ class Result(Record, frozen=True, kw_only=True):
     gaps: list[Gap] = []
     requirements: list[Requirement] = []
     fixtures_used: list[FixtureUse] = []
+    order: Order | None = None
+    """Of two interleaved requests, the order that did not pass."""

@@ -13,6 +13,7 @@ from faultcap.spec.recipe import Step
 
 Command = Annotated[list[Scalar], msgspec.Meta(min_length=1)]
 SideEffectClass = Literal["none", "read", "write"]
+EngineName = Literal["postgres", "mysql", "sqlite"]
 Mode = Literal[
     "sandbox", "recorded_only", "pause_for_fixture", "simulator", "live_readonly", "live_explicit", "blocked"
 ]
@@ -39,6 +40,22 @@ class Service(Spec, frozen=True, kw_only=True):
     prepare: list[Command] = []
     ready: Ready = Ready()
     late: bool = False
+
+
+class Database(Spec, frozen=True, kw_only=True):
+    engine: EngineName
+    path: str | None = None
+    """Of a SQLite file, in the workspace."""
+    migrate: list[Command] = []
+
+    @property
+    def has_server(self) -> bool:
+        return self.engine != "sqlite"
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """What `${databases.NAME.…}` offers."""
+        return ("url", "host", "port", "user", "password", "name") if self.has_server else ("url", "name", "path")
 
 
 class Respond(Spec, frozen=True, kw_only=True):
@@ -80,6 +97,7 @@ class Dependency(Spec, frozen=True, kw_only=True):
 
 
 class Probe(Spec, frozen=True, kw_only=True):
+    database: str | None = None
     sqlite: str | None = None
     postgres: str | None = None
     query: str | None = None
@@ -127,6 +145,7 @@ class Target(Spec, frozen=True, kw_only=True):
     base: Literal["copy", "rebuild"] = "rebuild"
     base_ttl: Duration = "30m"
     isolation: Literal["auto", "required"] = "auto"
+    databases: dict[Name, Database] = {}
     services: dict[Name, Service] = {}
     dependencies: dict[Name, Dependency] = {}
     probes: dict[Name, Probe] = {}

@@ -11,6 +11,7 @@ from capsules.runs.contents import Headline
 from capsules.runs.models import Run
 from capsules.vault.lineage import Lineage
 from faultcap.judge import repeats
+from faultcap.orders import run_once
 from faultcap.search import runs as engine
 from faultcap.spec.common import Scalar
 from faultcap.spec.journal import Journal
@@ -42,7 +43,7 @@ class Work:
 
             def run(recipe: Recipe) -> Journal:
                 try:
-                    return runner.run(recipe, answers=answers, cancel=attempt.cancel)
+                    return run_once(runner, recipe, answers=answers, cancel=attempt.cancel)
                 finally:
                     connections.close_all()  # This is a thread of the search, which is about to end.
 

@@ -209,6 +209,7 @@ def test_the_timeline_nests_by_cause_whatever_the_clocks_say():
 
 def test_every_kind_of_event_has_its_own_wording():
     blanks = {"phase": "steps", "moment": "after", "body": j.Body(), "cases": [], "kind": "request"}
+    blanks |= {"state": "held", "done": 1, "of": 1}
     for kind in j.AnyEvent.__args__:
         required = [field.name for field in msgspec.structs.fields(kind) if field.required]
         event = kind(**{name: blanks.get(name, "x") for name in required})

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from faultcap.runner.databases.sqlite import read_sqlite
 from faultcap.runner.errors import WorkspaceError
-from faultcap.runner.workspace.probes import read_sqlite
 from faultcap.spec.journal import ProbeRead
 from tests.runner.rig import ask, python, recipe
 

@@ -8,12 +8,13 @@ from concurrent.futures import Future
 import msgspec
 
 from faultcap.limits import limit, setting
+from faultcap.runner.faults import Faults, Hit
 from faultcap.runner.gateway.calls import Answer, Blocked, Call, Unanswered
-from faultcap.runner.gateway.faults import Faults, Hit
 from faultcap.runner.gateway.modes import Modes, Reply
+from faultcap.runner.gateway.patterns import match_path
 from faultcap.runner.recorder import Activity, Recorder
 from faultcap.spec.journal import Body, CallBlocked, Effect, EffectAnswered, GapFound
-from faultcap.spec.recipe import Fault
+from faultcap.spec.recipe import AtDependency, Fault
 from faultcap.spec.target import Respond, Target
 
 CallerLeavesWithin = Callable[[float], bool]
@@ -27,7 +28,7 @@ class Delivery:
         self._recorder = recorder
         self._activity = activity
         self._modes = modes
-        self._faults = Faults()
+        self._faults = Faults((), AtDependency)
         self._lock = threading.Lock()
         self._effects: Counter[str] = Counter()
         self._first_answers: dict[tuple[str, str], Future[Answer | None]] = {}
@@ -37,7 +38,7 @@ class Delivery:
 
     def arm(self, faults: Sequence[Fault]) -> None:
         with self._lock:
-            self._faults = Faults(faults)
+            self._faults = Faults(faults, AtDependency)
             self._effects.clear()
             # A copied base starts with no keys, and a rebuilt one must behave the same.
             self._first_answers = {}
@@ -63,7 +64,9 @@ class Delivery:
             return self.block(call.dependency, f"{call} was refused: its mode is blocked.", call.dependency)
         if not self._has_room_for(len(msgspec.msgpack.encode(call))):
             return Answer.refusal(503, "limit_exceeded", "The run's journal is full.")
-        hits = self._faults.hits(call)
+        hits = self._faults.hits(
+            lambda at: at.dependency == call.dependency and match_path(at.path or "**", call.path) is not None
+        )
         cause = self._activity.cause
         gone = False
         if delay := hits.get("delay"):

@@ -4,7 +4,7 @@ import copy
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from faultcap.runner.gateway.answers import Answers
 from faultcap.runner.gateway.connections import PROXY, Connections
@@ -16,6 +16,9 @@ from faultcap.runner.sandbox.listeners import Listeners
 from faultcap.spec.journal import FixtureCreated, GapFound
 from faultcap.spec.recipe import Fault
 from faultcap.spec.target import Target
+
+if TYPE_CHECKING:
+    import ssl
 
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 TRUST_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE")
@@ -40,6 +43,9 @@ class Gateway:
         self._answers = answers or Answers()
         self._ca_file = folder / "ca.pem"
         self._hosts = [host for dependency in target.dependencies.values() for host in dependency.hosts]
+        if any(database.has_server for database in target.databases.values()):
+            self._hosts += ["127.0.0.1", "localhost"]  # The taps have the same certificate.
+        self.tls: ssl.SSLContext | None = None
         sockets = {name: listen(name) for name in (*target.dependencies, PROXY)}
         self._ports: dict[str, int] = {name: listener.getsockname()[1] for name, listener in sockets.items()}
         self._listeners = Listeners(sockets, lambda name, connection: self._connections.serve(name, connection))
@@ -62,18 +68,17 @@ class Gateway:
 
     def start(self, values: Mapping[str, Any], run_command: RunCommand) -> None:
         """`values` are the target's placeholders, for `respond`; `run_command` runs a simulator."""
-        tls = None
         if self._hosts:
             from faultcap.runner.gateway.authority import certify
 
-            tls = certify(self._hosts, self._ca_file)
+            self.tls = certify(self._hosts, self._ca_file)
         # A run that first makes its base has two workspaces, and one journal.
         if not any(isinstance(event, FixtureCreated) for event in self._recorder.events):
             for created in self._answers.created:
                 self._recorder.add(copy.copy(created), self._activity.cause)
         self._modes = Modes(self._target, self._recorder, self._answers, values, run_command)
         self._delivery = Delivery(self._target, self._recorder, self._activity, self._modes)
-        self._connections = Connections(self._target, self._delivery, self._ports, tls)
+        self._connections = Connections(self._target, self._delivery, self._ports, self.tls)
         self._started = True
         self._listeners.open()
 

@@ -13,7 +13,7 @@ from faultcap.runner.gateway.answers import Answers, FixtureIndex, Taken
 from faultcap.spec.files import documents
 from faultcap.spec.fixtures import Fixture, FixturesFile, check_file
 from faultcap.spec.journal import Journal
-from faultcap.spec.rules.recipes import check_known
+from faultcap.spec.rules.checks import check_known
 from faultcap.spec.target import Target
 
 HEAD_BYTES = 65536

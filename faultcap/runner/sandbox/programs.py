@@ -16,7 +16,12 @@ POSTGRESQL_FOLDERS = (
 )
 """Debian, Red Hat and Homebrew all keep the server's programs off PATH."""
 
+MYSQL = frozenset({"mariadbd", "mysqld", "mariadb-install-db"})
+SYSTEM_FOLDERS = "/usr/local/sbin:/usr/sbin:/usr/libexec"
+"""Where the MySQL servers are, which is on root's PATH alone."""
+
 PACKAGES = (
+    (MYSQL, "MariaDB or MySQL", "mariadb-server", "mariadb"),
     (POSTGRESQL, "PostgreSQL", "postgresql", "postgresql@17"),
     ({"redis-server", "redis-cli"}, "Redis", "redis-server", "redis"),
     ({"node", "npm", "npx"}, "Node.js", "nodejs npm", "node"),
@@ -35,6 +40,8 @@ def find_program(name: str, search_path: str | None = None, cwd: Path = Path()) 
         return shutil.which(cwd / name) and str(cwd / name)
     folders = [str(cwd / folder) for folder in (search_path or os.environ.get("PATH", os.defpath)).split(os.pathsep)]
     found = shutil.which(name, path=os.pathsep.join(folders))
+    if not found and name in MYSQL:
+        return shutil.which(name, path=SYSTEM_FOLDERS)
     if found or name not in POSTGRESQL:
         return found
     installed = [str(path) for folder in POSTGRESQL_FOLDERS for path in Path("/").glob(f"{folder}/{name}")]

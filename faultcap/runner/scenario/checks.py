@@ -33,7 +33,8 @@ class Checks:
     def __init__(self, context: Context) -> None:
         self.context = context
         destinations = {name: DependencyAccess(it.mode, it.effect) for name, it in context.target.dependencies.items()}
-        self._seen = Observations(Manifest(target=context.target.name, build="", destinations=destinations))
+        databases = {name: database.engine for name, database in context.target.databases.items()}
+        self._seen = Observations(Manifest(target="", build="", destinations=destinations, databases=databases))
         self._folded = 0
         self._lock = threading.Lock()
 
@@ -66,6 +67,9 @@ class Checks:
             for event in self.context.recorder.events[self._folded :]:
                 self._seen.add(event)
                 self._folded += 1
+            for name in self.context.target.databases:
+                if {("changes", name), ("changes", None)} & reads(expression):
+                    self._seen.changed(self.context.system.databases.changes(name))
             if response and ("steps", step) in reads(expression):
                 given["steps"] = {**self._seen.steps, step: response}
             try:

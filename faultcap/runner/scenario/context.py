@@ -41,6 +41,7 @@ class Context:
     recorder: Recorder
     activity: Activity
     session: Session
+    stall: float
     over: threading.Event = field(default_factory=threading.Event)
     room: int = field(default_factory=lambda: limit("journal_bytes"))
     """How many more bytes of bodies the journal takes."""

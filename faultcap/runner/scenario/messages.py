@@ -13,7 +13,7 @@ from faultcap.runner.scenario.context import Context
 from faultcap.spec.common import Headers
 from faultcap.spec.placeholders import Unbound, expand, expand_json, whole_name
 from faultcap.spec.recipe import Fields, Part, Request
-from faultcap.spec.rules.recipes import CONTROL
+from faultcap.spec.rules.checks import CONTROL
 
 Values = Mapping[str, Any]
 

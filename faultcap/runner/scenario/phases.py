@@ -23,7 +23,7 @@ DEFAULT_SETTLE = "100ms"
 
 class Scenario:
     def __init__(self, recipe: Recipe, target: Target, system: System, run: RunContext, session: Session) -> None:
-        self._context = Context(recipe, target, system, run.recorder, run.activity, session)
+        self._context = Context(recipe, target, system, run.recorder, run.activity, session, run.stall)
         self._checks = Checks(self._context)
         self._sender = Sender(self._context, self._checks)
 
@@ -58,6 +58,8 @@ class Scenario:
                 phase = self._begin("settle")
                 self._settle(player, phase)
             self._read_probes(list(context.target.probes), "after", phase)
+            for name in context.target.databases:
+                context.recorder.add(context.system.databases.changes(name), phase)
         except Break as error:
             context.system.collect()
             broke = context.recorder.add(ScenarioBroke(reason=error.reason, step=error.step), context.activity.cause)
@@ -137,5 +139,5 @@ class Scenario:
             if quiet >= needed:
                 return
             if now > max(deadline, began) + needed:
-                raise Break(f"streams or dependencies were still busy after {context.target.idle_within}")
+                raise Break(f"streams, dependencies or databases were still busy after {context.target.idle_within}")
             context.sleep(max(needed - quiet, 0.005))

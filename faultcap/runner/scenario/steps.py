@@ -16,7 +16,7 @@ from faultcap.spec.common import seconds
 from faultcap.spec.journal import StepFinished, StepStarted, ToolReported
 from faultcap.spec.observations import Row, answer_row
 from faultcap.spec.placeholders import Unbound, as_text, names_in
-from faultcap.spec.recipe import Step, Until, flatten
+from faultcap.spec.recipe import Order, Step, Until, flatten
 
 Shape = Literal["single", "pages", "polled"]
 
@@ -166,7 +166,13 @@ class Player:
     def _together(self, group: Step, started: int) -> None:
         members = [self._start(member, started, group.principal) for member in group.together]
         deliveries = [self._prepare(member, member_started) for member, member_started in members]
-        errors = carry_together(self.sender, deliveries)
+        if group.interleave:
+            from faultcap.runner.scenario.interleaving import Interleaving  # It imports the tap, and so sqlglot.
+
+            order = group.order or Order(first=group.together[0].id)
+            errors = Interleaving(self.sender, deliveries, order, started).run()
+        else:
+            errors = carry_together(self.sender, deliveries)
         # All were answered at once, so one that breaks the scenario does not hide the others.
         for index, delivery in enumerate(deliveries):
             try:

@@ -1,4 +1,4 @@
-"""The long-lived processes of one workspace: the target, and its services."""
+"""The long-lived processes of one workspace: the target, its services and its databases."""
 
 import signal
 import time
@@ -22,21 +22,36 @@ class Services:
         self._workspace = workspace
         self._recorder = run.recorder
         self._activity = run.activity
-        self._declared = {**target.services, TARGET: Service(start=target.start, ready=target.ready, late=True)}
+        self._servers = workspace.databases.servers
+        self._declared = {
+            **{name: server.service() for name, server in self._servers.items()},
+            **target.services,
+            TARGET: Service(start=target.start, ready=target.ready, late=True),
+        }
         self._running: dict[str, Process] = {}
         self._logs: dict[str, Log] = {}
 
-    def prepare(self) -> None:
-        """Once for a base: each service's `prepare`, with the target's between the early and the late ones."""
+    def create(self) -> None:
+        """Once for a base: make and start the databases, then the early services."""
         for name in self._names(late=False):
-            self._workspace.prepare(self._declared[name].prepare, _who(name))
-            self._start(name)
-        self._workspace.prepare(self._target.prepare, _who(TARGET))
-        for name in self._names(late=True):
-            self._workspace.prepare(self._declared[name].prepare, _who(name))
+            if name in self._servers:
+                self._workspace.make_folder(self._servers[name].folder)
+            self._workspace.prepare(self._declared[name].prepare, self._who(name))
+            self._start(name, is_new=True)
 
-    def start(self) -> None:
-        for name in (*self._names(late=False), *self._names(late=True)):
+    def migrate(self) -> None:
+        self.start(late=False)
+        for name, database in self._target.databases.items():
+            self._workspace.prepare(database.migrate, f"The database {name}", "migrated")
+
+    def prepare(self) -> None:
+        """Once for a base: the target's `prepare`, then that of each late service."""
+        self._workspace.prepare(self._target.prepare, self._who(TARGET))
+        for name in self._names(late=True):
+            self._workspace.prepare(self._declared[name].prepare, self._who(name))
+
+    def start(self, *, late: bool = True) -> None:
+        for name in (*self._names(late=False), *(self._names(late=True) if late else ())):
             if name not in self._logs:
                 self._start(name)
 
@@ -46,10 +61,10 @@ class Services:
         self.collect()
         process = self._running.pop(name, None)
         if process is None:
-            raise WorkspaceError(f"{_who(name)} had already ended.")
+            raise WorkspaceError(f"{self._who(name)} had already ended.")
         process.kill()
         if not process.wait_until_gone(KILL_SECONDS):
-            raise WorkspaceError(f"{_who(name)} left a detached process that the kill did not reach.")
+            raise WorkspaceError(f"{self._who(name)} left a detached process that the kill did not reach.")
         self._logs[name].collect(self._activity.cause, flush=True)
         self._start(name)
 
@@ -67,6 +82,7 @@ class Services:
         self.collect()
         self._workspace.stop_containers()
         self._stop(self._names(late=True), grace)
+        self._workspace.databases.disconnect()
         for name in reversed(self._names(late=False)):
             self._stop([name], grace)
 
@@ -94,7 +110,7 @@ class Services:
     def _names(self, *, late: bool) -> list[str]:
         return [name for name, service in self._declared.items() if service.late == late]
 
-    def _start(self, name: str) -> None:
+    def _start(self, name: str, *, is_new: bool = False) -> None:
         workspace, service = self._workspace, self._declared[name]
         workspace.render_files()
         process = workspace.spawn(service.start)
@@ -108,9 +124,14 @@ class Services:
         listens = name == TARGET or {port_name(name), f"services.{name}.url"} & names_in(self._target)
         port = workspace.network.ports[port_name(name)] if listens else None
         Readiness(ready, process, workspace.network, port, workspace.path).wait(
-            _who(name), workspace.check_alive, may_detach=bool(self._target.stop)
+            self._who(name), workspace.check_alive, may_detach=bool(self._target.stop)
         )
         self._running[name] = process
+        if server := self._servers.get(name):
+            server.close()
+            if is_new:
+                server.create()
+            server.started()
 
     def _stop(self, names: list[str], grace: float) -> None:
         stopping = [self._running.pop(name) for name in names if name in self._running]
@@ -121,6 +142,5 @@ class Services:
             if not process.wait_until_gone(deadline - time.monotonic()):
                 process.kill()
 
-
-def _who(name: str) -> str:
-    return "The target" if name == TARGET else f"The service {name}"
+    def _who(self, name: str) -> str:
+        return "The target" if name == TARGET else f"The {'database' if name in self._servers else 'service'} {name}"

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import msgspec
+
+from faultcap.runner.databases.sqlite import inside, read_sqlite
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.state.bases import Base
-from faultcap.runner.workspace import probes
 from faultcap.runner.workspace.services import Services
 from faultcap.runner.workspace.workspace import Installation, RunContext, Workspace, port_name
 from faultcap.spec.common import seconds
@@ -22,6 +24,8 @@ class System:
         self.workspace = workspace
         self.services = services
         self.url = workspace.url
+        self.databases = workspace.databases
+        self.taps = workspace.databases.taps
         self.target_values = workspace.values
         # A recipe is not trusted with the target's other placeholders.
         self.values = {
@@ -39,21 +43,21 @@ class System:
         probe, workspace = self._target.probes[name], self.workspace
         timeout = seconds(probe.timeout)
         if probe.command:
-            return probes.printed_json(workspace.output_of(probe.command, b"", timeout), list[Any], "a JSON array")
+            return _printed_json(workspace.output_of(probe.command, b"", timeout), list[Any], "a JSON array")
         query = expand(probe.query, workspace.values)
+        if probe.database:
+            return workspace.databases.engines[probe.database].query(query, timeout)
         if probe.postgres:
-            address = expand(probe.postgres, workspace.values)
-            return probes.read_postgres(address, query, timeout, workspace.network)
-        written = workspace.path / workspace.relative(probe.sqlite or "")
-        if written.is_symlink() and not written.resolve().is_relative_to(workspace.path):
-            raise WorkspaceError(f"{probe.sqlite} is a link that leads out of the workspace.")
-        return probes.read_sqlite(written.resolve(), query, timeout)
+            from faultcap.runner.databases.postgres import read_postgres
+
+            return read_postgres(expand(probe.postgres, workspace.values), query, timeout, workspace.network)
+        return read_sqlite(inside(workspace.path, workspace.relative(probe.sqlite or "")), query, timeout)
 
     def run_seed(self, name: str, principal: str | None) -> dict[str, Any]:
         seed = self._target.seeds[name]
         process = self.workspace.spawn(seed.command or [], keep_stdout=True, values={"principal": principal or ""})
         output = process.result(seconds(seed.timeout), self.check_alive)
-        return probes.printed_json(output, dict[str, dict[str, Any]], '{"captures": {…}, "cookies": {…}}')
+        return _printed_json(output, dict[str, dict[str, Any]], '{"captures": {…}, "cookies": {…}}')
 
     def run_tool(self, name: str) -> list[ToolCase]:
         from faultcap.runner.workspace.tools import run_tool  # The report readers are slow to import.
@@ -77,13 +81,22 @@ class System:
     def arm(self, faults: Sequence[Fault]) -> None:
         """The set-up has settled: count calls from 1 again, and place the faults that are not at a step."""
         self.workspace.gateway.arm(faults)
+        self.databases.arm(faults)
 
     def quiet_for(self) -> float | None:
-        """Seconds since the gateway last did anything: 0 while a call is open, None if there are no dependencies."""
-        return self.workspace.gateway.quiet_for()
+        """Seconds since the last call or write: 0 while one is open, None with no dependency and no tap."""
+        spells = [self.workspace.gateway.quiet_for(), *(tap.quiet_for() for tap in self.taps)]
+        return min((spell for spell in spells if spell is not None), default=None)
 
     def check_alive(self) -> None:
         self.workspace.check_alive()
+
+
+def _printed_json(output: bytes, shape: Any, described: str) -> Any:
+    try:
+        return msgspec.json.decode(output, type=shape)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise WorkspaceError(f"The command must print {described} and nothing else: {error}.") from None
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from faultcap.runner.sandbox.supervisor.client import View
 from faultcap.runner.state.bases import Base
 from faultcap.runner.state.builds import Artifact, arguments_of
 from faultcap.runner.state.freezing import Stamps, stamps_of, thaw
+from faultcap.runner.workspace.databases import Databases, tap_port_names
 from faultcap.spec.journal import TARGET, WorkspaceOpened
 from faultcap.spec.placeholders import Unbound, expand
 from faultcap.spec.target import Command, Target
@@ -63,6 +64,8 @@ class RunContext:
     deadline: Deadline
     answers: Answers | None
     reads_log: bool
+    stall: float = 0
+    """For an order: how long a request may be silent before it counts as waiting for the other."""
 
 
 class Workspace:
@@ -85,7 +88,9 @@ class Workspace:
         if base and base.folder:
             self._stand_in_for(base.folder)
         names = [*map(port_name, [TARGET, *target.services]), *map(_gateway_port_name, [PROXY, *target.dependencies])]
-        self.network = Network(self.supervisor, names, base.ports if base else {}, self.check_alive)
+        self.network = Network(
+            self.supervisor, names + tap_port_names(target), base.ports if base else {}, self.check_alive
+        )
         cleanup.callback(self.network.close)
         not_measured = NOT_MEASURED[isolation] + self._watch_outside(run, cleanup)
         self.gateway = Gateway(
@@ -100,7 +105,9 @@ class Workspace:
         for address in installation.view.hosts.values() if isolation == "network" else ():
             proxy_port = self.network.ports[_gateway_port_name(PROXY)]
             cleanup.enter_context(self.network.standing_in(address, proxy_port))
-        # The target goes before the gateway does, so that its last call is still answered and journaled.
+        self.databases = Databases(target, self.path, self.network)
+        taps = cleanup.enter_context(ExitStack())
+        # The target goes before the gateway and the taps do, so that its last call is still answered and journaled.
         cleanup.callback(self.supervisor.close)
         self._end_when_interrupted(cleanup)
         self.url = self._url_of(TARGET)
@@ -108,6 +115,7 @@ class Workspace:
             **self.network.ports,
             **installation.artifact.values,
             **self.gateway.values,
+            **self.databases.values,
             **{f"fresh.{name}": value for name, value in fresh.items()},
             **{f"services.{name}.url": self._url_of(name) for name in target.services},
             "url": self.url,
@@ -128,6 +136,7 @@ class Workspace:
         self._env = (UNBUFFERED if run.reads_log else {}) | self._environment(proxied=isolation != "none")
         self.code = self._lay_files(installation.artifact, base)
         self.gateway.start(self.values, self.output_of)
+        self.databases.open_taps(self.gateway.tls, run.recorder, run.activity, taps)
         self._arrange_stop()
 
     def spawn(
@@ -143,13 +152,13 @@ class Workspace:
     def output_of(self, command: Command, stdin: bytes, timeout: float) -> bytes:
         return self.spawn(command, stdin=stdin, keep_stdout=True).result(timeout, self.check_alive)
 
-    def prepare(self, commands: Iterable[Command], who: str) -> None:
+    def prepare(self, commands: Iterable[Command], who: str, done: str = "prepared") -> None:
         for command in commands:
             self.render_files()
             try:
                 self.spawn(command).result(limit("run_seconds"), self.check_alive)
             except WorkspaceError as error:
-                raise WorkspaceError(f"{who} could not be prepared. {error}") from None
+                raise WorkspaceError(f"{who} could not be {done}. {error}") from None
 
     @property
     def rendered(self) -> dict[str, str]:
@@ -169,6 +178,10 @@ class Workspace:
             if path.is_symlink() or not path.is_file() or path.read_bytes() != data:
                 make_room(self.path, name).write_bytes(data)
                 self._hand_over(self.path / part for part in (Path(name), *Path(name).parents))
+
+    def make_folder(self, name: str) -> None:
+        (self.path / name).mkdir(0o700, parents=True)
+        self._hand_over(self.path / part for part in (Path(name), *Path(name).parents))
 
     def stop_containers(self) -> None:
         if self._target.stop:
@@ -191,6 +204,7 @@ class Workspace:
             "PATH": os.environ.get("PATH", os.defpath),
             "LANG": os.environ.get("LANG") or "C.UTF-8",
             "HOME": str(self.path),
+            **self.databases.env,
             **{name: os.environ[name] for name in self._target.pass_env if name in os.environ},
             **(self.gateway.env if proxied else {}),
             **{name: expand(value, self.values) for name, value in self._target.env.items()},

@@ -13,7 +13,11 @@ UNAVAILABLE = 503
 
 def keeps_state_on_disk(target: Target) -> bool:
     """A target that keeps its state in memory loses it in a crash, and that is no finding."""
-    return target.base == "copy" or any(probe.sqlite or probe.postgres for probe in target.probes.values())
+    return (
+        target.base == "copy"
+        or bool(target.databases)
+        or any(probe.sqlite or probe.postgres for probe in target.probes.values())
+    )
 
 
 def crashes(baseline: Baseline) -> Iterator[Variant]:

@@ -7,7 +7,21 @@ from typing import Any, NamedTuple
 
 from faultcap.spec.cel import bounded, vacuity
 
-ROOTS = ("steps", "responses", "response", "before", "state", "streams", "effects", "captured", "fresh", "log", "logs")
+ROOTS = (
+    "steps",
+    "responses",
+    "response",
+    "before",
+    "state",
+    "streams",
+    "effects",
+    "captured",
+    "fresh",
+    "log",
+    "logs",
+    "statements",
+    "changes",
+)
 KEYWORDS = re.compile(
     "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void"
     "|while"
@@ -115,6 +129,9 @@ def _empty_observations(expression: str, variables: Mapping[str, Any]) -> dict[i
             for name, rows in variables.get(place.root, {}).items():
                 if not rows and place.name in (name, None):
                     empty[place.start] = f"{place.root}.{name}"
+        elif place.root == "changes":
+            # Any of its lists may be empty, and only one that `all` then meets counts.
+            empty[place.start] = ".".join(filter(None, place[:3]))
     return empty
 
 

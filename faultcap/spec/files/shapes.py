@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import inspect as types
 
 from faultcap.limits import limit, setting
-from faultcap.spec.common import DURATION, LABEL, METHOD, NAME, STEP_ID
+from faultcap.spec.common import DURATION, LABEL, METHOD, NAME, SQLSTATE, STEP_ID
 from faultcap.spec.files.yaml12 import Bare, Location
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -19,6 +19,7 @@ _PATTERNS = {
     NAME: "a name of letters, digits, _ and - that starts with a letter",
     LABEL: "a name of up to 100 ASCII letters, digits, _, . and -",
     STEP_ID: "an id of lower-case letters, digits and _ that starts with a letter",
+    SQLSTATE: "the five-character SQLSTATE of an error, such as 40001",
     METHOD: "one HTTP method, such as POST",
 }
 _NOUNS: dict[type, str] = {

@@ -1,48 +1,39 @@
 """What a recipe must satisfy beyond its shape."""
 
-import base64
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
-
-from msgspec import UNSET
 
 from faultcap.limits import limit, setting
 from faultcap.spec import placeholders
-from faultcap.spec.cel import expressions, paths
+from faultcap.spec.cel import expressions
 from faultcap.spec.files.shapes import Problem, suggest
 from faultcap.spec.files.yaml12 import Location
 from faultcap.spec.recipe import (
     BODY_KEYS,
     COMPARISONS,
     Assertion,
-    AtDependency,
     Capture,
-    Fault,
-    Fields,
     Listen,
     Part,
     Recipe,
     Request,
     Step,
     flatten,
+    interleaved,
 )
+from faultcap.spec.rules.checks import (
+    Problems,
+    check_base64,
+    check_cel,
+    check_headers,
+    check_jsonpath,
+    check_known,
+    check_one_of,
+    check_path,
+)
+from faultcap.spec.rules.faults import check_faults
 from faultcap.spec.target import Target
-
-Problems = Iterator[Problem]
-HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-
-# For each kind of fault: the keys that it needs, and those that it may have.
-_FAULT_KEYS: dict[str, tuple[set[str], set[str]]] = {
-    "drop_request": (set(), {"for"}),
-    "lose_ack": (set(), {"for", "confirm"}),
-    "disconnect": ({"after_bytes"}, set()),
-    "delay": ({"for"}, set()),
-    "duplicate": (set(), {"after"}),
-    "error": ({"status"}, set()),
-    "crash": (set(), {"service"}),
-}
 
 
 def check_recipe(recipe: Recipe, target: Target | None = None) -> Problems:
@@ -56,7 +47,8 @@ def check_recipe(recipe: Recipe, target: Target | None = None) -> Problems:
     for name, principal in recipe.principals.items():
         yield from scope.placeholders(principal, ("principals", name))
         yield from check_headers(dict(principal.headers), ("principals", name, "headers"))
-    yield from _faults(recipe, target)
+    yield from check_faults(recipe, target)
+    yield from _orders(recipe, target)
     seen: set[str] = set()
     for index, assertion in enumerate(recipe.assertions):
         if assertion.id in seen:
@@ -64,54 +56,6 @@ def check_recipe(recipe: Recipe, target: Target | None = None) -> Problems:
         seen.add(assertion.id)
         yield from _assertion(assertion, ("assertions", index))
         yield from scope.placeholders(assertion.expected, ("assertions", index))
-
-
-def check_cel(expression: str | None, at: Location) -> Problems:
-    if expression is not None and (problem := expressions.problem_with(expression)):
-        yield Problem(at, problem)
-
-
-def check_jsonpath(path: str | None, at: Location) -> Problems:
-    if path is not None and (problem := paths.problem_with(path)):
-        yield Problem(at, problem)
-
-
-def check_known(name: str | None, known: Iterable[str], noun: str, at: Location) -> Problems:
-    if name is not None and name not in known:
-        yield Problem(at, f"there is no {noun} {name[:60]!r}. {suggest(name, known)}")
-
-
-def check_one_of(value: Any, keys: Iterable[str], at: Location, *, optional: bool = False) -> Problems:
-    given = [key for key in keys if getattr(value, key) is not (UNSET if key == "json" else None)]
-    if len(given) > 1:
-        yield Problem((*at, given[1]), f"{given[0]} and {given[1]} cannot go together. Keep one.")
-    if not given and not optional:
-        yield Problem(at, f"this needs one of: {', '.join(keys)}.")
-
-
-def check_path(path: str, at: Location) -> Problems:
-    if placeholders.whole_name(path) is None and not re.match(r"(\$\{url\})?/(?![/\\])", path):
-        yield Problem(at, "a path starts with one /, and never names a host: requests go only to the workspace.")
-    if CONTROL.search(path):
-        yield Problem(at, "a path cannot hold a line break or another control character. Percent-encode it.")
-
-
-def check_call_pattern(path: str | None, at: Location) -> Problems:
-    """One that could match no call would leave every call to some other answer."""
-    if path is not None and (not path.startswith(("/", "*")) or "?" in path or "${" in path):
-        yield Problem(at, "write the path below the dependency's URL, such as /v1/charges/*, with no query or ${…}.")
-
-
-def check_base64(text: str | None, at: Location) -> Problems:
-    try:
-        base64.b64decode("".join((text or "").split()), validate=True)
-    except ValueError:
-        yield Problem(at, "this is not Base64. For text, use `body`.")
-
-
-def check_final_status(status: int | None, at: Location) -> Problems:
-    if status is not None and status < 200:
-        yield Problem(at, "an answer needs a final status, from 200 to 599.")
 
 
 class StepRules:
@@ -220,14 +164,6 @@ class StepRules:
             yield Problem((*at, "send"), "only a websocket can send. Remove this.")
 
 
-def check_headers(headers: Fields, at: Location) -> Problems:
-    for name, value in headers.items():
-        if not HEADER_NAME.fullmatch(name):
-            yield Problem((*at, name), "a header's name cannot hold a space, a colon or a control character.")
-        if any(CONTROL.search(str(item)) for item in (value if isinstance(value, list) else [value])):
-            yield Problem((*at, name), "a header cannot hold a line break or another control character. Remove it.")
-
-
 def _capture(name: str, capture: str | Capture, at: Location) -> Problems:
     if name == "url":
         yield Problem(at, "${url} is the workspace's address. Give this capture another name.")
@@ -244,48 +180,25 @@ def _capture(name: str, capture: str | Capture, at: Location) -> Problems:
         yield Problem((*at, "regex"), f"this is not a regular expression: {error}.")
 
 
-def _faults(recipe: Recipe, target: Target | None) -> Problems:
-    steps = {step.id: step for step in (*recipe.steps, *flatten(recipe.steps))}
-    position = {member.id: index for index, step in enumerate(recipe.steps) for member in (step, *step.together)}
-    endings: set[str] = set()
-    for index, fault in enumerate(recipe.faults):
-        at = ("faults", index)
-        yield from _fault_keys(fault, at)
-        yield from check_cel(fault.confirm, (*at, "confirm"))
-        if target:
-            yield from check_known(fault.service, target.services, "service", (*at, "service"))
-        if isinstance(place := fault.place, AtDependency):
-            yield from check_call_pattern(place.path, (*at, "at", "path"))
-            yield from check_final_status(fault.status, (*at, "status"))
-            if target:
-                yield from check_known(place.dependency, target.dependencies, "dependency", (*at, "at"))
-            if fault.kind == "crash" or fault.after or fault.confirm:
-                yield Problem((*at, "at"), "crash, after and confirm need a step's id here, not a dependency.")
-            continue
-        yield from check_known(place.step, steps, "step (outside the set-up)", (*at, "at"))
-        yield from check_known(fault.after, steps, "step (outside the set-up)", (*at, "after"))
-        if place.step not in steps:
-            continue
-        if fault.kind == "error":
-            yield Problem((*at, "at"), "only a dependency can be made to answer an error. Write {dependency: NAME}.")
-        if fault.kind != "crash" and steps[place.step].kind not in ("request", "retry_of"):
-            yield Problem((*at, "at"), f"{fault.kind} applies to a request, and step {place.step} sends none itself.")
-        if position.get(fault.after or place.step, 0) < position[place.step]:
-            yield Problem((*at, "after"), f"after must name a step that is later than {place.step}.")
-        if fault.kind in ("drop_request", "lose_ack", "disconnect"):
-            if place.step in endings:
-                yield Problem(at, f"another fault already ends the request of step {place.step}. Keep one.")
-            endings.add(place.step)
-
-
-def _fault_keys(fault: Fault, at: Location) -> Problems:
-    needed, allowed = _FAULT_KEYS[fault.kind]
-    keys = zip(fault.__struct_encode_fields__[2:], fault.__struct_fields__[2:], strict=True)
-    given = {key for key, field in keys if getattr(fault, field) is not None}
-    for key in needed - given:
-        yield Problem(at, f"a {fault.kind} fault needs {key!r}. Add it.")
-    for key in sorted(given - needed - allowed):
-        yield Problem((*at, key), f"{key!r} means nothing to a {fault.kind} fault. Remove it.")
+def _orders(recipe: Recipe, target: Target | None) -> Problems:
+    for part, steps in (("setup", recipe.setup), ("steps", recipe.steps)):
+        for index, step in enumerate(steps):
+            at = (part, index, "interleave")
+            if any(member.interleave or member.order for member in step.together):
+                yield Problem((part, index, "together"), "interleave and order go beside `together`, not inside it.")
+            if step.order and not step.interleave:
+                yield Problem((part, index, "order"), "an order goes with `interleave: true`. Add that.")
+            if not step.interleave:
+                continue
+            if len(step.together) != 2:
+                yield Problem(at, "interleave takes a `together` of exactly two requests.")
+            if step is not interleaved(recipe):
+                yield Problem(at, "a recipe interleaves one pair of requests, outside its set-up. Make another recipe.")
+            if target and not any(database.has_server for database in target.databases.values()):
+                yield Problem(at, "orders need a postgres or mysql database under the target's `databases`.")
+            if step.order:
+                members = [member.id for member in step.together]
+                yield from check_known(step.order.first, members, "request here called", (part, index, "order"))
 
 
 def _assertion(assertion: Assertion, at: Location) -> Problems:

@@ -10,9 +10,8 @@ from faultcap.spec.cel import expressions
 from faultcap.spec.files.shapes import Problem, suggest
 from faultcap.spec.files.yaml12 import Location
 from faultcap.spec.journal import TARGET
-from faultcap.spec.rules.recipes import (
+from faultcap.spec.rules.checks import (
     Problems,
-    StepRules,
     check_base64,
     check_call_pattern,
     check_cel,
@@ -23,6 +22,7 @@ from faultcap.spec.rules.recipes import (
     check_one_of,
     check_path,
 )
+from faultcap.spec.rules.recipes import StepRules
 from faultcap.spec.target import Dependency, Probe, Respond, Target
 
 _AT_INSTALL = ("python", "target_dir", "build_dir")
@@ -32,7 +32,7 @@ _IN_WORKSPACE = ("port", "url", "workspace", "ca_file")
 def check_target(target: Target) -> Problems:
     yield from _placeholders(target)
     for name in target.files:
-        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or not name.strip("./"):
+        if not _is_inside(name):
             yield Problem(("files", name), "files are written inside the workspace. Use a relative path without '..'.")
     if target.ready.path:
         yield from check_path(target.ready.path, ("ready", "path"))
@@ -50,6 +50,14 @@ def check_target(target: Target) -> Problems:
             yield from check_known(probe_name, target.probes, "probe", ("idle",))
     for name, probe in target.probes.items():
         yield from _probe(probe, ("probes", name))
+        yield from check_known(probe.database, target.databases, "database", ("probes", name, "database"))
+    for name, database in target.databases.items():
+        if name in (TARGET, *target.services):
+            yield Problem(("databases", name), "the target's own process or a service has this name. Rename it.")
+        if database.has_server == (database.path is not None):
+            yield Problem(("databases", name), "a sqlite database needs a path, and the other engines take none.")
+        if database.path is not None and not _is_inside(database.path):
+            yield Problem(("databases", name, "path"), "it lies in the workspace. Use a relative path without '..'.")
     for name, dependency in target.dependencies.items():
         yield from _dependency(dependency, ("dependencies", name))
     for name, seed in target.seeds.items():
@@ -65,6 +73,10 @@ def check_target(target: Target) -> Problems:
         yield from rules.steps(seed.steps, ("seeds", name, "steps"))
 
 
+def _is_inside(path: str) -> bool:
+    return bool(path.strip("./")) and not PurePosixPath(path).is_absolute() and ".." not in PurePosixPath(path).parts
+
+
 def _placeholders(target: Target) -> Problems:
     variables = {name for build in target.builds.values() for name in build.vars}
     at_install = {*_AT_INSTALL, *(f"vars.{name}" for name in variables)}
@@ -72,6 +84,7 @@ def _placeholders(target: Target) -> Problems:
         *at_install,
         *_IN_WORKSPACE,
         *(f"dependencies.{name}" for name in target.dependencies),
+        *(f"databases.{name}.{part}" for name, database in target.databases.items() for part in database.parts),
         *(f"services.{name}.{part}" for name in target.services for part in ("port", "url")),
     }
     for at, name in placeholders.located(msgspec.structs.replace(target, idle=None)):
@@ -96,9 +109,9 @@ def _placeholders(target: Target) -> Problems:
 
 
 def _probe(probe: Probe, at: Location) -> Problems:
-    yield from check_one_of(probe, ("sqlite", "postgres", "http", "command"), at)
+    yield from check_one_of(probe, ("database", "sqlite", "postgres", "http", "command"), at)
     if probe.is_traffic == bool(probe.query):
-        yield Problem(at, "a sqlite or postgres probe needs a query, and the other kinds take none.")
+        yield Problem(at, "a database, sqlite or postgres probe needs a query, and the other kinds take none.")
     if probe.http:
         yield from check_path(probe.http, (*at, "http"))
     elif probe.principal or probe.rows:

@@ -12,7 +12,7 @@ from faultcap.spec.common import Duration, Name, Spec
 from faultcap.spec.files import documents
 from faultcap.spec.files.documents import Problem
 from faultcap.spec.policy import SCOPES
-from faultcap.spec.rules.recipes import check_jsonpath
+from faultcap.spec.rules.checks import check_jsonpath
 from projects.errors import Unavailable
 
 logger = logging.getLogger(__name__)

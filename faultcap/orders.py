@@ -1,0 +1,123 @@
+"""Runs a recipe once: for one that interleaves two requests, that is once in each order that can matter."""
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import replace
+
+from faultcap.judge import orders
+from faultcap.judge.outcome import judge_order
+from faultcap.limits import limit, setting
+from faultcap.spec.journal import Journal, OrdersTried, StatementRan, StepFinished, StepStarted
+from faultcap.spec.recipe import Order, Recipe, Step, interleaved, with_order
+from faultcap.spec.result import Outcome
+
+if TYPE_CHECKING:
+    from faultcap.runner.runner import Runner
+
+LEAST_STALL_SECONDS = 1.0
+STALL_PER_SERIAL_SECOND = 3
+TRIES_TO_HOLD = 2
+"""A statement that a cache or a timer decides on may not come in every run."""
+
+Play = Callable[[Recipe, float], Journal]
+"""Runs a recipe in the one order that it names, with that many seconds for a stall."""
+
+
+class Tried(NamedTuple):
+    order: Order
+    journal: Journal
+    outcome: Outcome
+    of: int
+    """How many orders are known so far."""
+
+    @property
+    def came_about(self) -> bool:
+        return self.order.before is None or orders.was_held(self.journal)
+
+
+def run_once(runner: "Runner", recipe: Recipe, **options: Any) -> Journal:
+    """The journal is that of the order that decides, and says how many were tried."""
+    if (group := interleaved(recipe)) is None:
+        return runner.run(recipe, **options)
+    cancel = options.get("cancel") or threading.Event()
+    tried: list[Tried] = []
+    for each in each_order(player(runner, **options), recipe):
+        tried.append(each)
+        if each.outcome not in ("passed", "measurement_failed") or cancel.is_set():
+            break
+    return decided(group, tried)
+
+
+def player(runner: "Runner", **options: Any) -> Play:
+    return lambda recipe, stall: runner.run(recipe, stall=stall, **options)
+
+
+def each_order(play: Play, recipe: Recipe) -> Iterator[Tried]:
+    """The order that the recipe names, both serial ones, and then all that those show on this build."""
+    group = interleaved(recipe)
+    assert group
+    journals: dict[Order, Journal] = {}
+    serial, stall = orders.serial_orders(group), float(STALL_PER_SERIAL_SECOND)
+    known = list(dict.fromkeys([*filter(None, [group.order]), *serial]))
+    while order := next((each for each in known if each not in journals), None):
+        ordered = with_order(recipe, order)
+        for _ in range(1 if order == group.order else TRIES_TO_HOLD):
+            journal = journals[order] = play(ordered, stall)
+            if order.before is None or orders.was_held(journal):
+                break
+        tried = Tried(order, journal, judge_order(ordered, journal).outcome, len(known))
+        if not tried.came_about and order == group.order and tried.outcome != "assertion_failed":
+            # It was named for another build. If this one needs it too, it is found again.
+            known.remove(order)
+            del journals[order]
+            group = replace(group, order=None)
+            continue
+        if all(each in journals for each in serial):
+            first = [journals[each] for each in serial]
+            stall = LEAST_STALL_SECONDS + STALL_PER_SERIAL_SECOND * max(_seconds(each, group) for each in first)
+            # A request that meets the other's changes may go another way, and use tables that it did not use alone.
+            known = list(dict.fromkeys([*known, *orders.holding_orders(group, first, list(journals.values()))]))
+        yield tried._replace(of=len(known))
+        if len(journals) >= limit("orders"):
+            return
+
+
+def decided(group: Step, tried: list[Tried]) -> Journal:
+    others = [each for each in tried if each.outcome != "passed"]
+    overlapping = [each for each in tried if orders.overlapped(each.journal)]
+    if tried[-1].outcome not in ("passed", "measurement_failed"):
+        chosen = tried[-1]
+    else:
+        chosen = (others or overlapping or tried)[0]
+    done, of = sum(each.came_about for each in tried), tried[-1].of
+    event = OrdersTried(step=group.id, order=chosen.order, done=done, of=of, seq=len(chosen.journal.events), cause=0)
+    event.at_ms = chosen.journal.events[-1].at_ms
+    if not others:
+        event.doubt = _doubt(tried, done, of, overlapped=bool(overlapping))
+    return replace(chosen.journal, events=[*chosen.journal.events, event])
+
+
+def _doubt(tried: list[Tried], done: int, of: int, *, overlapped: bool) -> str | None:
+    if len(tried) < of:
+        return f"only {len(tried)} of {of} orders were tried ({setting('orders')})"
+    if done < of:
+        return f"in {of - done} of {of} orders the statement to hold never came, so the requests differ from run to run"
+    if not any(each.journal.of(StatementRan) for each in tried):
+        return "no statement came through the tap, so there was nothing to interleave"
+    if all(each.order.before is None for each in tried):
+        return "neither request writes a table that the other uses, so there was nothing to interleave"
+    if not overlapped:
+        return (
+            "in no order did the second request reach the database while the first was held. "
+            "Give the server more threads or connections"
+        )
+    return None
+
+
+def _seconds(journal: Journal, group: Step) -> float:
+    times = [
+        each.at_ms for each in journal.events if isinstance(each, StepStarted | StepFinished) and each.step == group.id
+    ]
+    return (times[-1] - times[0]) / 1000 if times else 0

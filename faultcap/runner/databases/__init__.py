@@ -1,0 +1,1 @@
+"""A target's databases: their servers, and what Faultcap reads from them past the tap."""

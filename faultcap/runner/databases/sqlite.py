@@ -1,0 +1,101 @@
+"""SQLite: a file in the workspace, with no server and no tap."""
+
+import json
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from faultcap.limits import limit
+from faultcap.runner.databases.engine import Engine, Table
+from faultcap.runner.databases.rows import named_rows, plain
+from faultcap.runner.errors import WorkspaceError
+
+SQLITE_READS = frozenset(
+    {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+)
+SQLITE_READING_PRAGMAS = frozenset({"table_info", "table_xinfo", "table_list", "index_list", "data_version"})
+SQLITE_STEPS_BETWEEN_CHECKS = 10_000
+SQLITE_QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/|"((?:[^"]|"")*)\"""", re.DOTALL)
+
+
+class Sqlite(Engine):
+    @property
+    def path(self) -> Path:
+        return inside(self.workspace, self.database.path or "")
+
+    def query(self, query: str, timeout: float) -> list[Any]:
+        return read_sqlite(self.path, query, timeout)
+
+    def tables(self) -> list[Table]:
+        with self._opened() as database:
+            listed = "select name from pragma_table_list where type = 'table' and name not like 'sqlite!_%' escape '!'"
+            key = "select name from pragma_table_info(?) where pk order by pk"
+            return [
+                Table(
+                    name, [column for (column,) in database.execute(key, [name])], '"' + name.replace('"', '""') + '"'
+                )
+                for (name,) in database.execute(listed).fetchall()
+            ]
+
+    def rows(self, table: Table, most: int) -> list[str]:
+        with self._opened() as database:
+            cursor = database.execute(f"select * from {table.reference} limit {most}")
+            columns = [column[0] for column in cursor.description]
+            return [json.dumps(dict(zip(columns, map(plain, row), strict=True))) for row in cursor]
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as database:
+                yield database
+        except sqlite3.Error as error:
+            raise WorkspaceError(f"SQLite says of {self.database.path}: {error}.") from None
+
+
+def inside(workspace: Path, name: str) -> Path:
+    written = workspace / name
+    if written.is_symlink() and not written.resolve().is_relative_to(workspace):
+        raise WorkspaceError(f"{name} is a link that leads out of the workspace.")
+    return written.resolve()
+
+
+def read_sqlite(path: Path, query: str, timeout: float) -> list[Any]:
+    if not path.is_file():
+        raise WorkspaceError(f"There is no database {path.name} in the workspace.")
+    deadline = time.monotonic() + timeout
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=timeout)) as database:
+            database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit("body_bytes"))
+            # Read-only mode alone would let ATTACH and VACUUM INTO write other files.
+            database.set_authorizer(_allow_reads)
+            database.set_progress_handler(lambda: time.monotonic() > deadline, SQLITE_STEPS_BETWEEN_CHECKS)
+            cursor = database.execute(SQLITE_QUOTED.sub(_as_name, query))
+            if not cursor.description:
+                raise WorkspaceError("The query is not one that gives rows.")
+            return named_rows(lambda: [column[0] for column in cursor.description], cursor)
+    except sqlite3.Error as error:
+        if time.monotonic() > deadline:
+            raise WorkspaceError(f"The query did not finish within {timeout:g} s.") from None
+        hint = " A probe may only read." if "authoriz" in str(error) else ""
+        if "no such column" in str(error) and '"' in query:
+            hint = " Double quotes make a name; text takes single ones."
+        raise WorkspaceError(f"SQLite says: {str(error).rstrip('.')}.{hint}") from None
+
+
+def _as_name(quoted: re.Match[str]) -> str:
+    """SQLite takes a misspelt "column" for text, and so finds no rows in silence. In backticks it is an error."""
+    return quoted[0] if quoted[1] is None else "`" + quoted[1].replace('""', '"').replace("`", "``") + "`"
+
+
+def _allow_reads(action: int, subject: str | None, *_: object) -> int:
+    # Opening a virtual table, such as json_each, asks about the schema table. Read-only mode refuses a real change.
+    allowed = (
+        action in SQLITE_READS
+        or (action == sqlite3.SQLITE_PRAGMA and subject in SQLITE_READING_PRAGMAS)
+        or (action == sqlite3.SQLITE_UPDATE and subject == "sqlite_master")
+    )
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY

@@ -1,0 +1,77 @@
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from faultcap.runner.errors import Deadline
+from faultcap.runner.recorder import Activity, Recorder
+from faultcap.runner.runner import Runner
+from faultcap.runner.workspace.system import open_system
+from faultcap.runner.workspace.workspace import RunContext
+from faultcap.spec.journal import FaultFired, StatementRan, StatementsMissed
+from faultcap.spec.loading import recipe_from
+from faultcap.spec.recipe import Fault, Recipe
+from faultcap.trial import run_trial
+from tests.databases.targets import sql_target
+from tests.support.engine import recipe
+
+
+@pytest.fixture(scope="session")
+def runner_for(tmp_path_factory):
+    """One runner for each engine, so that each base is made once."""
+    folder = tmp_path_factory.mktemp("databases")
+    return cache(lambda engine, build="old": Runner(sql_target(engine), build, cache=folder))
+
+
+@pytest.fixture
+def run_sql(runner_for):
+    def run(engine, steps, *assertions, **more):
+        runner = runner_for(engine)
+        return run_trial(runner, recipe_from(recipe(steps, *assertions, **more), target=runner.target))
+
+    return run
+
+
+@contextmanager
+def _tapped(runner):
+    base = runner.base_for(Recipe(format=1, steps=[]))
+    run = RunContext(Recorder(), Activity(), Deadline("run_seconds", None), None, False)
+    with open_system(runner._open()[0], run, {}, base) as system:
+        system.services.start(late=False)
+        workspace = system.workspace
+        with workspace.network.way_in(workspace.values["databases.main.port"], 30) as port:
+            yield system, run.recorder, port
+
+
+@pytest.fixture(scope="module")
+def running(runner_for):
+    with ExitStack() as stack:
+        yield cache(lambda engine: stack.enter_context(_tapped(runner_for(engine))))
+
+
+@pytest.fixture
+def tap_of(running):
+    """A database behind its tap, for a driver in this process. Each call forgets what came before."""
+
+    def arm(engine, *faults):
+        system, recorder, port = running(engine)
+        server, start = system.databases.servers["main"], len(recorder.events)
+        server.fetch("delete from entry")
+        system.taps[0].arm(msgspec.convert(faults, list[Fault]))
+
+        def seen(kind):
+            return [event for event in recorder.events[start:] if isinstance(event, kind)]
+
+        return SimpleNamespace(
+            port=port,
+            url=f"{server.scheme}://faultcap:faultcap@127.0.0.1:{port}/main",
+            ca_file=system.workspace.values["ca_file"],
+            statements=lambda table=None: [each for each in seen(StatementRan) if table in (None, *each.tables)],
+            fired=lambda: seen(FaultFired),
+            missed=lambda: seen(StatementsMissed),
+            entries=lambda: [amount for (amount,) in server.fetch("select amount from entry order by 1")],
+        )
+
+    return arm
