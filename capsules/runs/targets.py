@@ -15,7 +15,7 @@ from capsules.runs import target_files
 from capsules.runs.models import RegisteredTarget
 from faultcap.errors import Refusal
 from faultcap.spec.target import TargetFile
-from projects.actors.members import take_turn
+from projects.actors.members import lock_project
 from projects.models import Actor, Project
 
 
@@ -26,7 +26,7 @@ def register_target(target_file: TargetFile, *, actor: Actor) -> RegisteredTarge
     archive = target_files.pack(target_file, skip=[settings.FAULTCAP_HOME])
     fingerprint = vault.keyed_digest(project, "target", msgspec.json.encode(target) + archive)
     with transaction.atomic():
-        take_turn(project)
+        lock_project(project)
         latest = RegisteredTarget.objects.filter(project=project, name=target.name).order_by("version").last()
         if latest and latest.fingerprint == fingerprint and latest.content.is_live:
             return latest

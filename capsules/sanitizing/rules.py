@@ -13,7 +13,7 @@ from faultcap.privacy.report import Report
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.files import documents
 from faultcap.spec.files.documents import Problem
-from projects.actors.members import take_turn
+from projects.actors.members import lock_project
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role
 
@@ -71,7 +71,7 @@ def rule_from(given: object) -> Rule:
 @transaction.atomic
 def save_policy(policy: Policy, *, actor: Actor, based_on: int | None = None) -> Policy:
     """An analyst may add rules that hide more. Anything that could show more needs an approver."""
-    take_turn(actor.project)
+    lock_project(actor.project)
     current = policy_for(actor.project)
     actor.require(Role.ANALYST if _only_hides_more(current, policy) else Role.APPROVER)
     if based_on not in (None, current.version):
@@ -89,7 +89,7 @@ def save_policy(policy: Policy, *, actor: Actor, based_on: int | None = None) ->
 
 @transaction.atomic
 def add_rule(rule: Rule, *, actor: Actor) -> Policy:
-    take_turn(actor.project)
+    lock_project(actor.project)
     current = policy_for(actor.project)
     rules = current.rules if current.rules[-1:] == [rule] else [*current.rules, rule]
     return save_policy(replace(current, rules=rules), actor=actor)

@@ -9,7 +9,7 @@ from capsules import ledger, vault
 from faultcap.errors import Refusal
 from faultcap.spec.policy import DEFAULT_POLICY, MOST_RULES, Policy
 from investigations.comparisons.models import ComparatorPolicy, PolicyProposal
-from projects.actors.members import take_turn
+from projects.actors.members import lock_project
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role
 
@@ -35,7 +35,7 @@ def newest_number(project: Project) -> int:
 def save_policy(policy: Policy, *, actor: Actor, based_on: int | None = None) -> ComparatorPolicy:
     """`based_on` is the version that was edited, so that two approvers cannot undo each other unawares."""
     actor.require(Role.APPROVER)
-    take_turn(project := actor.project)
+    lock_project(project := actor.project)
     current, number = version_in_force(project), newest_number(project)
     if current and current.policy == policy:
         return current
@@ -55,7 +55,7 @@ def save_policy(policy: Policy, *, actor: Actor, based_on: int | None = None) ->
 def accept(proposal: PolicyProposal, *, actor: Actor, chosen: Collection[int] | None = None) -> ComparatorPolicy:
     """Add the proposed rules, or those of them that are `chosen` by number from 0, to the policy in force."""
     actor.require(Role.APPROVER)
-    take_turn(actor.project)
+    lock_project(actor.project)
     proposal = PolicyProposal.objects.get(pk=proposal.pk)
     if proposal.accepted_as:
         return proposal.accepted_as

@@ -48,7 +48,7 @@ def set_member(name: str, role: Role, *, actor: Actor) -> Actor:
 
 @transaction.atomic
 def _set_member(user: User, role: Role, actor: Actor) -> Actor:
-    take_turn(actor.project)
+    lock_project(actor.project)
     member, added = Actor.objects.active().get_or_create(
         project=actor.project,
         user=user,
@@ -81,7 +81,7 @@ def remove_member(member_id: UUID, *, actor: Actor) -> Actor:
 @transaction.atomic
 def remove(subject_id: UUID, kind: Actor.Kind, action: str, *, actor: Actor) -> Actor:
     actor.require(Role.ADMIN)
-    take_turn(actor.project)
+    lock_project(actor.project)
     subject = actor.project.actors.filter(pk=subject_id, kind=kind).first()
     if subject is None:
         raise NotFound(kind)
@@ -103,7 +103,7 @@ def restrict_to(*members: Actor) -> AccessScope:
     return scope
 
 
-def take_turn(project: Project) -> None:
+def lock_project(project: Project) -> None:
     """Changes to a project's settings come one at a time: two admins cannot each remove the other."""
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)
 

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 
 from faultcap import seam
 from faultcap.errors import Refusal
-from projects.actors.members import remove, take_turn
+from projects.actors.members import lock_project, remove
 from projects.errors import Conflict
 from projects.models import Actor, ActorQuerySet, Role
 from projects.signals import access_changed
@@ -37,7 +37,7 @@ def create_token(
 ) -> tuple[Actor, str]:
     """Of the calls that give one `token_id`, only the first makes a token."""
     actor.require(Role.ADMIN)
-    take_turn(actor.project)
+    lock_project(actor.project)
     if token_id and Actor.objects.filter(pk=token_id).exists():
         detail = f"This form has made its token already: {str(token_id)[:8]}. If you did not copy it, revoke it."
         raise Conflict(detail, code="already_made")

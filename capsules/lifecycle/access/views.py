@@ -6,7 +6,6 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
 from capsules import vault
 from capsules.audit.holders import pages_of
@@ -16,7 +15,7 @@ from capsules.runs.models import Capsule
 from faultcap import seam
 from projects.models import Actor, Role
 from projects.pages.slots import Fragment
-from projects.pages.views import go_to, page_url, project_page, refusal_shown_on
+from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on
 
 
 class PinForm(forms.Form):
@@ -51,15 +50,14 @@ def pin(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         with refusal_shown_on(form):
             until = datetime.combine(form.cleaned_data["until"], time(), UTC)
             services.pin(capsule, form.cleaned_data["reason"], until, actor=actor)
-            return go_to(request, capsule.get_absolute_url())
+            return go_to(request, capsule)
     return render(request, "capsules/lifecycle/pin.html", {"capsule": capsule, "form": form})
 
 
-@project_page()
-@require_POST
+@project_action()
 def unpin(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     services.unpin(capsule := Capsule.objects.get_for(actor, id), actor=actor)
-    return go_to(request, capsule.get_absolute_url())
+    return go_to(request, capsule)
 
 
 @project_page(Role.APPROVER)
@@ -73,11 +71,10 @@ def withdraw(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     return go_to(request, page_url("retention", actor.project))
 
 
-@project_page(Role.ADMIN)
-@require_POST
+@project_action(Role.ADMIN)
 def lift(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     services.lift(capsule := Capsule.objects.get_for(actor, id), actor=actor)
-    return go_to(request, capsule.get_absolute_url())
+    return go_to(request, capsule)
 
 
 @project_page(Role.APPROVER)
@@ -85,6 +82,6 @@ def revoke_reference(request: HttpRequest, actor: Actor, id: UUID, target: UUID)
     capsule = Capsule.objects.get_for(actor, id)
     if request.method == "POST":
         services.revoke_reference(capsule, target, actor=actor, everywhere="everywhere" in request.POST)
-        return go_to(request, capsule.get_absolute_url())
+        return go_to(request, capsule)
     context: dict[str, Any] = {"capsule": capsule, "reference": services.reference_of(capsule, target)}
     return render(request, "capsules/lifecycle/revoke_reference.html", context)

@@ -37,12 +37,12 @@ class ConfirmForm(forms.Form):
 def erasures(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     if request.POST.keys() & {"capsule", "project"}:
         asked = services.describe(actor=actor, capsule=request.POST.get("capsule"), project="project" in request.POST)
-        return go_to(request, services.preview(asked).get_absolute_url())
+        return go_to(request, services.preview(asked))
     form = SubjectForm(request.POST or None)
     if form.is_valid():
         with refusal_shown_on(form, "subjects"):
             asked = services.describe(actor=actor, subjects=form.cleaned_data["subjects"].splitlines())
-            return go_to(request, services.preview(asked).get_absolute_url())
+            return go_to(request, services.preview(asked))
     rows = Erasure.objects.visible_to(actor).filter(dry_run=False).select_related("job", "actor")
     return render(request, "capsules/lifecycle/erasures.html", {"form": form, "page": paginate(request, rows)})
 
@@ -57,7 +57,7 @@ def erasure(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     form.fields["typed"].label = f"To confirm, type {services.what_to_type(shown)}"
     if form.is_valid():
         with refusal_shown_on(form, "typed"):
-            return go_to(request, _confirmed(request, shown, form.cleaned_data["typed"], actor).get_absolute_url())
+            return go_to(request, _confirmed(request, shown, form.cleaned_data["typed"], actor))
     preview: dict[str, Any] = shown.preview or {}
     cases = [UUID(case) for case in preview.get("regression_cases", ())]
     context = {
@@ -98,10 +98,10 @@ def receipt(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 @admins_page
 @require_POST
 def retry(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    return go_to(request, services.retry(Erasure.objects.get_for(actor, id), actor=actor).get_absolute_url())
+    return go_to(request, services.retry(Erasure.objects.get_for(actor, id), actor=actor))
 
 
 @admins_page
 @require_POST
 def lift(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    return go_to(request, services.lift(Erasure.objects.get_for(actor, id), actor=actor).get_absolute_url())
+    return go_to(request, services.lift(Erasure.objects.get_for(actor, id), actor=actor))

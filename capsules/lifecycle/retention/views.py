@@ -5,7 +5,6 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
 from capsules import vault
 from capsules.audit.holders import pages_of
@@ -16,7 +15,7 @@ from capsules.runs.models import Capsule
 from capsules.vault.kinds import labelled
 from capsules.vault.models import State
 from projects.models import Actor, Role
-from projects.pages.views import go_to, page_url, project_page, refusal_shown_on
+from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on
 
 LISTED = 50
 
@@ -84,8 +83,7 @@ def change(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     return render(request, "capsules/lifecycle/retention_form.html", context)
 
 
-@project_page(Role.ADMIN, write_role=Role.ADMIN)
-@require_POST
+@project_action(Role.ADMIN, write_role=Role.ADMIN)
 def apply_now(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     expiring.start(actor=actor)
     return go_to(request, page_url("retention", actor.project))
