@@ -42,7 +42,7 @@ def test_a_store_opens_whole_and_verifies(sample, no_store, command):
     assert LedgerEntry.objects.filter(action="investigation.admitted").exists()
     assert [action for action in shown if action.startswith("investigation.")] == []
     turned_away = api.post("anomalies", {"title": "Again", "source": "support", "payload": {"email": ERASED}})
-    assert turned_away.status_code != 201
+    assert (turned_away.status_code, turned_away.json()["error"]) == (409, "subject_suppressed")
     assert api.post("anomalies", {"title": "New", "source": "support"}).status_code == 201
     assert command("verify").code == 0
 
