@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from django.db import transaction
 
 from faultcap import seam
-from projects.actors.members import remove, take_turn
+from projects.actors.members import lock_project, remove
 from projects.actors.tokens import digest
 from projects.models import Actor, ActorQuerySet, Project, Role
 from projects.signals import access_changed
@@ -27,7 +27,7 @@ def address_of(key: Actor, origin: str) -> str:
 def replace_key(*, actor: Actor) -> Actor:
     """The old key stops working at once, and no restore brings it back."""
     actor.require(Role.ADMIN)
-    take_turn(actor.project)
+    lock_project(actor.project)
     remove(current_key(actor.project).id, Actor.Kind.DSN, "dsn.replaced", actor=actor)
     return current_key(actor.project)
 
