@@ -329,7 +329,10 @@ def test_a_snapshot_never_overwrites_and_says_when_it_is_incomplete(project, com
     assert command("snapshot", "--out", tmp_path / "one", "--json").json["error"] == "file_exists"
 
 
-def test_old_keys_hold_a_bystander_back_until_newer_ones_come(project, store, command, tmp_path, settings, monkeypatch):
+@pytest.mark.parametrize("has_log", [True, False])
+def test_old_keys_hold_a_bystander_back_until_newer_ones_come(
+    project, store, command, tmp_path, settings, monkeypatch, has_log
+):
     vault.seal(project, "note", "first")
     keybackups.back_up(tmp_path / "old")
     hers, his = (vault.seal(project, "note", name) for name in (ANN, "bob"))
@@ -337,13 +340,14 @@ def test_old_keys_hold_a_bystander_back_until_newer_ones_come(project, store, co
     erase(project, ANN)
     keybackups.back_up(tmp_path / "new")
     (settings.FAULTCAP_ROOT_KEY,) = rootkey.texts()
-    shutil.copytree(store / "blobs", tmp_path / "elsewhere" / "blobs")
+    if has_log:
+        shutil.copytree(store / "blobs", tmp_path / "elsewhere" / "blobs")
     use_home(tmp_path / "elsewhere", settings, monkeypatch)
 
-    assert command("restore", taken, "--keys", tmp_path / "old", "--json").json["held_back"] == 1
+    assert command("restore", taken, "--keys", tmp_path / "old", "--json").json["held_back"] == has_log
     next_start()
     verified = command("verify")
-    assert (verified.code, "held back" in verified.out) == (1, True)
+    assert (verified.code, "held back" in verified.out) == (1, has_log)
 
     assert command("keys", "restore", tmp_path / "new").code == 0
     assert (reread(his), state_of(hers), kinds_holding(ANN)) == ("bob", "erased", set())
@@ -361,7 +365,9 @@ def test_a_blob_that_comes_back_is_unreadable_until_it_is_searched(project, tmp_
 
     with pytest.raises(HeldBack):
         reread(hers, bytes)
-    assert (vault.unseal_many(Sealed.objects.all(), bytes), verify(project).intact) == ({}, False)
+    with pytest.raises(HeldBack):
+        vault.unseal_many(Sealed.objects.all(), bytes)
+    assert not verify(project).intact
 
     next_start()
     assert (has_key(hers), reread(his, bytes)[-4:]) == (False, b"bob ")

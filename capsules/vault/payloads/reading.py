@@ -45,8 +45,10 @@ def unseal_many(sealeds: Iterable[Sealed | None], as_type: type[T]) -> dict[UUID
 @overload
 def unseal_many(sealeds: Iterable[Sealed | None], as_type: Any = Any) -> dict[UUID, Any]: ...
 def unseal_many(sealeds: Iterable[Sealed | None], as_type: Any = Any) -> dict[UUID, Any]:
-    """The values by sealed id, in one query. What is gone or held back is left out."""
-    live = {sealed.id: sealed for sealed in sealeds if sealed and sealed.is_live and not sealed.held_back_by}
+    """The values by sealed id, in one query. What is gone is left out."""
+    live = {sealed.id: sealed for sealed in sealeds if sealed and sealed.is_live}
+    # Not left out: callers would take it for gone, and go on without a rule or a case that still exists.
+    require(*live.values())
     found = keys_of(live)
     values = {}
     for sealed in live.values():

@@ -42,7 +42,7 @@ def hold_back(project: Project, erasure_id: UUID, ids: Collection[UUID]) -> None
     held = dict(rows.held_back().values_list("id", "held_back_by"))
     by_holders = defaultdict(list)
     for sealed_id in {*ids, *held}:
-        holders = set(held.get(sealed_id, ()))
+        holders = set(held.get(sealed_id) or ())
         if (erasure in holders) != (sealed_id in ids):
             by_holders[frozenset(holders ^ {erasure})].append(sealed_id)
     for changed, group in by_holders.items():
