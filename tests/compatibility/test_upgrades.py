@@ -19,6 +19,7 @@ from tests.lifecycle.support import erase, kinds_holding, snapshot
 from tests.support.store import use_home
 from tests.support.story import ERASED
 
+pytestmark = pytest.mark.both_databases
 HERE = Path(__file__).parent
 MIGRATION = """
 from django.db import migrations, models

@@ -387,3 +387,22 @@ def test_an_erasure_on_an_older_snapshot_searches_the_later_one_at_once(project,
     assert [has_key(each) for each in (raw, hers, derived, his)] == [False, False, False, True]
     restore(later)
     assert len(reread(his, bytes)) == 100_000
+
+
+def test_old_keys_cost_a_bystander_in_the_same_anomaly_nothing(project, api, command, tmp_path):
+    client = api("admin")
+    keybackups.back_up(tmp_path / "old")
+    for name in (ANN, "bob@example.test"):
+        report = {"title": "Lost parcel", "source": "support", "payload": {"email": name}}
+        anomaly = client.post("anomalies", report).json()["id"]
+    taken = snapshot(tmp_path)
+    erase(project, ANN)
+    keybackups.back_up(tmp_path / "new")
+    DataKey.objects.all().delete()
+
+    assert command("restore", taken, "--keys", tmp_path / "old", "--yes", "--json").json["held_back"] > 0
+    assert command("keys", "restore", tmp_path / "new").code == 0
+
+    shown = client.get(f"anomalies/{anomaly}").json()
+    assert (shown["title"], len(client.get(f"anomalies/{anomaly}/occurrences").json()["results"])) == ("Lost parcel", 1)
+    assert_intact(project)
