@@ -60,6 +60,7 @@ def each_order(play: Play, recipe: Recipe) -> Iterator[Tried]:
     assert group
     journals: dict[Order, Journal] = {}
     serial, stall = orders.serial_orders(group), float(STALL_PER_SERIAL_SECOND)
+    covered: set[Order] = set()
     known = list(dict.fromkeys([*filter(None, [group.order]), *serial]))
     while order := next((each for each in known if each not in journals), None):
         ordered = with_order(recipe, order)
@@ -78,7 +79,9 @@ def each_order(play: Play, recipe: Recipe) -> Iterator[Tried]:
             first = [journals[each] for each in serial]
             stall = LEAST_STALL_SECONDS + STALL_PER_SERIAL_SECOND * max(_seconds(each, group) for each in first)
             # A request that meets the other's changes may go another way, and use tables that it did not use alone.
-            known = list(dict.fromkeys([*known, *orders.holding_orders(group, first, list(journals.values()))]))
+            found = dict.fromkeys([*known, *orders.holding_orders(group, first, list(journals.values()))])
+            covered.update(orders.same_as(order, journal, journals[Order(first=order.first)]))
+            known = [each for each in found if each in journals or each not in covered]
         yield tried._replace(of=len(known))
         if len(journals) >= limit("orders"):
             return

@@ -105,6 +105,24 @@ def _roles(statement: StatementRan) -> Iterator[tuple[Role, Sequence[str]]]:
         yield "commit", statement.tables if statement.kind == "commit" else statement.written
 
 
+def same_as(order: Order, journal: Journal, alone: Journal) -> Iterator[Order]:
+    """The later holds that are this order over again. `alone` is the run in which its first request ran first.
+
+    A read outside a transaction that gave the same rows after the other request as before it could as well have come
+    before it.
+    """
+    if [turn.state for turn in journal.of(Turn)] != ["held", "ended"]:
+        return
+    here, there = ([each for each in run.of(StatementRan) if each.step == order.first] for run in (journal, alone))
+    place = {statement.seq: before for statement, before in places(alone, order.first)}
+    start = next((index for index, each in enumerate(there) if place.get(each.seq) == order.before), len(there))
+    for ours, theirs, following in zip(here[start:], there[start:], there[start + 1 :], strict=False):
+        if not ours.answer or ours.error or (ours.sql, ours.answer) != (theirs.sql, theirs.answer):
+            return
+        if following.seq in place:
+            yield Order(first=order.first, before=place[following.seq])
+
+
 def was_held(journal: Journal) -> bool:
     return any(turn.state == "held" for turn in journal.of(Turn))
 

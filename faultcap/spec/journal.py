@@ -267,6 +267,8 @@ class StatementRan(Event, kw_only=True, tag="statement.ran"):
     values: Data[dict[str, Any]] = {}
     """By column, with a list where a column has several."""
     rows: Plain[int | None] = None
+    answer: Plain[str | None] = None
+    """Of a read in an order, outside a transaction: a digest of its rows, under a key that is never stored."""
     error: Plain[str | None] = None
     """An SQLSTATE."""
     message: Prose[str] = ""

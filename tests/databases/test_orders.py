@@ -98,3 +98,13 @@ def test_a_write_that_a_view_hides_is_still_held_for(run_sql):
     through = [READ(1), "update wallet set balance = {0} + 1 where id = 1"]
 
     assert run_sql("postgres", steps + pair(through, through), holds("state.accounts[0].balance", 12)).result.order
+
+
+def test_a_read_that_the_other_request_does_not_change_is_no_further_order(run_sql):
+    def tried(row):
+        result = run_sql(
+            "postgres", pair([READ(row)] * 3, [MOVE[0]]), holds("steps.a.json[0] == steps.a.json[2]")
+        ).result
+        return result.outcome, result.coverage.orders.of
+
+    assert (tried(2), tried(1)) == (("passed", 4), ("assertion_failed", 6))

@@ -1,5 +1,7 @@
 """Plays one order of two requests: one runs at a time, and the first may be held before one of its statements."""
 
+import hashlib
+import os
 import threading
 import time
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ from faultcap.runner.tap.tap import Tap
 from faultcap.spec.journal import Turn
 from faultcap.spec.recipe import Before, Order
 
+DIGEST_KEY = os.urandom(16)
 POLL_SECONDS = 0.005
 LAST_STATEMENTS_SECONDS = 0.02
 """A request may have more statements on their way as it is held, or send some just after it has answered."""
@@ -130,6 +133,8 @@ class Interleaving:
                     self._holding |= self._matched == at.occurrence
                 self._await_turn(lane, held=self._holding)
                 lane.unanswered[sent] = tap
+            if sent.alone and sent.statement.shape.kind == "read" and not sent.statement.shape.indirect:
+                sent.digest = hashlib.blake2b(key=DIGEST_KEY, digest_size=8)
 
     def after(self, tap: Tap, sent: Sent) -> None:
         if lane := self._lane_of(sent):

@@ -48,6 +48,8 @@ class Sent:
     origin: Origin
     hits: dict[FaultKind, Hit] = field(default_factory=dict)
     event: StatementRan | None = None
+    digest: Any = None
+    """If a watcher sets a hash here, it is fed the rows of the answer."""
 
     @property
     def tables(self) -> list[str]:
@@ -173,6 +175,10 @@ class Connection(ABC):
     def answered(self, sent: Sent, rows: int | None = None, error: str | None = None, message: str = "") -> None:
         self.tap.answered(sent, rows, error, message)
         self.pending.remove(sent)
+
+    def row(self, data: bytes | bytearray, start: int = 0, end: int | None = None) -> None:
+        if self.pending and (digest := self.pending[0].digest):
+            digest.update(data[start:end])
 
     def discard(self, never_run: Sequence[Sent]) -> None:
         for sent in never_run:

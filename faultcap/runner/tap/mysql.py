@@ -255,6 +255,7 @@ class MysqlConnection(Connection):
                     packet = yield
                 while not _ends_rows(packet):
                     rows += 1
+                    self.row(packet)
                     packet = yield
             if packet[0] == ERROR:
                 if statements:

@@ -148,6 +148,7 @@ class PostgresConnection(Connection):
         kind = data[start]
         if kind == DATA_ROW:
             self._rows += 1
+            self.row(data, start, end)
             return True
         body, awaited = bytes(data[start + 5 : end]), self._awaited
         if kind == KEY:

@@ -170,6 +170,7 @@ class Tap:
             commits=sent.has_role("commit", None),
             values={_as_json(name): found[0] if len(found) == 1 else found for name, found in by_column.items()},
             rows=rows,
+            answer=sent.digest and sent.digest.hexdigest(),
             error=error,
             message=message,
         )
