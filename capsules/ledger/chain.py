@@ -17,6 +17,8 @@ from faultcap import seam
 from projects.models import Actor, Project, ScopedRow
 
 PLAIN = re.compile(r"[\w.:+/-]{0,80}")
+PROJECT_WIDE = {"investigation.handed_over"}
+"""Decided by someone outside the object's scope, so the whole project may see who."""
 
 
 def record(
@@ -25,18 +27,16 @@ def record(
     action: str,
     object_id: UUID | str | int = "",
     sealed: Sealed | None = None,
-    *,
-    project_wide: bool = False,
     **facts: Any,
 ) -> LedgerEntry:
     """Record a decision in the transaction that makes it. With no actor, it is Faultcap's own.
 
-    Only those who may see the object see the entry, unless it is `project_wide`.
+    Only those who may see the object see the entry, unless its action is in `PROJECT_WIDE`.
     """
     entry = LedgerEntry(project=project, action=action, object_id=_plain(str(object_id)))
     entry.actor = actor or project.operator()
     entry.facts = _plain(msgspec.to_builtins(facts, enc_hook=str))
-    if isinstance(object_id, UUID) and not project_wide:
+    if isinstance(object_id, UUID) and action not in PROJECT_WIDE:
         entry.scope_id = _scope_of(object_id)
     if sealed:
         entry.sealed_id, entry.sealed_digest = sealed.id, sealed.digest

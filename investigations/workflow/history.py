@@ -1,7 +1,6 @@
 """Notes and actions, in one dated list."""
 
 from collections.abc import Sequence
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -48,9 +47,7 @@ def record(
     content = vault.seal(investigation.project, "note", text, part_of=investigation.content) if text else None
     facts = {"link": link, "figure": figure, "subject": subject, "content": content}
     entry = add_part(Entry, investigation, actor=actor, action=action, **facts)
-    about: dict[str, Any] = {"subject": subject.id} if subject else {"number": figure} if figure else {}
-    # Someone outside the investigation decided that, and the project must be able to see who.
-    about["project_wide"] = action == "handed_over"
+    about = {"subject": subject.id} if subject else {"number": figure} if figure else {}
     ledger.record(investigation.project, actor, f"investigation.{action}", investigation.id, content, **about)
     return entry
 

@@ -3,11 +3,11 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.contrib.auth.signals import user_logged_in
-from django.db.models.signals import m2m_changed
+from django.db.models.signals import m2m_changed, post_save
 from django.dispatch import receiver
 
 from projects.access.signing_in import end_links
-from projects.actors.dsn import exposed_tokens
+from projects.actors.dsn import current_key, exposed_tokens
 from projects.models import AccessScope, Actor, Project, Role
 from projects.pages import navigation
 from projects.pages.slots import Fragment, fills
@@ -22,6 +22,13 @@ navigation.add_link("Tokens", "tokens", "Settings", order=90, role=Role.ADMIN)
 def tokens_to_replace(actor: Actor, project: Project) -> Fragment | None:
     exposed = actor.has(Role.ADMIN) and exposed_tokens(actor)
     return Fragment("projects/access/exposed.html", {"exposed": exposed}) if exposed else None
+
+
+@receiver(post_save, sender=Project)
+def make_dsn(instance: Project, created: bool, raw: bool, **_: Any) -> None:
+    """From the start, so that every snapshot of the project has it."""
+    if created and not raw:
+        current_key(instance)
 
 
 @receiver(user_logged_in)

@@ -12,7 +12,7 @@ from projects.signals import access_changed
 
 
 def current_key(project: Project) -> Actor:
-    """Made when it is first asked for. Its key is its id, which is no secret, so it can be shown again."""
+    """Made if the project has none. Its key is its id, which is no secret, so it can be shown again."""
     key_id = seam.new_id()
     new = {"id": key_id, "name": "DSN", "role": Role.REPORTER, "token_digest": digest(key_id.hex)}
     return project.actors.get_or_create(kind=Actor.Kind.DSN, removed_at=None, defaults=new)[0]

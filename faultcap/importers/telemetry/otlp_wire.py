@@ -43,7 +43,8 @@ def _check_protobuf(source: Source) -> None:
     values, spans = limit("values"), limit("entries")
     if len(data) <= min(values, 2 * spans):
         return
-    end, messages, outer = len(data), _messages_in(service.ExportTraceServiceRequest.DESCRIPTOR), []
+    end, messages = len(data), _messages_in(service.ExportTraceServiceRequest.DESCRIPTOR)
+    outer: list[tuple[int, dict[int, Descriptor]]] = []
     with suppress(IndexError):
         while values >= 0 and spans >= 0:
             while at >= end:
