@@ -94,7 +94,7 @@ class Flow:
 
     def _wanted_by(self, step: Step) -> set[Input]:
         principal = self.recipe.principals.get(self.principal_of(step) or "")
-        names = captures_in([step.request, step.listen, principal]) - {step.while_captured}
+        names = captures_in([step.request, step.listen, step.arguments, principal]) - {step.while_captured}
         wanted: set[Input] = {("capture", name) for name in names}
         wanted.update(each for check in checks_of(step) for each in inputs_of_check(check))
         if step.retry_of:

@@ -117,6 +117,7 @@ class Step(Spec, frozen=True, kw_only=True):
     """The order to try first."""
     listen: Listen | None = None
     seed: Plain[str | None] = None
+    arguments: Data[dict[Name, Scalar]] = msgspec.field(default_factory=dict, name="with")
     tool: Plain[str | None] = None
     until: Until | None = None
     while_captured: Plain[str | None] = None

@@ -88,7 +88,8 @@ class Checks:
 
     def _fetch(self, probe: Probe) -> list[Any]:
         context = self.context
-        if probe.principal and probe.principal not in (*context.recipe.principals, *context.session.cookies):
+        known = (*context.recipe.principals, *context.session.cookies, *context.session.headers)
+        if probe.principal and probe.principal not in known:
             raise WorkspaceError(f"it reads as {probe.principal}, and the recipe has no such principal")
         written = compose(Request(path=probe.http or "/"), context.system.target_values)
         message = as_principal(written, probe.principal, context)

@@ -11,7 +11,7 @@ from msgspec import UNSET
 
 from faultcap.runner.scenario.context import Context
 from faultcap.spec.common import Headers
-from faultcap.spec.placeholders import Unbound, expand, expand_json, whole_name
+from faultcap.spec.placeholders import Unbound, escape, expand, expand_json, whole_name
 from faultcap.spec.recipe import Fields, Part, Request
 from faultcap.spec.rules.checks import CONTROL
 
@@ -57,6 +57,8 @@ def compose(request: Request, values: Values) -> Message:
 def as_principal(message: Message, name: str | None, context: Context, *, signing_in: bool = False) -> Message:
     """Adds the principal's credentials as they are now. While `signing_in`, those not yet made are left out."""
     headers = _DEFAULT_HEADERS | ({"content-type": [message.content_type]} if message.content_type else {})
+    seeded = context.session.headers.get(name or "", {})
+    headers |= _headers({escape(header): escape(value) for header, value in seeded.items()}, {})
     if principal := context.recipe.principals.get(name or ""):
         written: dict[str, Any] = {"authorization": principal.basic} if principal.basic else {}
         written |= {header.lower(): value for header, value in principal.headers.items()}
@@ -71,7 +73,7 @@ def as_principal(message: Message, name: str | None, context: Context, *, signin
     if cookie := context.jar(name).header(message.path, headers.pop("cookie", ())):
         headers["cookie"] = [cookie]
     for header, values in headers.items():
-        if any(CONTROL.search(value) for value in values):
+        if any(CONTROL.search(text) for text in (header, *values)):
             raise Unsendable(f"its {header} header would hold a line break or another control character")
     return message._replace(headers=headers)
 

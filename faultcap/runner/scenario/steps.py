@@ -15,8 +15,9 @@ from faultcap.runner.scenario.together import carry_together
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import StepFinished, StepStarted, ToolReported
 from faultcap.spec.observations import Row, answer_row
-from faultcap.spec.placeholders import Unbound, as_text, names_in
+from faultcap.spec.placeholders import Unbound, as_text, expand_json, names_in
 from faultcap.spec.recipe import Order, Step, Until, flatten
+from faultcap.spec.rules.seeds import check_arguments
 
 Shape = Literal["single", "pages", "polled"]
 
@@ -80,7 +81,7 @@ class Player:
 
     def _prepare(self, step: Step, started: int, *, first: bool = True) -> Delivery:
         if step.request:
-            own: dict[str, Any] = {"principal": step.principal} if self.seed else {}
+            own = _seed_values(self.seed) if self.seed else {}
             written = compose(step.request, self.context.values.new_child(own))
         elif step.retry_of in self._written:
             written = self._written[step.retry_of]
@@ -197,6 +198,11 @@ class Player:
         seed = self.context.target.seeds.get(name)
         if seed is None:
             raise WorkspaceError(f"the target has no seed {name!r}")
+        arguments = expand_json(step.arguments, self.context.values)
+        # A captured value is only known now, so the recipe's own check has not seen it.
+        for problem in check_arguments(name, seed, arguments, ()):
+            raise Unsendable(problem.message.removesuffix("."))
+        step = replace(step, arguments=arguments)
         if seed.steps:
             own = [
                 replace(
@@ -209,10 +215,16 @@ class Player:
             ]
             Player(self.context, self.checks, self.sender, strict=True, seed=step).play(own, started)
             return
-        made = self.context.system.run_seed(name, step.principal)
+        made = self.context.system.run_seed(name, _seed_values(step))
+        headers = self.context.session.headers.setdefault(step.principal or "", {})
+        headers |= {header.lower(): as_text(value) for header, value in made.get("headers", {}).items()}
         for cookie, value in made.get("cookies", {}).items():
             self.context.jar(step.principal).put(cookie, as_text(value))
         self.context.capture(made.get("captures", {}), started)
+
+
+def _seed_values(step: Step) -> dict[str, Any]:
+    return {"principal": step.principal or "", **{f"args.{name}": value for name, value in step.arguments.items()}}
 
 
 def _response(delivery: Delivery) -> Row:

@@ -29,6 +29,8 @@ class Session(msgspec.Struct):
     captured: dict[str, Any] = {}
     cookies: dict[str, list[dict[str, Any]]] = {}
     """By principal, with "" for steps that name none."""
+    headers: dict[str, dict[str, str]] = {}
+    """Those that a seed printed, by principal as well."""
 
 
 class Base(msgspec.Struct, frozen=True, kw_only=True):

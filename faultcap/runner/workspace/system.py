@@ -53,11 +53,11 @@ class System:
             return read_postgres(expand(probe.postgres, workspace.values), query, timeout, workspace.network)
         return read_sqlite(inside(workspace.path, workspace.relative(probe.sqlite or "")), query, timeout)
 
-    def run_seed(self, name: str, principal: str | None) -> dict[str, Any]:
+    def run_seed(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         seed = self._target.seeds[name]
-        process = self.workspace.spawn(seed.command or [], keep_stdout=True, values={"principal": principal or ""})
+        process = self.workspace.spawn(seed.command or [], keep_stdout=True, values=values)
         output = process.result(seconds(seed.timeout), self.check_alive)
-        return _printed_json(output, dict[str, dict[str, Any]], '{"captures": {…}, "cookies": {…}}')
+        return _printed_json(output, dict[str, dict[str, Any]], '{"captures": {…}, "cookies": {…}, "headers": {…}}')
 
     def run_tool(self, name: str) -> list[ToolCase]:
         from faultcap.runner.workspace.tools import run_tool  # The report readers are slow to import.

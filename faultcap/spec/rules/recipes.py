@@ -33,6 +33,7 @@ from faultcap.spec.rules.checks import (
     check_path,
 )
 from faultcap.spec.rules.faults import check_faults
+from faultcap.spec.rules.seeds import check_arguments
 from faultcap.spec.target import Target
 
 
@@ -107,12 +108,17 @@ class StepRules:
         if not actions and not step.until:
             yield Problem(at, "a step needs one of: request, retry_of, together, listen, until, seed, tool.")
         if step.seed:
+            yield from self.placeholders(step.arguments, (*at, "with"))
             self.any_capture = True
             self.principals.update([step.principal] if step.principal else [])
+        elif step.arguments:
+            yield Problem((*at, "with"), "`with` gives a seed its arguments. Move it to a step that runs one.")
         yield from check_known(step.principal, self.principals, "principal", (*at, "as"))
         yield from check_known(step.retry_of, self.requests, "earlier request", (*at, "retry_of"))
         if self.target:
             yield from check_known(step.seed, self.target.seeds, "seed", (*at, "seed"))
+            if step.seed and step.seed in self.target.seeds:
+                yield from check_arguments(step.seed, self.target.seeds[step.seed], step.arguments, at)
             yield from check_known(step.tool, self.target.tools, "tool", (*at, "tool"))
         yield from self._answer_keys(step, at)
         if step.request:

@@ -23,6 +23,7 @@ from faultcap.spec.rules.checks import (
     check_path,
 )
 from faultcap.spec.rules.recipes import StepRules
+from faultcap.spec.rules.seeds import arguments_in, check_seed_command
 from faultcap.spec.target import Dependency, Probe, Respond, Target
 
 _AT_INSTALL = ("python", "target_dir", "build_dir")
@@ -68,7 +69,8 @@ def check_target(target: Target) -> Problems:
                 yield Problem(
                     ("seeds", name, "steps", index), "a seed's steps only send requests or wait, with no `as`."
                 )
-        rules = StepRules(target, principals=())
+        yield from check_seed_command(seed, ("seeds", name, "command"))
+        rules = StepRules(target, principals=(), captured=[f"args.{each}" for each in arguments_in(seed)])
         rules.any_capture = True
         yield from rules.steps(seed.steps, ("seeds", name, "steps"))
 
@@ -96,7 +98,7 @@ def _placeholders(target: Target) -> Problems:
             continue
         if at[0] == "install":
             known = at_install
-        elif re.fullmatch(r"fresh\.[\w-]+", name):
+        elif re.fullmatch(r"fresh\.[\w-]+", name) or (at[0] == "seeds" and re.fullmatch(r"args\.[\w-]+", name)):
             continue
         else:
             known = anywhere | {"dependencies": {"occurrence"}, "seeds": {"principal"}}.get(str(at[0]), set())
