@@ -2,13 +2,14 @@
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from msgspec.structs import replace
 
 from capsules import ledger, vault
 from capsules.sanitizing.models import PrivacyRules
 from capsules.vault.models import Sealed
-from faultcap.privacy.fields import snake
-from faultcap.privacy.policy import Policy, Rule, check_policy, rule_problems
+from faultcap.privacy.fields import Class, class_by_name, classifier_for, snake
+from faultcap.privacy.policy import STRENGTH, Policy, Rule, check_policy, last_name_in, rule_problems
 from faultcap.privacy.report import Report
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.files import documents
@@ -16,6 +17,9 @@ from faultcap.spec.files.documents import Problem
 from projects.actors.members import lock_project
 from projects.errors import Conflict
 from projects.models import Actor, Project, Role
+
+policy_saved = Signal()
+"""Sent inside the transaction that saves a new version, with `actor`."""
 
 
 def versions_of(project: Project) -> QuerySet[PrivacyRules]:
@@ -84,6 +88,7 @@ def save_policy(policy: Policy, *, actor: Actor, based_on: int | None = None) ->
     content = vault.seal(actor.project, "privacy_policy", policy)
     row = PrivacyRules.objects.create(project=actor.project, number=policy.version, content=content, changed_by=actor)
     ledger.record(actor.project, actor, "privacy_policy.saved", row.id, content, version=policy.version)
+    policy_saved.send(PrivacyRules, actor=actor)
     return policy
 
 
@@ -98,6 +103,7 @@ def add_rule(rule: Rule, *, actor: Actor) -> Policy:
 def preview(policy: Policy, sample: object) -> tuple[object, Report]:
     """Under a throwaway key, so that a preview cannot be used to test guesses against stored pseudonyms."""
     sanitizer = Sanitizer.throwaway(policy)
+    sanitizer.hides_usernames = True
     return sanitizer.json(sample), sanitizer.report
 
 
@@ -106,4 +112,20 @@ def _only_hides_more(current: Policy, new: Policy) -> bool:
     has_identifiers = all(
         set(fields) <= set(new.identifiers.get(kind, ())) for kind, fields in current.identifiers.items()
     )
-    return kept == current.rules and has_identifiers and all(rule.treat != "plain" for rule in added)
+    return (
+        kept == current.rules
+        and has_identifiers
+        and not any(_weakens(rule, [*kept, *added[:place]]) for place, rule in enumerate(added))
+    )
+
+
+def _weakens(rule: Rule, earlier: list[Rule]) -> bool:
+    """Whether it names something that was hidden better. The sanitizer lets no rule weaken what it does not name."""
+    selected = replace(rule, treat="plain")
+    before: list[Class | None] = [
+        Class(each.treat, "") for each in earlier if replace(each, treat="plain") == selected
+    ][-1:]
+    if name := rule.field or last_name_in(rule.path or ""):
+        classifier, (parent, _, last) = classifier_for(Policy(rules=earlier)), name.rpartition(".")
+        before += [classifier.of(parent, last), classifier.of("", last), classifier.of("", name), class_by_name(name)]
+    return rule.treat == "plain" or any(found and STRENGTH[found.treatment] > STRENGTH[rule.treat] for found in before)

@@ -22,7 +22,7 @@ from faultcap.drafting.words import (
 from faultcap.limits import limit
 from faultcap.privacy import markers
 from faultcap.privacy.messages import json_in, media_type
-from faultcap.privacy.patterns import ATTRIBUTE
+from faultcap.privacy.reading.structures import ATTRIBUTE
 from faultcap.spec.recipe import Capture
 
 SILENT_HEADERS = re.compile(

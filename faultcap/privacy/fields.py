@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from faultcap.privacy.policy import Policy, Treatment
+from faultcap.privacy.policy import STRENGTH, Policy, Treatment
 
 
 class Class(NamedTuple):
@@ -25,10 +25,14 @@ NAME = Class("personal", "name")
 SOMEONE = Class("personal", "someone")
 """A name only if the value looks like a full one: `author` holds an id or a login as often."""
 ADDRESS = Class("personal", "address")
+USERNAME = Class("personal", "username")
+NUMBER = Class("personal", "number")
 IP = Class("personal", "ip")
 CARD = Class("personal", "card")
 WEBHOOK = Class("destination", "webhook")
 PUSH_TOKEN = Class("destination", "push token")
+VERSION = Class("plain", "version")
+"""Kept if it looks like one, although `1.4.2.0` is an IP address too."""
 IDENTIFIER = "identifier:"
 RULE = "rule"
 
@@ -65,7 +69,7 @@ BY_ENDING: list[tuple[str, Class | None]] = [
         ADDRESS,
     ),
     ("(card|cc)_?(number|num|no)|credit_card|pan", CARD),
-    ("iban|ssn|(passport|account|social_security)_number|(tax|national)_id", Class("personal", "number")),
+    ("iban|ssn|(passport|account|social_security)_number|(tax|national)_id", NUMBER),
     ("dob|birth_?(day|date)|date_of_birth", Class("personal", "birth date")),
 ]
 BY_PARENT: list[tuple[str, str, Class]] = [
@@ -84,6 +88,8 @@ BY_PARENT: list[tuple[str, str, Class]] = [
 ENDINGS = [(re.compile(f"(?:^|_)(?:{ending})$"), found) for ending, found in BY_ENDING]
 PARENTS = [(re.compile(f"(?:^|_)(?:{parent})$"), re.compile(name), found) for parent, name, found in BY_PARENT]
 ROLE = re.compile(f"(?:^|_)(?:(?:{PERSON}|reporter|reviewer|creator)s?|(?:creat|updat|approv|assign|report)ed_by)$")
+A_PERSON = re.compile(f"(?:^|_)(?:{PERSON}|profile)s?(?:_(?:dto|entity|model|info))?$")
+OF_A_VERSION = re.compile(r"(?:^|_)(?:version|release|build|dist|modules)$")
 LONGEST_NAME = 80
 REMEMBERED_NAMES = 20_000
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
@@ -94,24 +100,44 @@ def snake(name: str) -> str:
     return "_".join(_NAME_WORD.findall(name)).lower()
 
 
+@lru_cache(REMEMBERED_NAMES)
+def is_a_person(type_name: str) -> bool:
+    return bool(A_PERSON.search(snake(type_name[-LONGEST_NAME:])))
+
+
+def stronger(ruled: Class, other: Class | None) -> Class:
+    """Only a `plain` rule, which takes an approver, shows more of a value that it does not name."""
+    return other if other and 0 < STRENGTH[ruled.treatment] < STRENGTH[other.treatment] else ruled
+
+
 class Classifier:
     """Shared by all who sanitize under the same rules, since the same few names come again and again."""
 
     def __init__(self, rules: tuple[tuple[str, Class], ...], identifiers: tuple[tuple[str, str], ...]) -> None:
-        self._rules = {_squeeze(field): found for field, found in rules}
+        self._rules = {_squeeze(field): (field, found) for field, found in rules}
+        self._usernames = {_squeeze(field) for field, kind in identifiers if kind == "username"}
         self._identifiers = {_squeeze(field): identifier_type for field, identifier_type in identifiers}
         self.of = lru_cache(REMEMBERED_NAMES)(self._classify)
         self.identifier_type = lru_cache(REMEMBERED_NAMES)(self._identifier_type)
 
     def _classify(self, parent: str, name: str) -> Class | None:
         parent, name = parent[-LONGEST_NAME:], name[-LONGEST_NAME:]
-        if ruled := self._rules.get(_squeeze(parent + name)) or self._rules.get(_squeeze(name)):
-            return ruled
-        if found := _built_in(snake(parent), snake(name)):
+        found = _built_in(snake(parent), snake(name))
+        for key in dict.fromkeys((_squeeze(name), _squeeze(parent + name))):
+            if key in self._rules:
+                field, ruled = self._rules[key]
+                # A rule that spells out what it weakens was seen to do so when it was saved.
+                names_it = found and found.type != RULE and found == class_by_name(field)
+                found = ruled if names_it else stronger(ruled, found)
+        if found:
             return found
+        if _squeeze(name).endswith("username") or self._usernames & {_squeeze(name), _squeeze(parent + name)}:
+            return USERNAME
+        if ROLE.search(snake(name)):
+            return SOMEONE
         if identifier_type := self._identifier_type(parent, name):
             return Class("plain", IDENTIFIER + identifier_type)
-        return SOMEONE if ROLE.search(snake(name)) else None
+        return VERSION if OF_A_VERSION.search(snake(name)) or parent == "modules" else None
 
     def _identifier_type(self, parent: str, name: str) -> str | None:
         return self._identifiers.get(_squeeze(name)) or self._identifiers.get(_squeeze(parent + name))
@@ -125,6 +151,12 @@ def classifier_for(policy: Policy) -> Classifier:
 
 
 _classifier = lru_cache(64)(Classifier)
+
+
+def class_by_name(field: str) -> Class | None:
+    """The built-in class of a rule's `name` or `parent.name`."""
+    parent, _, name = field[-2 * LONGEST_NAME :].rpartition(".")
+    return _built_in(snake(parent), snake(name)) or built_in_class(field)
 
 
 def built_in_class(name: str) -> Class | None:

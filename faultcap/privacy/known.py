@@ -5,22 +5,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from faultcap.privacy.fields import Class
-from faultcap.privacy.patterns import FORM, JSON, MARKUP, PERCENT, RAW, Escaping
+from faultcap.privacy.policy import STRENGTH
 
 FEW = 24
 """Up to this many words, looking for each is quicker than reading every word of the text."""
 
-_ESCAPES = (re.compile(r"%[0-9a-f]{2}"), re.compile(r"\\(?:u00[0-7][0-9a-f]|[nrt])"))
 _TO_SPACES = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _WORD = re.compile(r"\S+")
-_ENDS_IN_ESCAPE = re.compile(r"(?:%[0-9a-f]{2}|\\u00[0-7][0-9a-f]|\\[nrt])$")
 
 
 class Sighting(NamedTuple):
     start: int
     end: int
     found: Class
-    escaping: Escaping
     value: str
 
 
@@ -29,26 +26,23 @@ class _Spelling(NamedTuple):
     offset: int
     """Of the word that it is filed under."""
     found: Class
-    escaping: Escaping
     value: str
 
 
 class Known:
-    """Each spelling of a value is filed under one of its words, so a search costs the same however many there are."""
+    """Each value is filed under one of its words, so a search costs the same however many there are."""
 
     def __init__(self) -> None:
-        self._values: set[str] = set()
+        self._values: dict[str, Class] = {}
         self._by_word: dict[str, list[_Spelling]] = {}
 
     def add(self, value: str, found: Class) -> None:
-        if value in self._values:
+        if value in self._values and STRENGTH[self._values[value].treatment] >= STRENGTH[found.treatment]:
             return
-        self._values.add(value)
-        escapings = (RAW,) if value.isascii() and value.isalnum() else (JSON, MARKUP, FORM, PERCENT, RAW)
-        for text, escaping in {_fold(escaping.encode(value)): escaping for escaping in escapings}.items():
-            if words := list(_WORD.finditer(_words_only(text))):
-                rarest = min(words, key=lambda word: (len(self._by_word.get(word[0], ())), -len(word[0])))
-                self._by_word.setdefault(rarest[0], []).append(_Spelling(text, rarest.start(), found, escaping, value))
+        self._values[value], text = found, _fold(value)
+        if words := list(_WORD.finditer(_words_only(text))):
+            rarest = min(words, key=lambda word: (len(self._by_word.get(word[0], ())), -len(word[0])))
+            self._by_word.setdefault(rarest[0], []).append(_Spelling(text, rarest.start(), found, value))
 
     def find(self, text: str) -> Iterator[Sighting]:
         if not self._by_word:
@@ -63,7 +57,7 @@ class Known:
                     and folded.startswith(spelling.text, start)
                     and _stands_alone(folded, start, end, spelling)
                 ):
-                    yield Sighting(start, end, spelling.found, spelling.escaping, spelling.value)
+                    yield Sighting(start, end, spelling.found, spelling.value)
 
     def _places(self, folded: str) -> Iterator[tuple[str, int]]:
         if len(self._by_word) <= FEW:
@@ -88,8 +82,6 @@ def _fold(text: str) -> str:
 
 def _words_only(folded: str) -> str:
     """The text at the same length, with spaces for all but letters and digits."""
-    for escape in _ESCAPES:
-        folded = escape.sub(lambda match: " " * len(match[0]), folded)
     if folded.isascii():
         return folded.encode().translate(_TO_SPACES).decode()
     return re.sub(r"[\W_]", " ", folded)
@@ -97,9 +89,7 @@ def _words_only(folded: str) -> str:
 
 def _stands_alone(folded: str, start: int, end: int, spelling: _Spelling) -> bool:
     """`Ann` is not in `annual`. A long secret is itself wherever it stands."""
-    if spelling.found.treatment == "secret" and len(spelling.text) >= 16:
+    if spelling.found.treatment == "secret" and len(spelling.text) >= (16 if spelling.text.isalnum() else 10):
         return True
-    joined_left = folded[start - 1 : start].isalnum() and not _ENDS_IN_ESCAPE.search(folded, max(0, start - 6), start)
-    return not (joined_left and folded[start].isalnum()) and not (
-        folded[end : end + 1].isalnum() and folded[end - 1].isalnum()
-    )
+    joined_left = folded[start - 1 : start].isalnum() and folded[start].isalnum()
+    return not joined_left and not (folded[end : end + 1].isalnum() and folded[end - 1].isalnum())

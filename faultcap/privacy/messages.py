@@ -1,23 +1,24 @@
 """Sanitizes the parts of an HTTP message."""
 
-import csv
-import io
 import json
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
-from urllib.parse import unquote_plus
 
 import msgspec
 
 from faultcap.counting import check_json
-from faultcap.privacy.patterns import FORM
+from faultcap.privacy.reading import structures
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body
 
 FORM_TYPE = "application/x-www-form-urlencoded"
 ASSET_TYPE = re.compile(r"(?:image|font|audio|video)/.*|text/css|.*(?:java|ecma)script|application/(?:wasm|.*font.*)")
+TEXT_TYPE = re.compile(r"text/.*|.*[/+-](?:xml|json|ndjson|yaml|graphql|urlencoded)")
+CHARSET = re.compile(r"""charset=["']?((?:utf|iso|windows|cp|latin|shift|euc|gb|big5|koi)[\w-]*)""", re.I)
+QUERY = re.compile(r"[^?#]*\?([^#]*)")
 PART_HEAD = re.compile(rb"(?P<head>.*?\r?\n\r?\n)(?P<content>.*?)(?P<tail>\r?\n)?\Z", re.S)
 
 
@@ -38,22 +39,12 @@ def json_in(text: str) -> Any:
 
 
 def sanitize_url(sanitizer: Sanitizer, url: str) -> str:
-    address, hash_sign, fragment = url.partition("#")
-    path, mark, query = address.partition("?")
-    query = sanitize_form(sanitizer, query) if query else ""
-    return sanitizer.text(path) + mark + query + (sanitizer.text(hash_sign + fragment) if fragment else hash_sign)
+    return sanitizer.text(url, _query)
 
 
-def sanitize_form(sanitizer: Sanitizer, form: str) -> str:
-    """What does not change keeps its spelling, since a bug may lie in just that."""
-    pairs = [pair.partition("=") for pair in form.split("&")]
-    before = [{unquote_plus(name): unquote_plus(value)} for name, _, value in pairs]
-    written = []
-    for (name, sign, value), old, new in zip(pairs, before, sanitizer.json(before), strict=True):
-        [(old_name, old_value)], [(new_name, new_value)] = old.items(), new.items()
-        name = name if new_name == old_name else FORM.encode(new_name)
-        written.append(name + sign + (value if new_value == old_value else FORM.encode(new_value)))
-    return "&".join(written)
+def _query(text: str, start: int, end: int) -> Any:
+    query = QUERY.match(text, start, end)
+    return structures.form(text, *query.span(1)) if query else None
 
 
 def sanitize_headers(sanitizer: Sanitizer, headers: Headers) -> Headers:
@@ -74,10 +65,23 @@ def sanitize_body(sanitizer: Sanitizer, body: Body, headers: Headers, *, is_answ
         parts = _multipart(sanitizer, body.data, b"--" + boundary[1].encode(errors="replace"))
         return msgspec.structs.replace(Body.of(parts), missing=body.missing)
     if body.base64 or "\0" in body.text:
+        for charset in _charsets(body.data, headers.get("content-type", [""])[0], media):
+            with suppress(LookupError, UnicodeError):
+                if "\0" not in (text := body.data.decode(charset)):
+                    new = _text(sanitizer, text, media)
+                    data = body.data if new == text else new.encode(charset, "xmlcharrefreplace")
+                    return msgspec.structs.replace(Body.of(data), missing=body.missing)
         if treatment is None:
             sanitizer.unclassified.add(media)
         return body
     return Body(_text(sanitizer, body.text, media), missing=body.missing)
+
+
+def _charsets(data: bytes, content_type: str, media: str) -> list[str]:
+    """What a body that is not UTF-8 says it is in. Latin-1, which is HTTP's default for text, loses no byte."""
+    marked = {b"\xff\xfe": ["utf-16-le"], b"\xfe\xff": ["utf-16-be"]}.get(data[:2], [])
+    declared = CHARSET.findall(content_type)
+    return [*marked, *declared, "latin-1"] if declared or TEXT_TYPE.fullmatch(media) else []
 
 
 def _ruled(sanitizer: Sanitizer, media: str) -> str | None:
@@ -90,33 +94,14 @@ def _text(sanitizer: Sanitizer, text: str, media: str) -> str:
         new = sanitizer.json(value)
         return text if new == value else _as_json(new)
     if media == FORM_TYPE and not text.lstrip().startswith("<"):
-        return sanitize_form(sanitizer, text)
-    if media == "text/csv":
-        return _table(sanitizer, text)
-    return sanitizer.text(text)
+        return sanitizer.text(text, structures.form)
+    return sanitizer.text(text, structures.table if media in ("text/csv", "text/tab-separated-values") else None)
 
 
 def _as_json(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     # A lone surrogate can only travel as its escape.
     return text.encode(errors="backslashreplace").decode()
-
-
-def _table(sanitizer: Sanitizer, text: str) -> str:
-    try:
-        head, *rows = csv.reader(io.StringIO(text, newline=""))
-    except (csv.Error, ValueError):
-        return sanitizer.text(text)
-    if len(set(head)) < len(head) or any(len(row) != len(head) for row in rows if row):
-        return sanitizer.text(text)
-    before = [head, *(dict(zip(head, row, strict=False)) for row in rows)]
-    after = sanitizer.json(before)
-    if after == before:
-        return text
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\r\n" if "\r\n" in text else "\n")
-    writer.writerows([after[0], *(row.values() for row in after[1:])])
-    return out.getvalue()
 
 
 def _multipart(sanitizer: Sanitizer, data: bytes, delimiter: bytes) -> bytes:

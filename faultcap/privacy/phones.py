@@ -1,9 +1,20 @@
 """The ways in which one phone number is written."""
 
 import re
+from functools import lru_cache
 
 import phonenumbers
 from phonenumbers import PhoneNumber, PhoneNumberFormat
+
+WITH_A_LEADING_ZERO = ("GB", "DE", "FR", "NL", "BE", "CH", "AT", "IE", "SE", "IT", "AU", "NZ", "IN", "JP", "ZA", "NG")
+"""Trying every country would take too long for text that is being stored, and find numbers in any digits."""
+
+
+@lru_cache(1024)
+def is_national(written: str) -> bool:
+    """Whether it is a valid number of one of those countries, in the groups in which they write it."""
+    numbers = (number for region in WITH_A_LEADING_ZERO for number in _parsed(written, region))
+    return any(phonenumbers.is_valid_number(each) and _groups(_national(each)) == _groups(written) for each in numbers)
 
 
 def spellings(written: str) -> list[str]:

@@ -10,10 +10,12 @@ from faultcap.spec.cel import bounded, paths
 from faultcap.spec.common import Name, Spec
 from faultcap.spec.files.shapes import Problem
 
-BUILT_IN_VERSION = 1
+BUILT_IN_VERSION = 2
 """Raise it when the built-in classification changes what it finds."""
 
 Treatment = Literal["secret", "personal", "destination", "omit", "plain"]
+STRENGTH = {"plain": 0, "personal": 1, "destination": 2, "secret": 3, "omit": 4}
+"""How much of a value each treatment hides."""
 Selector = Annotated[str, msgspec.Meta(min_length=1, max_length=500)]
 SELECTORS = ("field", "path", "pattern", "body")
 
@@ -58,6 +60,12 @@ class Policy(Spec, frozen=True, kw_only=True):
 
     def identifier_fields(self, identifier_type: str) -> list[str]:
         return [*IDENTIFIER_FIELDS.get(identifier_type, []), *self.identifiers.get(identifier_type, [])]
+
+
+def last_name_in(path: str) -> str:
+    """The member that a JSONPath ends in, if it names one."""
+    named = re.search(r"""(?:\.([\w-]+)|\[\s*["']([^"'\\]+)["']\s*\])\s*$""", path)
+    return (named[1] or named[2]) if named else ""
 
 
 def check_policy(policy: Policy) -> Iterator[Problem]:

@@ -29,6 +29,7 @@ PART = re.compile(rf"(?P<kept>{markers.ANY.pattern})|@(?P<domain>[\w-]+(?:\.[\w-
 RESERVED_DOMAIN = re.compile(r"(?:.*\.)?(?:example\.(?:com|org|net)|test|example|invalid|localhost|local)", re.I)
 IPV4 = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])(?:\.(?!$)|$)){4}")
 NUMBER = re.compile(r"\+?(?:[ ().-]{0,3}[0-9]){7,19}")
+IBAN = re.compile(r"[A-Za-z]{2}[0-9]{2}(?:[ -]?[A-Za-z0-9]){11,30}")
 NUMBERED = re.compile(r"[^\s\d@]*\d\S*")
 DATE = re.compile(r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}")
 OCTETS = {1: range(10), 2: range(10, 100), 3: [octet for octet in range(100, 224) if octet != 127]}
@@ -57,6 +58,8 @@ class Pseudonyms:
             return day + value[10:]
         if NUMBER.fullmatch(value):
             return self._number(value)
+        if not self._format_1 and is_iban(value):
+            return self._iban(value)
         # If `user` were kept in `user7`, its pseudonym would be `user3`, who is likely to be someone else.
         numbered = not self._format_1 and NUMBERED.fullmatch(markers.ANY.sub("", value))
         return PART.sub(partial(self._part, frozenset() if numbered else NEVER_A_NAME), value)
@@ -100,6 +103,16 @@ class Pseudonyms:
             + "".join(self._next(tail, [string.digits] * len(tail), lambda new: is_card(head + "".join(new)) == card))
         )
         return re.sub("[0-9]", lambda _: next(new), value)
+
+    def _iban(self, value: str) -> str:
+        """Another valid one of the same country, however it is spaced."""
+        from stdnum import iban
+
+        old = iban.compact(value).lower()
+        account = "".join(self._next(old[4:], [_alphabet(sign) for sign in old[4:]]))
+        new = iter(old[:2] + iban.calc_check_digits(f"{old[:2]}00{account}") + account)
+        spaced = re.sub(r"\w", lambda _: next(new), value)
+        return spaced.upper() if value[0].isupper() else spaced
 
     def _ipv4(self, value: str) -> str:
         octets = [int(octet) for octet in value.split(".")]
@@ -196,6 +209,18 @@ def is_card(digits: str) -> bool:
     if not re.fullmatch(r"(?:4[0-9]|5[1-5]|2[2-7]|35|6[025])[0-9]{14}|3[47][0-9]{13}", digits):
         return False
     return sum(sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits))) % 10 == 0
+
+
+def is_iban(value: str) -> bool:
+    if not IBAN.fullmatch(value):
+        return False
+    # The checksum first: it turns away nearly every hash and id without loading the countries' formats.
+    signs = re.sub("[ -]", "", value[4:] + value[:4])
+    if int("".join(str(int(sign, 36)) for sign in signs)) % 97 != 1:
+        return False
+    from stdnum import iban
+
+    return bool(iban.is_valid(value, check_country=False))
 
 
 def is_ipv6(value: str) -> bool:

@@ -9,11 +9,14 @@ from faultcap.privacy.values import origin_of
 
 
 def sanitize_recording(sanitizer: Sanitizer, recording: Recording) -> Recording:
+    hid_usernames, sanitizer.hides_usernames = sanitizer.hides_usernames, False
     # Twice, since a value may show what it is only later: an answer's `key` that then signs a request in.
     for exchange in recording.exchanges:
         sanitize_exchange(sanitizer, exchange)
     sanitizer.restart_report()
-    return replace(recording, exchanges=[sanitize_exchange(sanitizer, exchange) for exchange in recording.exchanges])
+    exchanges = [sanitize_exchange(sanitizer, exchange) for exchange in recording.exchanges]
+    sanitizer.hides_usernames = hid_usernames
+    return replace(recording, exchanges=exchanges)
 
 
 def sanitize_exchange(sanitizer: Sanitizer, exchange: Exchange) -> Exchange:

@@ -10,6 +10,7 @@ from faultcap.privacy import fields, markers
 from faultcap.privacy.fields import Class
 from faultcap.privacy.known import Known
 from faultcap.privacy.pseudonyms import IPV4, WORD, Pseudonyms, is_ipv6, is_nobodys_address
+from faultcap.privacy.reading.escapes import SINGLE_QUOTED
 from faultcap.privacy.report import Classified
 from faultcap.privacy.vocabulary import ALSO_A_NAME, NEVER_A_NAME
 
@@ -20,6 +21,8 @@ ANY_SCHEME = re.compile(r"[A-Za-z][\w-]{1,30} +")
 COOKIE = re.compile(r'(?P<name>(?:^|;)[^=;]*="?)(?P<value>[^;"]*)')
 FIRST_COOKIE = re.compile(r'(?P<name>(?:^|\n|, ?(?=[\w.-]+=))[^=;\n]*="?)(?P<value>[^;"\n]*)')
 PRINTABLE_FIELD = re.compile(r"[\w.\[\]-]{0,60}")
+PRINTED = re.compile(r"""(b?)(['"])(?!\2)(.+)\2""", re.DOTALL)
+A_VERSION = re.compile(r"(?:[\w./@-]{1,60}[@/-])?v?[0-9]{1,4}(?:\.[0-9]+)+(?:[+-][\w.+-]{1,40})?")
 MOST_FINDINGS = 500
 SHORTEST_SECRET = 6
 
@@ -37,11 +40,14 @@ class Values:
     def treat(self, value: str, found: Class, field: str) -> str | None:
         """Its replacement, or None if the value is not what its field suggests and should be read as text."""
         # A stack frame's variables are shown as their repr.
-        if len(value) > 2 and value[0] == value[-1] == "'":
-            inner = self.treat(value[1:-1], found, field)
-            return None if inner is None else f"'{inner}'"
+        if printed := PRINTED.fullmatch(value):
+            inner = self.treat(SINGLE_QUOTED.decode(printed[3]), found, field)
+            escaped = inner and (SINGLE_QUOTED.encode(inner) if "\\" in value else inner)
+            return escaped and f"{printed[1]}{printed[2]}{escaped}{printed[2]}"
         if not value or ALREADY_REMOVED.fullmatch(value) or not _fits(value, found):
             return None
+        if found == fields.VERSION:
+            return value
         if found.treatment != "secret" and (self._spared(value) or self._spared(origin_of(value))):
             return None
         found = fields.NAME if found == fields.SOMEONE else found
@@ -89,7 +95,7 @@ class Values:
     def _personal(self, value: str, found: Class) -> str:
         if found.type in ("email", "phone", "ip", "card", "name", fields.RULE):
             self.subjects.add((found.type, value))
-        if found == fields.NAME:
+        if found == fields.NAME or (found == fields.USERNAME and len(value) == 3):
             for word in WORD.findall(value):
                 if len(word) >= (3 if word.isascii() else 2) and word.isalpha() and not _is_common(word):
                     self.known.add(word, found)
@@ -130,8 +136,9 @@ class Values:
     def _secret(self, value: str, found: Class, *, remember: bool = True) -> str:
         if not value or markers.SECRET.fullmatch(value) or self._spared(value):
             return value
-        if remember and len(value) >= (8 if value.isdigit() else SHORTEST_SECRET) and not _is_a_word(value):
+        if remember and len(value) >= SHORTEST_SECRET and not _is_a_word(value):
             self.known.add(value, found)
+            self.known.add(value.replace(" ", "+"), found)
         return markers.secret(self._key, value)
 
 
@@ -153,6 +160,10 @@ def basic_login(credentials: str) -> tuple[str, str] | None:
 def _fits(value: str, found: Class) -> bool:
     if found == fields.OPAQUE:
         return bool(LOOKS_RANDOM.fullmatch(value))
+    if found == fields.VERSION:
+        return bool(A_VERSION.fullmatch(value))
+    if found == fields.USERNAME:
+        return "/" not in value and any(map(str.isalpha, value))
     if found == fields.SOMEONE:
         words = value.split(" ")
         return 2 <= len(words) <= 5 and all(word[:1].isupper() and word[-1].islower() for word in (words[0], words[-1]))

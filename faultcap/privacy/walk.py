@@ -13,13 +13,22 @@ PAIRS = frozenset({"headers", "cookies", "query_string", "tags"})
 Slot = tuple[Any, Any, str]
 """A container, a key or index in it, and the text there."""
 ClassOf = Callable[[str, str], Class | None]
+Ruled = dict[tuple[int, Any], tuple[Class, str]]
+"""By a container's id and a key in it, what a JSONPath rule says of that place, and the last name in its path."""
 Treat = Callable[[str, Class, str, str], str | None]
+
+
+def is_no_secret_as_a_number(found: Class) -> bool:
+    """`"max_tokens": 5` is a count, but a PIN is a password."""
+    return found.treatment == "secret" and found != fields.PASSWORD and found.type != fields.RULE
 
 
 class Walk:
     """Copies a value, replacing what a field's name classifies and noting all other text for one search."""
 
-    def __init__(self, class_of: ClassOf, treat: Treat, ruled: dict[tuple[int, Any], Class]) -> None:
+    def __init__(self, class_of: ClassOf, treat: Treat, ruled: Ruled, *, in_text: bool = False) -> None:
+        """`in_text` is for a structure that stays in its text, where only single values can be replaced."""
+        self._in_text = in_text
         self._class_of = class_of
         self._treat = treat
         self._ruled = ruled
@@ -28,7 +37,13 @@ class Walk:
         self.objects: list[dict[str, Any]] = []
 
     def visit(self, into: Any, at: Any, value: Any, parent: str, name: str, found: Class | None) -> None:
-        if found and found.treatment == "omit" and value is not None and not isinstance(value, str):
+        if (
+            found
+            and found.treatment == "omit"
+            and value is not None
+            and not isinstance(value, str)
+            and not self._in_text
+        ):
             into[at] = self._treat("…", found, name, parent) or value
         elif isinstance(value, dict):
             # A rule covers all that its field holds; a built-in name says nothing about the members of an object.
@@ -56,7 +71,7 @@ class Walk:
                 continue
             self.keys.add(key)
             field, found = key, class_of(name, key)
-            if type(label) is str and key in ("name", "key", "value"):
+            if isinstance(label, str) and key in ("name", "key", "value"):
                 field, found = (label, class_of(name, label)) if key == "value" else (key, None)
                 if key == "value" and isinstance(item, dict) and found:
                     # OpenTelemetry wraps a value in its type: {"stringValue": …}.
@@ -64,10 +79,11 @@ class Walk:
                     continue
             if key == "name" and not found and not CONTACT_FIELDS.isdisjoint(value):
                 found = fields.NAME
-            if inherited and not (found and found.type == fields.RULE):
-                found = inherited
+            if inherited:
+                is_ruled = found and found.type == fields.RULE
+                found = fields.stronger(found, inherited) if found and is_ruled else fields.stronger(inherited, found)
             if ruled:
-                found = ruled.get((id(value), key), found)
+                found = self._by_path(value, key, found)
             if found or type(item) is not str:
                 self.visit(copy, key, item, name, field, found)
             else:
@@ -78,7 +94,7 @@ class Walk:
         copy = list(value)
         slots, ruled = self.slots, self._ruled
         for index, item in enumerate(value):
-            own = ruled.get((id(value), index), found) if ruled else found
+            own = self._by_path(value, index, found) if ruled else found
             if name in PAIRS and isinstance(item, list | tuple) and len(item) == 2 and type(item[0]) is str:
                 copy[index] = pair = list(item)
                 slots.append((pair, 0, item[0]))
@@ -89,8 +105,15 @@ class Walk:
                 slots.append((copy, index, item))
         return copy
 
+    def _by_path(self, container: Any, key: Any, found: Class | None) -> Class | None:
+        if (id(container), key) not in self._ruled:
+            return found
+        ruled, last_name = self._ruled[id(container), key]
+        names_it = key == last_name and found == self._class_of("", key)
+        return ruled if names_it else fields.stronger(ruled, found)
+
     def _number(self, value: float, parent: str, name: str, found: Class) -> Any:
-        if found.treatment == "secret" and found != fields.PASSWORD and found.type != fields.RULE:
+        if is_no_secret_as_a_number(found):
             return value
         new = self._treat(str(value), found, name, parent)
         if new is None:

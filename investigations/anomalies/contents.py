@@ -6,7 +6,9 @@ from uuid import UUID
 
 import msgspec
 
+from capsules.sanitizing.corrections import Corrections
 from faultcap.importers.types import Exchange, Recording
+from faultcap.privacy.recordings import sanitize_exchange
 from faultcap.privacy.report import Report
 from faultcap.spec.recipe import Recipe
 
@@ -68,6 +70,17 @@ class Details(Heading, frozen=True, kw_only=True, omit_defaults=True):
     position: int | None = None
     """Its index in the recording."""
     reproducer: Reproducer | None = None
+
+    def corrected(self, corrections: Corrections) -> "Details":
+        """As it is shown. What is stored never changes, so later rules are applied each time it is read."""
+        details = self
+        for sanitizer in corrections.since(self.report.policy):
+            exchange = details.exchange and sanitize_exchange(sanitizer, details.exchange)
+            payload = sanitizer.json(details.payload)
+            title, source, *fingerprint = sanitizer.json([details.title, details.source, *details.fingerprint])
+            changes = {"title": title, "source": source, "fingerprint": fingerprint}
+            details = msgspec.structs.replace(details, exchange=exchange, payload=payload, **changes)
+        return details
 
 
 class Captured(msgspec.Struct, frozen=True):

@@ -1,15 +1,17 @@
 """Finding anomalies. No query here reads more rows as occurrences pile up."""
 
+from collections.abc import Iterable
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from capsules import vault
+from capsules.sanitizing.corrections import Corrections
 from investigations.anomalies import headings
 from investigations.anomalies.contents import Captured, Details
 from investigations.anomalies.models import RANKS, Anomaly, Import, Occurrence, Rank, Status
 from projects.errors import NotFound
-from projects.models import Actor, Role
+from projects.models import Actor, Project, Role
 
 UNRESOLVED = "unresolved"
 MOST_MATCHES = 1000
@@ -75,7 +77,12 @@ def _first(rows: QuerySet[Occurrence]) -> Occurrence:
 
 
 def details_of(occurrence: Occurrence) -> Details:
-    return vault.unseal(occurrence.content, Details)
+    return vault.unseal(occurrence.content, Details).corrected(Corrections(occurrence.project))
+
+
+def with_details(rows: Iterable[Occurrence], project: Project) -> list[tuple[Occurrence, Details]]:
+    corrections = Corrections(project)
+    return [(row, details.corrected(corrections)) for row, details in vault.with_contents(rows, Details)]
 
 
 def captured_in(holder: Occurrence | Import) -> Captured | None:

@@ -1,15 +1,17 @@
 """An anomaly's heading. It goes with the occurrence that gave it, so nothing of an erased report stays in a title."""
 
 from collections import Counter
+from contextlib import suppress
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from capsules import vault
+from capsules.sanitizing.corrections import Corrections
 from capsules.vault import lock
-from capsules.vault.models import KEYED, Sealed, State
+from capsules.vault.models import KEYED, Relation, Sealed, State
 from capsules.vault.payloads.inserting import insert
-from investigations.anomalies.contents import Heading
+from investigations.anomalies.contents import Details, Heading
 from investigations.anomalies.models import Anomaly, ErasedOccurrence, Occurrence
 from projects.models import Project
 
@@ -26,13 +28,29 @@ def renew(project: Project) -> None:
         oldest = anomaly.occurrences.filter(content__state="live").select_related("content").order_by("created_at")
         for occurrence in oldest[:1]:
             try:
-                draft = draft_of(vault.unseal(occurrence.content, Heading), occurrence.content)
+                draft = draft_of(
+                    vault.unseal(occurrence.content, Details).corrected(Corrections(project)), occurrence.content
+                )
                 with lock.in_turn(f"heading/{anomaly.id}"):
                     still_lost = Anomaly.objects.filter(pk=anomaly.pk, lost_heading=True)
                     if still_lost.exists() and (content := vault.seal_many(project, [draft])[0]):
                         still_lost.update(content=content, lost_heading=False)
             except vault.Gone:
                 continue  # A removal is under way. The next reader finds what it left.
+
+
+def correct(project: Project, anomalies: QuerySet[Anomaly], corrections: Corrections) -> None:
+    """Destroy each heading that the policy would now write differently, so that it is renewed."""
+    for heading_id in list(anomalies.filter(project=project, content__state="live").values_list("content", flat=True)):
+        heading = Sealed.objects.get(id=heading_id)
+        for occurrence in Sealed.objects.filter(
+            id__in=heading.edges.filter(relation=Relation.PART_OF).values("parent")
+        ):
+            with suppress(vault.Gone):
+                now = draft_of(vault.unseal(occurrence, Details).corrected(corrections), occurrence)
+                if now.value != vault.unseal(heading, Heading):
+                    vault.destroy(project, [heading])
+    renew(project)
 
 
 def on_headings_gone(sealed_ids: list[UUID]) -> None:

@@ -31,9 +31,11 @@ class SealedList(ListView):
     def get_serializer(self, *args: Any, **options: Any) -> Any:
         if not args:
             return super().get_serializer(**options)
-        opened: list[Any] = vault.with_contents(args[0], self.content_type)
-        rows = [{"row": row, self.content_name: content} for row, content in opened]
+        rows = [{"row": row, self.content_name: content} for row, content in self.opened(args[0])]
         return super().get_serializer(rows, **options)
+
+    def opened(self, rows: Any) -> list[Any]:
+        return vault.with_contents(rows, self.content_type)
 
 
 @extend_schema_view(get=extend_schema(parameters=[shapes.AnomalyQuerySerializer]))
@@ -134,6 +136,9 @@ class Occurrences(SealedList):
 
     def get_queryset(self) -> QuerySet:
         return finding.occurrences(finding.anomaly(self.kwargs["id"], actor=self.actor))
+
+    def opened(self, rows: Any) -> list[Any]:
+        return finding.with_details(rows, self.actor.project)
 
 
 class OneOccurrence(ProjectView):

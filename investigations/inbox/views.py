@@ -103,7 +103,7 @@ def _investigation(anomaly: Anomaly, actor: Actor) -> Investigation | None:
 def _tab(name: Any, request: HttpRequest, anomaly: Anomaly, occurrence: Occurrence, details: Details) -> dict[str, Any]:
     if name == "occurrences":
         page = paginate(request, finding.occurrences(anomaly))
-        return {"page": page, "rows": vault.with_contents(page.rows, Heading)}
+        return {"page": page, "rows": finding.with_details(page.rows, anomaly.project)}
     if name == "requests" and (captured := finding.captured_in(occurrence)):
         return {"requests": presenting.requests_around(captured.recording, details.position)}
     exchange = details.exchange

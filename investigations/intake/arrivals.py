@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -21,6 +22,7 @@ from projects.models import Project
 
 LONGEST_TITLE = 300
 LONGEST_EXCERPT = 16_000
+LETTERS = re.compile(r"[^\W\d_]{3,}")
 TRACE_ID = re.compile(r"[0-9a-fA-F]{32}")
 
 
@@ -43,7 +45,7 @@ class Sanitizers:
         self.policy = policy_for(project)
 
     def new(self) -> Sanitizer:
-        return Sanitizer(self.key, self.policy)
+        return Sanitizer(self.key, self.policy, hides_usernames=True)
 
 
 def subjects_of(sanitizer: Sanitizer) -> list[str]:
@@ -56,6 +58,7 @@ def arrival_of(failure: Failure, source: str, sanitizer: Sanitizer, captured: Ca
     payload, (title, shown_source, fingerprint, links) = _sanitized(
         sanitizer, failure.payload, [failure.title, source, failure.fingerprint, links]
     )
+    fingerprint = _without_removed_words(fingerprint, [failure.title, failure.payload], [title, payload])
     exchanges = captured.recording.exchanges if captured else []
     position = failure.exchange if failure.exchange is not None and failure.exchange < len(exchanges) else None
     details = Details(
@@ -86,6 +89,17 @@ def _sanitized(sanitizer: Sanitizer, payload: Any, texts: list[Any]) -> tuple[An
     # The payload goes alone, so that a project's JSONPath rules start at its root. Each informs the other.
     sanitizer.json(texts)
     return sanitizer.json(payload), sanitizer.json(texts)
+
+
+def _without_removed_words(fingerprint: list[str], before: list[Any], after: list[Any]) -> list[str]:
+    """A message's shape has `*` for its numbers, which breaks up the values and escapes that a sanitizer knows."""
+    written = cache(lambda: [msgspec.json.encode(each) for each in (before, after)])
+
+    def kept(word: re.Match[str]) -> str:
+        is_removed = word[0] not in after[0] and [word[0].encode() in text for text in written()] == [True, False]
+        return "*" if is_removed else word[0]
+
+    return [LETTERS.sub(kept, part) if "*" in part else part for part in fingerprint]
 
 
 def _trace_ids(references: Iterable[str]) -> list[str]:

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db import transaction
 
 from capsules import runs, vault
+from capsules.sanitizing.rules import policy_for
 from investigations.anomalies import finding
 from investigations.anomalies.contents import Reproducer
 from investigations.anomalies.finding import details_of
@@ -34,7 +35,9 @@ def admit(anomaly_id: UUID, *, actor: Actor, member_ids: Sequence[UUID] = ()) ->
         project=actor.project,
         scope=restrict_to(actor, *(anomaly.scope.members.all() if anomaly.scope else ())),
         anomaly=anomaly,
-        content=vault.seal(actor.project, "investigation", Heading(details.title), words=details.title),
+        content=vault.seal(
+            actor.project, "investigation", Heading(details.title, policy_for(actor.project).label), words=details.title
+        ),
         admitted_by=actor,
     )
     history.record(investigation, actor, "admitted", link=anomaly.get_absolute_url())

@@ -46,12 +46,14 @@ class Admit(ProjectView):
 class Investigations(ListView):
     """Those of which the caller is a member."""
 
-    queryset = Investigation.objects.filter(content__state="live").select_related("content", "target", "admitted_by")
+    queryset = Investigation.objects.filter(content__state="live").select_related(
+        "content", "new_title", "target", "admitted_by"
+    )
     serializer_class = shapes.InvestigationRowSerializer
     filterset_fields = ["stage"]
 
     def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:
-        return {"headings": vault.unseal_many([row.content for row in rows], Heading)}
+        return {"headings": vault.unseal_many([row.heading for row in rows], Heading)}
 
 
 class Abandoned(ListView):

@@ -1,12 +1,14 @@
 from collections.abc import Iterable
 from uuid import UUID
 
-from capsules import vault
+from capsules import jobs, vault
 from capsules.runs.models import Capsule, Run, capsule_sealed, run_stored
+from capsules.sanitizing.rules import policy_saved
 from investigations.workflow import members
 from investigations.workflow.models import Investigation
 from investigations.workflow.reproduction import reproducing
 from investigations.workflow.reproduction.recipes import forget_versions
+from investigations.workflow.sources import titles
 from projects.models import Actor
 from projects.pages.navigation import add_link
 from projects.pages.slots import Fragment, fills
@@ -23,6 +25,8 @@ vault.register(vault.Kind("investigation", "Investigations", days=365, in_use=be
 vault.register(vault.Kind("recipe", "Recipes", on_destroy=forget_versions))
 vault.register(vault.Kind("note", "Notes", takes_owner=False))
 vault.on_removal(members.REMOVAL, members.remove_again)
+jobs.handler(titles.JOB, queue="upkeep", cancel_role=None, yields_to_erasure=False)(titles.work)
+policy_saved.connect(titles.policy_saved)
 run_stored.connect(reproducing.note_result)
 capsule_sealed.connect(reproducing.refer_to_evidence)
 

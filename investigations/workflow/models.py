@@ -8,7 +8,7 @@ from django.db import models
 
 from capsules import vault
 from capsules.runs.models import Capsule, RegisteredTarget, Run
-from capsules.vault.models import SealedField
+from capsules.vault.models import Sealed, SealedField
 from faultcap.importers.types import Recording
 from faultcap.privacy.report import Report
 from faultcap.spec.recipe import Recipe
@@ -17,6 +17,8 @@ from projects.models import Actor, RowWithPage, ScopedRow
 
 class Heading(msgspec.Struct, frozen=True):
     title: str
+    policy: str = ""
+    """The label of the policy that last sanitized it."""
 
 
 class Material(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -66,6 +68,7 @@ class Investigation(RowWithPage):
 
     anomaly = models.OneToOneField("investigations.Anomaly", models.SET_NULL, null=True, related_name="investigation")
     content = SealedField()
+    new_title = SealedField(null=True, on_delete=models.SET_NULL, help_text="Once a rule has corrected the first.")
     admitted_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
     stage = models.CharField(max_length=20, choices=Stage, default=Stage.ADMITTED, help_text="The furthest reached.")
     target = models.ForeignKey(RegisteredTarget, models.PROTECT, null=True, related_name="+")
@@ -75,9 +78,13 @@ class Investigation(RowWithPage):
     class Meta:
         indexes = [models.Index(fields=["project", "created_at", "id"])]
 
+    @property
+    def heading(self) -> Sealed:
+        return self.new_title or self.content
+
     @cached_property
     def title(self) -> str:
-        return vault.unseal(self.content, Heading).title
+        return vault.unseal(self.heading, Heading).title
 
     @property
     def current(self) -> "RecipeVersion | None":

@@ -71,7 +71,7 @@ class InvestigationRowSerializer(serializers.Serializer):
     def get_title(self, row: Investigation) -> str:
         if "headings" not in self.context:
             return row.title
-        heading = self.context["headings"].get(row.content_id)
+        heading = self.context["headings"].get(row.heading.id)
         return heading.title if heading else ""
 
 

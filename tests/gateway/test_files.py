@@ -157,3 +157,18 @@ def test_dropping_the_refund_clause_asks_for_a_fixture_that_then_answers_a_new_o
     assert [(use["args_hash"], use["provenance"]) for use in answered["fixtures_used"]] == [
         (need["args_hash"], "analyst_fixture")
     ]
+
+
+def test_a_secret_that_an_answer_only_repeats_is_not_written_to_fixtures(tmp_path):
+    source, out = tmp_path / "rates.har", tmp_path / "fixtures.yaml"
+    recorded = json.loads(har('"unknown key Zebulon71, in session Quillfox38"'))
+    [entry] = recorded["log"]["entries"]
+    entry["request"]["headers"] = [{"name": "X-Api-Key", "value": "Zebulon71"}]
+    entry["response"]["headers"].append({"name": "Set-Cookie", "value": "sid=Quillfox38"})
+    source.write_text(json.dumps(recorded))
+    cli("fixtures", source, "--target", write_target(tmp_path, dependencies={"tool": RATES}), "--out", out)
+    assert ["unknown key" in out.read_text(), "Zebulon" in out.read_text(), "Quill" in out.read_text()] == [
+        True,
+        False,
+        False,
+    ]

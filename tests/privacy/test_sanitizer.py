@@ -234,7 +234,7 @@ def test_a_body_that_cannot_be_read_is_flagged_until_a_rule_decides():
     assert (new.request.body, sanitizer.report.unclassified, sanitizer.report.policy) == (
         Body(missing="omitted"),
         [],
-        "1.1",
+        "2.1",
     )
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from capsules import vault
 from investigations.workflow.models import Evidence
-from tests.support.store import signed_in
+from tests.support.store import drain, signed_in
+from tests.workflow.conftest import Team
 
 MEMBER_NUMBER = {"field": "member_no", "treat": "personal"}
 
@@ -26,7 +27,7 @@ def test_a_correction_hides_the_field_and_leaves_other_pseudonyms_as_they_were(u
     after = sent(uploaded)
     assert after["member_no"] != "M-48121"
     assert after["email"] == before["email"] != "ann@corp.io"
-    assert piece["report"]["policy"] == "1.1"
+    assert piece["report"]["policy"] == "2.1"
     assert {"member_no", "email", "pin"} <= {finding["field"] for finding in piece["report"]["findings"]}
     assert "M-48121" not in uploaded.do("/draft")["text"]
     old.content.refresh_from_db()
@@ -63,3 +64,53 @@ def test_the_policy_page_gives_an_errors_line_and_shows_what_each_version_change
     assert (wrong.status_code, "line 2" in wrong.text) == (400, True)
     saved = client.post(url, {"action": "save", "text": "rules:\n  - {field: memo, treat: omit}"}, follow=True)
     assert '<div class="added">  - {field: memo, treat: omit}' in saved.text
+
+
+@pytest.mark.parametrize(
+    ("earlier", "added", "allowed"),
+    [
+        ([{"field": "memo", "treat": "omit"}], {"field": "Memo", "treat": "personal"}, False),
+        ([{"field": "memo", "treat": "omit"}], {"field": "order.memo", "treat": "secret"}, False),
+        ([{"field": "memo", "treat": "secret"}], {"path": "$.order.memo", "treat": "personal"}, False),
+        ([{"pattern": "INV-.+", "treat": "secret"}], {"pattern": "INV-.+", "treat": "personal"}, False),
+        ([], {"field": "password", "treat": "personal"}, False),
+        ([], {"field": "webhook_url", "treat": "personal"}, False),
+        ([{"field": "memo", "treat": "personal"}], {"field": "memo", "treat": "omit"}, True),
+        ([], {"field": "email", "treat": "secret"}, True),
+    ],
+)
+def test_a_rule_that_hides_less_needs_an_approver(api, earlier, added, allowed):
+    analyst, policy = api("analyst"), {"policy": {"rules": [*earlier, added]}}
+    assert analyst.put("privacy-policy", {"policy": {"rules": earlier}}).status_code == 200
+    assert analyst.put("privacy-policy", policy).status_code == (200 if allowed else 403)
+    assert api("approver").put("privacy-policy", policy).status_code == 200
+
+
+@pytest.mark.parametrize("rule", [{"field": "voucher", "treat": "secret"}, {"pattern": "VX-.+", "treat": "personal"}])
+def test_a_correction_cleans_titles(api, analyst, rule):
+    client = api()
+
+    def report(title):
+        sent = {"title": f"{title} VX-plumkettle", "source": "s", "payload": {"voucher": "VX-plumkettle"}}
+        return client.post("anomalies", sent).json()["id"]
+
+    def showing():
+        routes = [f"anomalies/{team.anomaly}", f"anomalies/{team.anomaly}/occurrences", "anomalies?q=Refused"]
+        routes += ["investigations", f"investigations/{team.id}"]
+        pages = ["investigations", f"anomalies/{team.anomaly}?tab=occurrences"]
+        texts = [team.analyst.get(route).text for route in routes]
+        return [
+            "plumkettle" in text for text in (*texts, *(signed_in(analyst).get(f"/p/shop/{p}").text for p in pages))
+        ]
+
+    team, other = Team(api, report("Refused")), report("Lost")
+    team.do("/members", {"id": analyst.id})
+    assert all(showing())
+
+    team.do("/sanitize", {"rule": rule})
+
+    assert not any(showing())
+    title = team.get()["title"]
+    drain()
+    assert client.get(f"anomalies/{other}").json()["title"] == title.replace("Refused", "Lost")
+    assert team.get()["title"] == title

@@ -28,7 +28,7 @@ def main(args: argparse.Namespace) -> int:
 
     reserve(args.out, [args.source, args.source.partition("=")[2], args.target])
     taken = read_fixtures(args.source, load_target(args.target).target)
-    fixtures = sanitized(taken.fixtures, Sanitizer(secrets.token_bytes(32), secrets_only=True))
+    fixtures = sanitized(taken, Sanitizer(secrets.token_bytes(32), secrets_only=True))
     args.out.write_text(documents.dump(FixturesFile(format=1, fixtures=fixtures)), encoding="utf-8")
 
     if args.json:

@@ -8,10 +8,11 @@ from typing import Any, Literal, Protocol
 
 import msgspec
 
+from faultcap.importers.types import Exchange
 from faultcap.runner.gateway.arguments import without_volatile
 from faultcap.runner.gateway.calls import Answer
 from faultcap.spec.fixtures import Fixture, args_hash
-from faultcap.spec.journal import DependencyAccess, FixtureCreated
+from faultcap.spec.journal import DependencyAccess, FixtureCreated, Journal
 from faultcap.spec.result import Requirement
 from faultcap.spec.target import Target
 
@@ -36,6 +37,9 @@ class Taken(msgspec.Struct):
     fixtures: list[Fixture] = []
     skipped: Counter[str] = msgspec.field(default_factory=Counter)
     """How many calls gave no fixture, by reason."""
+    exchanges: Sequence[Exchange] = ()
+    journals: Sequence[Journal] = ()
+    """What they were taken from, which shows secrets that a fixture only repeats."""
 
     def nothing_taken(self, how_to_name_the_tool: str) -> str:
         reasons = [f"{count} {reason}." for reason, count in self.skipped.items()]

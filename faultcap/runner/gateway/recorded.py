@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,6 +10,7 @@ import msgspec
 
 from faultcap.importers.types import Exchange
 from faultcap.privacy.cases import sanitize_case
+from faultcap.privacy.recordings import sanitize_exchange
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.runner.gateway.answers import UNDECLARED_HOST, Taken
 from faultcap.runner.gateway.arguments import Bindings, literal_args, parsed, without_volatile
@@ -26,9 +27,9 @@ NOT_REPLAYED = ("date", "set-cookie")
 """A stale date misleads a cache, and a cookie is a credential."""
 
 
-def from_recording(exchanges: Iterable[Exchange], source: str, target: Target, tool: str | None = None) -> Taken:
+def from_recording(exchanges: Sequence[Exchange], source: str, target: Target, tool: str | None = None) -> Taken:
     """Each exchange goes to the dependency that declares its host or URL. `tool` takes those that none declares."""
-    taken, asked = Taken(), Counter[tuple[str, str]]()
+    taken, asked = Taken(exchanges=exchanges), Counter[tuple[str, str]]()
     for number, exchange in enumerate(exchanges, 1):
         call = _call_of(exchange, target, tool)
         if call is None:
@@ -74,7 +75,7 @@ def _call_of(exchange: Exchange, target: Target, tool: str | None) -> Call | Non
 
 def from_journal(journal: Journal, source: str, target: Target) -> Taken:
     """The answers of an earlier run. One that was supplied keeps its provenance: a replay makes it no stronger."""
-    taken = Taken()
+    taken = Taken(journals=[journal])
     for _, fixture in answers_in(journal, source, target, taken.skipped):
         taken.fixtures.append(fixture)
     return taken
@@ -159,10 +160,12 @@ def _fixture(tool: str, dependency: Dependency, args: dict[str, Any], output: Re
     ).witnessed()
 
 
-def sanitized(fixtures: Sequence[Fixture], sanitizer: Sanitizer) -> list[Fixture]:
+def sanitized(taken: Taken, sanitizer: Sanitizer) -> list[Fixture]:
     """Each still answers its call: arguments that had to change give way to their hash."""
-    _, cleaned, _ = sanitize_case(sanitizer, Recipe(format=1, steps=[]), fixtures)
+    for exchange in taken.exchanges:
+        sanitize_exchange(sanitizer, exchange)
+    _, cleaned, _ = sanitize_case(sanitizer, Recipe(format=1, steps=[]), taken.fixtures, taken.journals)
     return [
         new if new.args == old.args else msgspec.structs.replace(new, args=None, args_hash=old.stated_hash).witnessed()
-        for old, new in zip(fixtures, cleaned, strict=True)
+        for old, new in zip(taken.fixtures, cleaned, strict=True)
     ]

@@ -48,8 +48,9 @@ def investigation_list(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     rows = Investigation.objects.visible_to(actor).filter(content__state="live")
     if (stage := request.GET.get("stage")) in Investigation.Stage.values:
         rows = rows.filter(stage=stage)
-    page = paginate(request, rows.select_related("content", "target", "admitted_by"))
-    listed = [(row, heading.title) for row, heading in vault.with_contents(page.rows, Heading)]
+    page = paginate(request, rows.select_related("content", "new_title", "target", "admitted_by"))
+    headings = vault.unseal_many([row.heading for row in page.rows], Heading)
+    listed = [(row, headings[row.heading.id].title) for row in page.rows if row.heading.id in headings]
     context: dict[str, Any] = {"page": page, "listed": listed, "stages": Investigation.Stage.values}
     if actor.has(Role.ADMIN) and (abandoned := members.abandoned(actor.project).order_by("created_at")[:20]):
         anomalies = Anomaly.objects.visible_to(actor).filter(pk__in=[row.anomaly_id for row in abandoned])

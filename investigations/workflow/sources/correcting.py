@@ -7,14 +7,17 @@ from msgspec.structs import replace
 
 from capsules import vault
 from capsules.sanitizing import rules
+from capsules.sanitizing.corrections import Corrections
 from faultcap.importers.reading import read_stream
 from faultcap.privacy.policy import Policy, Rule
 from faultcap.privacy.recordings import sanitize_recording
 from faultcap.privacy.report import Classified, Report
 from faultcap.privacy.sanitizer import Sanitizer
+from investigations.anomalies.models import Anomaly
 from investigations.workflow import history
 from investigations.workflow.access import lock
 from investigations.workflow.models import Evidence, Investigation, Material
+from investigations.workflow.sources import titles
 from investigations.workflow.sources.evidence import seal_piece
 from projects.models import Actor
 
@@ -36,7 +39,7 @@ def kept_fields(piece: Evidence) -> list[Classified]:
 
 
 def correct(investigation: Investigation, rule: Rule | None, *, actor: Actor) -> list[Evidence]:
-    """Add a rule to the project's policy, if one is given, and bring all the evidence up to that policy."""
+    """Add a rule to the project's policy, if one is given, and bring the evidence and titles up to that policy."""
     with transaction.atomic():
         lock(investigation, actor)
         policy = rules.add_rule(rule, actor=actor) if rule else rules.policy_for(actor.project)
@@ -44,16 +47,14 @@ def correct(investigation: Investigation, rule: Rule | None, *, actor: Actor) ->
     for piece in pieces:
         if piece.origin.report.policy != policy.label:
             _sanitize_again(investigation, piece, policy, actor)
+    own = Investigation.objects.filter(id=investigation.id)
+    titles.clean(actor.project, Anomaly.objects.filter(id__in=own.values("anomaly")), own)
     return pieces
 
 
 def _sanitize_again(investigation: Investigation, piece: Evidence, policy: Policy, actor: Actor) -> None:
     key, earlier = vault.pseudonym_key(actor.project), piece.origin.report
-    applied = rules.policy_labelled(actor.project, earlier.policy).rules
-    # What was removed cannot be put back from the sanitized copy; only the new rules can be laid over it.
-    on_top = Sanitizer(
-        key, replace(policy, rules=[rule for rule in policy.rules if rule not in applied]), rules_only=True
-    )
+    on_top = Corrections(actor.project).new_rules(earlier.policy)
     material = _apply(on_top, piece.material)
     report = _merged(earlier, on_top.report)
     if material.recording and piece.raw and piece.raw.is_live:

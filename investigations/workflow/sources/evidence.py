@@ -10,8 +10,8 @@ from capsules.vault.models import Sealed
 from faultcap.drafting.drafting import lost_its_cookies
 from faultcap.judge.timeline import counted
 from faultcap.privacy.report import Report
-from investigations.anomalies.contents import Coverage, Summary
-from investigations.anomalies.finding import attachments, captured_in, details_of
+from investigations.anomalies.contents import Coverage, Details, Summary
+from investigations.anomalies.finding import attachments, captured_in
 from investigations.anomalies.models import Anomaly, Import, Occurrence
 from investigations.intake import traces
 from investigations.intake.importing import import_file
@@ -38,7 +38,7 @@ def attach_file(investigation: Investigation, file: IO[bytes], name: str, *, act
 def attach_occurrence(investigation: Investigation, occurrence_id: UUID, *, actor: Actor) -> Evidence:
     lock(investigation, actor)
     occurrence = Occurrence.objects.get_for(actor, occurrence_id)
-    details = details_of(occurrence)
+    details = vault.unseal(occurrence.content, Details)  # As stored, since evidence is corrected on its own.
     return _take(
         investigation,
         occurrence,
