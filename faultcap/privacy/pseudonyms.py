@@ -86,7 +86,7 @@ class Pseudonyms:
     def _letters(self, word: str, kept: frozenset[str]) -> str:
         if word in kept:
             return word
-        return "".join(self._next(word, [_alphabet(letter) for letter in word], lambda new: "".join(new) not in kept))
+        return "".join(self._next(word, [alphabet_of(letter) for letter in word], lambda new: "".join(new) not in kept))
 
     def _digits(self, digits: str) -> str:
         # A number that had no leading zero must not gain one, or it would stop being a number of that length.
@@ -109,7 +109,7 @@ class Pseudonyms:
         from stdnum import iban
 
         old = iban.compact(value).lower()
-        account = "".join(self._next(old[4:], [_alphabet(sign) for sign in old[4:]]))
+        account = "".join(self._next(old[4:], [alphabet_of(sign) for sign in old[4:]]))
         new = iter(old[:2] + iban.calc_check_digits(f"{old[:2]}00{account}") + account)
         spaced = re.sub(r"\w", lambda _: next(new), value)
         return spaced.upper() if value[0].isupper() else spaced
@@ -242,7 +242,7 @@ def _lower(letter: str) -> str:
     return lower if len(lower) == 1 and lower.upper() == letter else letter
 
 
-def _alphabet(letter: str) -> str:
+def alphabet_of(letter: str) -> str:
     if letter.isascii():
         return VOWELS if letter in VOWELS else string.digits if letter.isdigit() else CONSONANTS
     return _neighbours(ord(letter) // 128, _sort(letter))

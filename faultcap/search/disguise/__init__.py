@@ -1,0 +1,1 @@
+"""Replaces recorded values with made-up ones, and finds by experiment the few that must stay."""
