@@ -121,10 +121,8 @@ def _only_hides_more(current: Policy, new: Policy) -> bool:
 
 def _weakens(rule: Rule, earlier: list[Rule]) -> bool:
     """Whether it names something that was hidden better. The sanitizer lets no rule weaken what it does not name."""
-    selected = replace(rule, treat="plain")
-    before: list[Class | None] = [
-        Class(each.treat, "") for each in earlier if replace(each, treat="plain") == selected
-    ][-1:]
+    same = [each for each in earlier if replace(each, treat=rule.treat) == rule]
+    before: list[Class | None] = [Class(each.treat, "") for each in same[-1:]]
     if name := rule.field or last_name_in(rule.path or ""):
         classifier, (parent, _, last) = classifier_for(Policy(rules=earlier)), name.rpartition(".")
         before += [classifier.of(parent, last), classifier.of("", last), classifier.of("", name), class_by_name(name)]

@@ -44,7 +44,7 @@ def _parsed(written: str, region: str | None) -> list[PhoneNumber]:
 
 
 def _forms(number: PhoneNumber) -> list[str]:
-    country, own = number.country_code, phonenumbers.national_significant_number(number)
+    country, own = number.country_code or 0, phonenumbers.national_significant_number(number)
     trunk = phonenumbers.ndd_prefix_for_region(phonenumbers.region_code_for_country_code(country), True) or ""
     return [
         _national(number),

@@ -1,8 +1,9 @@
 """What an erasure takes: a search of every payload in the project, then its lineage."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from uuid import UUID
 
 from django.db.models import Q
@@ -45,7 +46,7 @@ class Found:
 def find(erasure: Erasure, progress: Progress, since: datetime | None = None) -> Found:
     rows = searching.rows_of(erasure)
     recent = rows.filter(created_at__gte=since) if since else rows
-    found = Found()
+    found, rowless = Found(), cache(lambda: set() if since else _keys_without_rows(erasure))
     if erasure.sealed_id:
         found.direct = {
             sealed_id: set() for sealed_id in rows.filter(id=erasure.sealed_id).values_list("id", flat=True)
@@ -54,13 +55,9 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
     elif erasure.of == Erasure.Of.PROJECT:
         found.direct = {sealed_id: set() for sealed_id in recent.values_list("id", flat=True).iterator()}
     else:
-        found = _search(erasure, progress, since)
+        found = _search(erasure, progress, since, meanwhile=rowless)
         found.carried = _with_descendants(_sources(found.direct) | found.unsearchable)
-    # At a repeat these belong to later snapshots, which are searched when they are restored.
-    if erasure.of != Erasure.Of.CAPSULE and not since and not erasure.repeat_due:
-        found.rowless = {
-            key for key, _ in sweeping.keys_without_rows(DataKey.objects.filter(project_id=erasure.project_id))
-        }
+    found.rowless = rowless()
     if erasure.of == Erasure.Of.SUBJECT and found.rowless:
         found.rowless -= abandoned.free_of_subject(erasure, found.rowless, found.with_rows)
     # A restored snapshot can hold something built on an object that an earlier erasure has since taken.
@@ -71,6 +68,13 @@ def find(erasure: Erasure, progress: Progress, since: datetime | None = None) ->
     found.undecided -= found.with_rows
     found.lookalikes -= found.with_rows | found.undecided
     return found
+
+
+def _keys_without_rows(erasure: Erasure) -> set[UUID]:
+    # At a repeat these belong to later snapshots, which are searched when they are restored.
+    if erasure.of == Erasure.Of.CAPSULE or erasure.repeat_due:
+        return set()
+    return {key for key, _ in sweeping.keys_without_rows(DataKey.objects.filter(project_id=erasure.project_id))}
 
 
 def _with_descendants(start: set[UUID]) -> set[UUID]:
@@ -101,8 +105,8 @@ def _own_evidence(capsule: UUID) -> set[UUID]:
     return own
 
 
-def _search(erasure: Erasure, progress: Progress, since: datetime | None) -> Found:
-    searched, attribution = searching.search(erasure, progress, since), Attribution(erasure.identifiers)
+def _search(erasure: Erasure, progress: Progress, since: datetime | None, meanwhile: Callable[[], object]) -> Found:
+    searched, attribution = searching.search(erasure, progress, since, meanwhile), Attribution(erasure.identifiers)
     found = Found(unsearchable=searched.unsearchable, held_back=searched.missing, searched=searched.count)
     if erasure.repeat_due:
         # Nobody has previewed what a repeat meets.

@@ -113,6 +113,8 @@ def _others(erasure: Erasure, found: finding.Found) -> tuple[list[str], int]:
         if found.direct[sealed_id] & {other.type for other in others}:
             shared += 1
         else:
+            # A first or last name alone is many people's, and so is not offered.
+            others = [other for other in others if other.type != "name" or " " in other.value]
             seen.update(AS_SHOWN * is_short_pseudonym(other, sealed_id) + _as_typed(other) for other in others)
     doubted = {each for _, identifiers in _identifiers_in(found.undecided) for each in identifiers if is_own(each)}
     listed = [*(AS_SHOWN + _as_typed(each) for each in sorted(doubted)), *dict(seen.most_common(MOST_ALONGSIDE))]

@@ -10,7 +10,7 @@ from uuid import UUID
 
 import msgspec
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Avg, QuerySet
 
 from capsules import jobs
 from capsules.jobs import attempts
@@ -54,12 +54,15 @@ def rows_of(erasure: Erasure) -> QuerySet[Sealed]:
     return Sealed.objects.keyed().filter(project=erasure.project_id).exclude(kind=PREVIEW_KIND)
 
 
-def search(erasure: Erasure, progress: Progress, since: datetime | None = None) -> Searched:
+def search(erasure: Erasure, progress: Progress, since: datetime | None, meanwhile: Callable[[], object]) -> Searched:
+    """`meanwhile` is other work, which is done once the workers have theirs."""
     rows = rows_of(erasure).filter(created_at__gte=since) if since else rows_of(erasure)
     total, searched = rows.count(), Searched()
     # No worker would see jobs that were queued inside a transaction.
     shares = total > ROWS_IN_A_PART and not since and not connection.in_atomic_block
-    for result in _shared_out(erasure) if shares else [_read(erasure, rows)]:
+    if not shares:
+        meanwhile()
+    for result in _shared_out(erasure, meanwhile) if shares else [_read(erasure, rows)]:
         searched.add(result)
         progress(searched.count, max(total, searched.count))
     return searched
@@ -72,7 +75,7 @@ def work(attempt: jobs.Attempt) -> None:
             SearchPart.objects.filter(pk=part.pk).update(result=msgspec.to_builtins(result))
 
 
-def _shared_out(erasure: Erasure) -> Iterator[Searched]:
+def _shared_out(erasure: Erasure, meanwhile: Callable[[], object]) -> Iterator[Searched]:
     """Takes parts as a worker does, from the other end of the queue, so the search ends with no worker too."""
     parts = _planned(erasure)
     with transaction.atomic():
@@ -80,6 +83,7 @@ def _shared_out(erasure: Erasure) -> Iterator[Searched]:
             part.job = jobs.enqueue(SEARCH_JOB, actor=erasure.actor)
         SearchPart.objects.bulk_create(parts)
     try:
+        meanwhile()
         for part in reversed(parts):
             attempts.work(part.job_id)
             yield _result_of(part)
@@ -100,14 +104,13 @@ def _result_of(part: SearchPart) -> Searched:
 def _planned(erasure: Erasure) -> list[SearchPart]:
     """Spans of time that together cover all of it, for each kind."""
     parts, rows = [], rows_of(erasure)
-    for kind in list(rows.order_by("kind").values_list("kind", flat=True).distinct()):
+    for kind, size in rows.order_by("kind").values_list("kind").annotate(Avg("size")):
+        length = min(ROWS_IN_A_PART, BYTES_IN_A_PART // (int(size) + 1) + 1)
+        later = times = rows.filter(kind=kind).order_by("created_at").values_list("created_at", flat=True)
         cuts: list[datetime] = []
-        count = size = 0
-        for at, its_size in rows.filter(kind=kind).order_by("created_at").values_list("created_at", "size").iterator():
-            if (count >= ROWS_IN_A_PART or size >= BYTES_IN_A_PART) and at not in cuts[-1:]:
-                cuts.append(at)
-                count = size = 0
-            count, size = count + 1, size + its_size
+        while cut := later[length : length + 1].first():
+            cuts.append(cut)
+            later = times.filter(created_at__gt=cut)
         spans = itertools.pairwise([None, *cuts, None])
         parts += [SearchPart(erasure=erasure, kind=kind, since=since, until=until) for since, until in spans]
     return parts

@@ -58,7 +58,8 @@ def nearest_declared(ids: Iterable[UUID], digests: Iterable[str]) -> set[str]:
     level, seen = set(ids), set()
     while level:
         seen |= level
-        parents, declared = set(), set()
+        parents: set[UUID] = set()
+        declared: set[int] = set()
         for batch in batches(level):
             serials = DataKey.objects.filter(id__in=batch).values("serial")
             declared.update(

@@ -71,7 +71,8 @@ def _leaves_object(between: str) -> bool:
 
 def _by_column(text: str) -> Iterator[dict[str, str]]:
     """The rows under a table's heading, which may be the first line of a JSON string."""
-    delimiter, columns = ",", {}
+    delimiter = ","
+    columns: dict[int, str] = {}
     for line in text.splitlines():
         if columns and len(line) < LONGEST_ROW:
             cells = next(csv.reader([line], delimiter=delimiter), [])
