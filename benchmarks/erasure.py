@@ -125,6 +125,12 @@ def by_workers(home: Path, workers: int) -> float:
     """Seconds from asking for an erasure to its receipt."""
     from django.db import connections
 
+    from capsules.jobs.models import Schedule
+    from capsules.jobs.registry import PERIODIC
+
+    # Or the workers would begin by expiring nine in ten of what is to be searched.
+    for name in PERIODIC:
+        Schedule.objects.update_or_create(name=name, defaults={"began_at": seam.now(), "succeeded_at": seam.now()})
     connections.close_all()
     copy = Path(shutil.copytree(home, home.with_name("copy")))
     environment = os.environ | {"FAULTCAP_HOME": str(copy)}
@@ -139,6 +145,7 @@ def by_workers(home: Path, workers: int) -> float:
 
 def ask_workers() -> float:
     from capsules.lifecycle.erasure import services
+    from investigations.anomalies.models import Occurrence
     from projects.models import Project
 
     time.sleep(WORKERS_START_SECONDS)
@@ -148,8 +155,9 @@ def ask_workers() -> float:
         assert not erasure.job.error, erasure.job.error
         time.sleep(0.2)
         erasure.refresh_from_db()
-    assert erasure.receipt["counts"]["occurrence"]
-    return time.perf_counter() - began
+    seconds = time.perf_counter() - began
+    assert erasure.receipt["counts"]["occurrence"] * 99 == Occurrence.objects.count()
+    return seconds
 
 
 def beside_intake(home: Path, token: str, words: tuple[str, ...]) -> float:
