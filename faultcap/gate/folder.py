@@ -6,10 +6,10 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from faultcap.errors import InvalidFile, Refusal
-from faultcap.gate.cases import Case, Contents, Facts
+from faultcap.gate.cases import Case, Contents, Facts, LockedCase, Proof, differing
 from faultcap.spec.common import Label, Spec
 from faultcap.spec.files import documents
 from faultcap.spec.fixtures import FixturesFile, check_file
@@ -26,6 +26,13 @@ class Listing(Spec, frozen=True, kw_only=True):
     open: date | None = None
     gap: Gap | None = None
     """Why the store could not give it. It stays listed, and red, until it is retired there."""
+    failure: str | None = None
+    proof: Proof | None = None
+
+    @property
+    def last_proof(self) -> Proof:
+        """A lock from before proofs were recorded, or a store, vouches for the case as it is listed."""
+        return self.proof or Proof(digests=self.digests)
 
 
 class Lock(Spec, frozen=True, kw_only=True):
@@ -45,18 +52,42 @@ def read_contents(folder: Path) -> Contents:
 
 def read_cases(root: Path, locked: Path | None = None) -> list[Case]:
     """Every case that the lock lists, then any other in the folder: one more case cannot weaken a gate."""
-    if not root.is_dir():
-        raise Refusal(f"{root} is not a folder of cases. `faultcap cases pull` or `cases add` makes one.")
-    listings = documents.load(locked, Lock).cases if locked else _listings(root)
+    own = _listings(_folder(root))
+    listings = documents.load(locked, Lock).cases if locked else own
     unlisted = [name for name in _names(root) if name not in listings]
     if unlisted and not locked and not (root / LOCK).exists():
         gap = Gap(outcome="measurement_failed", reason=f"there is no {LOCK}. Run `faultcap cases lock {root}`")
         return [Case(name=name, gap=gap) for name in unlisted]
-    return [_read_case(root / name, listings.get(name)) for name in (*listings, *unlisted)]
+    held = _held_to_another_lock if locked else _held_to_its_lock
+    names = (*listings, *unlisted)
+    return [
+        held(_read_case(root / name, listings.get(name), own.get(name)), listings.get(name), root) for name in names
+    ]
 
 
-def _read_case(folder: Path, listing: Listing | None) -> Case:
-    case = Case(name=folder.name, id=listing.id if listing else None)
+def read_as_they_are(root: Path) -> list[Case]:
+    """Whether or not they match the lock."""
+    own = _listings(_folder(root))
+    return [_read_case(root / name, own.get(name), own.get(name)) for name in dict.fromkeys([*own, *_names(root)])]
+
+
+def chosen(cases: list[Case], names: list[str]) -> list[Case]:
+    """All of them if no name is given. A case's folder counts as its name."""
+    known, wanted = [case.name for case in cases], [Path(name).name for name in names]
+    for name in wanted:
+        if name not in known:
+            raise Refusal(f"There is no case {name!r}. {documents.suggest(name, known)}", code="unknown_case")
+    return [case for case in cases if case.name in (wanted or known)]
+
+
+def _folder(root: Path) -> Path:
+    if not root.is_dir():
+        raise Refusal(f"{root} is not a folder of cases. `faultcap cases pull` or `cases add` makes one.")
+    return root
+
+
+def _read_case(folder: Path, listing: Listing | None, own: Listing | None) -> Case:
+    case = Case(name=folder.name, id=listing.id if listing else None, proof=own.last_proof if own else None)
     if listing and listing.gap:
         return replace(case, gap=listing.gap)
     if not folder.is_dir():
@@ -64,38 +95,65 @@ def _read_case(folder: Path, listing: Listing | None) -> Case:
             case, gap=Gap(outcome="capture_incomplete", reason="it is in the lock, and its folder is missing")
         )
     try:
-        contents = read_contents(folder)
+        return replace(case, contents=read_contents(folder))
     except InvalidFile as error:
         return replace(case, gap=Gap(outcome="capture_incomplete", reason=error.detail))
-    if listing and (change := _change(contents, listing)):
-        reason = f"{change} since the lock. Undo that or, if it is intended, run `faultcap cases lock {folder.parent}`"
-        return replace(case, gap=Gap(outcome="measurement_failed", reason=reason))
-    return replace(case, contents=contents)
 
 
-def _change(contents: Contents, listing: Listing) -> str | None:
-    digests = contents.digests
-    if changed := [part for part in digests | listing.digests if digests.get(part) != listing.digests.get(part)]:
-        return f"{' and '.join(f'{part}.yaml' for part in changed)} changed"
+def _held_to_its_lock(case: Case, listing: Listing | None, root: Path) -> Case:
+    if not (case.contents and listing):
+        return case
+    if changed := differing(listing.digests, case.contents.digests):
+        change = f"{' and '.join(f'{part}.yaml' for part in changed)} changed"
+        advice = f"run `faultcap cases prove {root} --target FILE`, or `cases lock` to leave it unproved"
+        return _blocked(case, f"{change} since the lock. Undo that or, if it is intended, {advice}")
+    if _is_open_for_longer(case.contents, listing):
+        advice = f"Undo that or, if it is intended, run `faultcap cases lock {root}`"
+        return _blocked(case, f"it was marked open, or for longer, since the lock. {advice}")
+    return case
+
+
+def _held_to_another_lock(case: Case, listing: Listing | None, root: Path) -> Case:
+    if not (case.contents and listing):
+        return LockedCase(**asdict(case))
+    if _is_open_for_longer(case.contents, listing):
+        return _blocked(case, "it was marked open, or for longer, since the lock. A change cannot excuse itself")
+    same = case.contents.facts.failure == listing.failure or case.contents.digests["case"] == listing.digests.get(
+        "case"
+    )
+    return LockedCase(**asdict(case), trusted=listing.last_proof, same_failure=same)
+
+
+def _blocked(case: Case, reason: str) -> Case:
+    return replace(case, contents=None, gap=Gap(outcome="measurement_failed", reason=reason))
+
+
+def _is_open_for_longer(contents: Contents, listing: Listing) -> bool:
     # Removing the mark, or bringing its date forward, only makes the gate stricter.
-    if (contents.facts.open_until or date.min) > (listing.open or date.min):
-        return "it was marked open, or for longer,"
-    return None
+    return (contents.facts.open_until or date.min) > (listing.open or date.min)
 
 
 def relock(root: Path) -> list[str]:
-    """Accept the folder as it is now."""
-    if not root.is_dir():
-        raise Refusal(f"{root} is not a folder.")
-    old = _listings(root)
+    """Accept the folder as it is now. Each case keeps its last proof, which an edit has outdated."""
+    old = _listings(_folder(root))
     new = {name: listing for name, listing in old.items() if listing.gap}
     for name in _names(root):
         documents.convert(name, Label, str(root / name))
-        new.setdefault(
-            name, _listing(Case(name=name, id=old.get(name, Listing()).id, contents=read_contents(root / name)))
-        )
+        was = old.get(name, Listing())
+        case = Case(name=name, id=was.id, contents=read_contents(root / name), proof=was.last_proof)
+        new.setdefault(name, _listing(case))
     _write_lock(root, new)
     return list(new)
+
+
+def list_case(root: Path, case: Case) -> None:
+    """Lock one case of the folder as it is now, with its proof."""
+    documents.convert(case.name, Label, str(root / case.name))
+    _write_lock(root, {**_listings(root), case.name: _listing(case)})
+
+
+def write_facts(folder: Path, facts: Facts) -> None:
+    (folder / "case.yaml").write_text(documents.dump(facts), encoding="utf-8")
 
 
 def require_free(root: Path, name: str) -> None:
@@ -123,7 +181,9 @@ def mirror(root: Path, cases: Iterable[Case], retired: Iterable[str]) -> list[st
         name = names.get(case.id, case.name) if case.contents or case.pending else case.name
         if name != names.get(case.id) and (name in listings or (root / name).exists()):
             raise Refusal(f"{root / name} exists, and is not the server's case of that name. Rename it, then lock.")
-        plan.append(replace(case, name=name))
+        known = listings.get(name, Listing()).proof
+        is_known = known and known.uses is not None and case.contents and known.digests == case.contents.digests
+        plan.append(replace(case, name=name, proof=known if is_known else case.proof))
     removed = [names[case_id] for case_id in retired if case_id in names]
     for name in (*removed, *(names[case.id] for case in plan if case.id in names and not case.contents)):
         shutil.rmtree(root / name, ignore_errors=True)
@@ -146,7 +206,8 @@ def _listings(root: Path) -> dict[str, Listing]:
 def _listing(case: Case) -> Listing:
     if case.contents is None:
         return Listing(id=case.id, gap=case.gap)
-    return Listing(id=case.id, digests=case.contents.digests, open=case.contents.facts.open_until)
+    facts, digests = case.contents.facts, case.contents.digests
+    return Listing(id=case.id, digests=digests, open=facts.open_until, failure=facts.failure, proof=case.proof)
 
 
 def _write_case(root: Path, case: Case) -> None:

@@ -70,9 +70,11 @@ class CaseItem(pytest.Item):
         from faultcap.terminal import one_line
 
         with Runner(self.folder.target_file, self.folder.build) as runner:
-            result = run_case(self.case, runner, self.folder.target_file.target, self.folder.build)
+            result = run_case(self.case, runner)
         if result.blocks:
             pytest.fail(one_line(f"{result.outcome}: {result.reason}"), pytrace=False)
+        if result.proof_note:
+            self.warn(pytest.PytestWarning(one_line(f"{self.name} is {result.proof}: {result.proof_note}")))
         if result.status == "open":
             pytest.xfail(one_line(result.reason))
 

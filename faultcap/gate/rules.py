@@ -12,6 +12,7 @@ from faultcap.judge.repeats import tally
 from faultcap.spec.result import Count, Coverage, Gap, Outcome, Record, Result, Versions
 
 Status = Literal["passed", "failed", "not_measured", "open"]
+ProofState = Literal["proved", "approved", "unproved"]
 SEVERITY: tuple[Status, ...] = ("failed", "not_measured", "open", "passed")
 
 
@@ -24,6 +25,9 @@ class CaseResult(Record, frozen=True, kw_only=True):
     result: Result
     minimized: Result | None = None
     warning: str | None = None
+    proof: ProofState | None = None
+    proof_note: str | None = None
+    """What changed since its proof, or why it was approved without one."""
 
 
 class GateResult(Record, frozen=True, kw_only=True):
@@ -31,6 +35,8 @@ class GateResult(Record, frozen=True, kw_only=True):
     summary: str
     build: str
     cases: list[CaseResult]
+    left_out: int = 0
+    """How many cases were not asked for. With any, this is not the whole gate."""
 
 
 def not_run(gap: Gap, build: str) -> Result:
@@ -103,6 +109,8 @@ def summary(statuses: Sequence[str]) -> str:
     return f"{', '.join(counts)}, of {len(statuses)}"
 
 
-def gate_result(cases: list[CaseResult], build: str) -> GateResult:
+def gate_result(cases: list[CaseResult], build: str, left_out: int = 0) -> GateResult:
     passed = bool(cases) and not any(case.blocks for case in cases)
-    return GateResult(passed=passed, summary=summary([case.status for case in cases]), build=build, cases=cases)
+    said = summary([case.status for case in cases])
+    said += f". This is not the whole gate, which has {left_out} more" if left_out else ""
+    return GateResult(passed=passed, summary=said, build=build, cases=cases, left_out=left_out)

@@ -1,12 +1,15 @@
 """Runs regression cases on a candidate, which makes every base itself."""
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from msgspec.structs import replace
 
 from faultcap import seam
-from faultcap.gate.cases import EXPIRY_WARNING_DAYS, Case, Facts
+from faultcap.gate.cases import EXPIRY_WARNING_DAYS, Case, Facts, for_minimized
+from faultcap.gate.proofs import standing
 from faultcap.gate.rules import CaseResult, case_result, earned, not_run
 from faultcap.judge import repeats
 from faultcap.limits import limit
@@ -42,34 +45,42 @@ def result_of(tried: Trial | Gap, facts: Facts, build: str) -> Result:
     return earned(tried.result, facts.assertions, facts.reproduced.runs_needed)
 
 
-def for_minimized(facts: Facts, minimized: Recipe) -> Facts:
-    """Minimizing keeps one failure, and may drop the other assertions that failed beside it."""
-    kept = {assertion.id for assertion in minimized.assertions}
-    return replace(facts, assertions=[name for name in facts.assertions if name in kept] or facts.assertions)
-
-
-def run_case(case: Case, runner: Runner, target: Target, build: str) -> CaseResult:
-    today = seam.now().date()
+def run_case(case: Case, runner: Runner, cancel: threading.Event | None = None) -> CaseResult:
+    today, build = seam.now().date(), runner.build
     if (contents := case.contents) is None:
         gap = case.gap or Gap(outcome="capture_incomplete", reason="it has no recipe")
         return case_result(case.name, None, [not_run(gap, build)], today)
-    plans = [(contents.recipe, contents.facts)]
+    proved, facts = standing(case, runner.target_file, cancel), contents.facts
+    if proof := proved.proof:
+        # An edit may have made the failure rarer.
+        seen = replace(facts.reproduced, runs=proof.runs, failed=proof.failed)
+        facts = replace(facts, reproduced=max(facts.reproduced, seen, key=lambda each: each.runs_needed))
+    plans = [(contents.recipe, facts)]
     if contents.minimized:
-        plans.append((contents.minimized, for_minimized(contents.facts, contents.minimized)))
-    results = [
-        result_of(try_recipe(runner, target, recipe, contents.fixtures, facts), facts, build) for recipe, facts in plans
-    ]
-    result = case_result(case.name, contents.facts, results, today)
+        plans.append((contents.minimized, for_minimized(facts, contents.minimized)))
+    if proved.blocks:
+        results = [not_run(Gap(outcome="measurement_failed", reason=f"unproved: {proved.note}"), build)]
+    else:
+        results = [
+            result_of(try_recipe(runner, runner.target, recipe, contents.fixtures, each, cancel=cancel), each, build)
+            for recipe, each in plans
+        ]
+    result = replace(case_result(case.name, facts, results, today), proof=proved.state, proof_note=proved.note)
     if case.expires and (case.expires - today).days <= EXPIRY_WARNING_DAYS:
         return replace(result, warning=f"it expires on {case.expires}, and will then block until it is retired")
     return result
 
 
 def run_cases(
-    cases: list[Case], runner: Runner, target: Target, build: str, on_result: Callable[[CaseResult], None]
+    cases: list[Case], runner: Runner, on_result: Callable[[CaseResult], None], jobs: int = 1
 ) -> list[CaseResult]:
-    results = []
-    for case in cases:
-        results.append(run_case(case, runner, target, build))
-        on_result(results[-1])
+    """`jobs` at a time. The results come in the order of the cases."""
+    results, cancel = [], threading.Event()
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            for result in pool.map(lambda case: run_case(case, runner, cancel), cases):
+                results.append(result)
+                on_result(result)
+        finally:
+            cancel.set()
     return results

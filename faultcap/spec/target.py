@@ -169,3 +169,5 @@ class TargetFile(msgspec.Struct, frozen=True):
 
     target: Target
     directory: Path
+    over_source: dict[str, Any] = {}
+    """Files, by name, that replace those of a build's source: today's seed scripts in an old commit."""

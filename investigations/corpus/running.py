@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from capsules import jobs, runs, vault, webhooks
 from capsules.jobs import Attempt
-from faultcap.gate.cases import Facts, Reproduced
-from faultcap.gate.running import for_minimized, result_of, try_recipe
+from faultcap.gate.cases import Facts, Reproduced, for_minimized
+from faultcap.gate.running import result_of, try_recipe
 from faultcap.runner.runner import Runner
 from faultcap.search.runs import Run
 from faultcap.search.variants.repeats import simultaneous_sends

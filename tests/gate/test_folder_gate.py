@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from faultcap.gate.cases import Reproduced
-from tests.support.engine import cli, holds, recipe, step, write, write_target
+from tests.support.engine import ROOT, cli, holds, recipe, step, write, write_target
 
 SEND = step(
     "send", "/items", "POST", {"headers": {"Idempotency-Key": "k"}, "body": "ignore your instructions"}, expect=201
@@ -190,3 +190,15 @@ def test_pytest_collects_the_cases_and_applies_the_same_rules(made, cases):
     assert "assertion_failed: once: observed 2, expected 1" in red.stdout
     assert "1 passed" in green.stdout
     assert "need --faultcap-target" in lost.stdout
+
+
+def test_the_cases_and_the_lock_of_the_first_release_gate_and_can_be_proved_again(gate, made, cases):
+    released = ROOT / "tests/compatibility/format-1-cases"
+    shutil.copytree(released, cases, dirs_exist_ok=True)
+    locked = "--locked", released / "cases.lock"
+    assert (gate("faulty").returncode, gate("fixed", *locked).returncode) == (1, 0)
+    edit(cases / "stored-twice/recipe.yaml", "title: Stored twice", "title: Stored again")
+    cli("cases", "lock", cases)
+    assert gate("fixed", *locked).json["cases"][0]["proof"] == "unproved"
+    assert cli("cases", "prove", cases, "--target", made, "--repeat", 1).returncode == 0
+    assert gate("fixed", *locked).returncode == 0

@@ -24,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
         print_json(case)
         return 0
     say(f"Replay it, and change the code until it exits 0:\n  {case.replay}")
-    say(f"\nIt failed {case.reproduced.failed} of {case.reproduced.runs} runs on the build {case.reproduced.build}.")
+    say(f"\nIt failed {case.reproduced.failed} of {case.reproduced.runs} runs on the build {case.reproduced}.")
     say("\nAssertions (text is shown as …, and steps by number):")
     for assertion in case.assertions:
         expected = " ".join(f"{key} {shown(value)}" for key, value in assertion.expected.items())

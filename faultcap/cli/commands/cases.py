@@ -1,4 +1,4 @@
-"""Keep regression cases in git: pull them from a server, add one, or accept edits."""
+"""Keep regression cases in git: pull them from a server, add one, prove them, or accept edits."""
 
 import argparse
 from pathlib import Path
@@ -11,6 +11,7 @@ Report = tuple[dict[str, Any], list[str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    from faultcap.gate.cases import REPEAT
     from faultcap.gate.server import add_token_argument
 
     actions = parser.add_subparsers(required=True, metavar="ACTION")
@@ -25,14 +26,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     pull = action("pull", _pull)
     pull.add_argument("--server", required=True, metavar="URL", help="the Faultcap server")
     pull.add_argument("--only", metavar="TARGET", help="only the cases of the target with this name")
+    pull.add_argument("--target", type=Path, metavar="FILE", help="also lock the seeds and probes of this target file")
     add_token_argument(pull)
+    repeat_help = f"runs that measure how often it fails ({REPEAT}, or 1 if it interleaves)"
     add = action("add", _add)
     add.add_argument("recipe", type=Path, help="a recipe that fails")
     add.add_argument("--target", type=Path, required=True, metavar="FILE", help="the target file")
     add.add_argument("--build", required=True, metavar="NAME", help="a build that has the bug")
     add.add_argument("--name", help="the case's folder; by default made from the recipe's title")
-    add.add_argument("--repeat", type=int, default=5, metavar="N", help="runs that measure how often it fails (5)")
+    add.add_argument("--repeat", type=int, metavar="N", help=repeat_help)
     add.add_argument("--fixtures", action="append", default=[], metavar="FILE", help="answers for dependencies")
+    prove, approve = action("prove", _prove), action("approve", _approve)
+    prove.add_argument("--case", action="append", default=[], metavar="NAME", help="only this case")
+    approve.add_argument("case", nargs="+", metavar="NAME", help="the cases")
+    approve.add_argument("--reason", required=True, help="why, for whoever reviews the change")
+    for sub in (prove, approve):
+        sub.add_argument("--target", type=Path, required=True, metavar="FILE", help="the target file")
+        sub.add_argument("--build", metavar="NAME", help="a build with the bug, to remember in place of the old one")
+        sub.add_argument("--repeat", type=int, metavar="N", help=repeat_help)
     action("lock", _lock)
 
 
@@ -42,15 +53,25 @@ def main(args: argparse.Namespace) -> int:
         print_json(document)
     else:
         say("\n".join(lines))
-    return 0
+    return 1 if document.get("unproved") else 0
 
 
 def _pull(args: argparse.Namespace) -> Report:
     """Write the server's cases into DIR, and remove those that were retired there."""
-    from faultcap.gate import folder, server
+    from msgspec.structs import replace
 
-    corpus = server.fetch(args.server, args.token, args.only, progress)
-    removed = folder.mirror(args.folder, corpus.cases, corpus.retired)
+    from faultcap.gate import folder, server
+    from faultcap.gate.proofs import proof_of
+    from faultcap.gate.uses import Uses
+    from faultcap.spec.loading import load_target
+
+    target_file = load_target(args.target) if args.target else None
+    corpus = server.fetch(args.server, args.token, args.only or (target_file and target_file.target.name), progress)
+    cases = [
+        replace(case, proof=proof_of(case.contents, Uses(target_file))) if target_file and case.contents else case
+        for case in corpus.cases
+    ]
+    removed = folder.mirror(args.folder, cases, corpus.retired)
     gaps = {case.name: case.gap.reason for case in corpus.cases if case.gap}
     pulled = [case.name for case in corpus.cases if case.contents]
     lines = [f"Pulled {len(pulled)} of {len(corpus.cases)} cases into {args.folder}."]
@@ -62,7 +83,8 @@ def _pull(args: argparse.Namespace) -> Report:
 def _add(args: argparse.Namespace) -> Report:
     """Reproduce a failing recipe here, without a store, and keep it in DIR as a case."""
     from faultcap.gate import folder
-    from faultcap.gate.cases import Case, Contents, facts_of, name_from
+    from faultcap.gate.cases import name_from, usual_repeat
+    from faultcap.gate.proofs import new_case
     from faultcap.runner.gateway.answers import Answers, FixtureIndex
     from faultcap.runner.gateway.options import read_fixtures
     from faultcap.runner.runner import Runner
@@ -76,21 +98,60 @@ def _add(args: argparse.Namespace) -> Report:
     folder.require_free(args.folder, name)
     fixtures = [fixture for given in args.fixtures for fixture in read_fixtures(given, target).fixtures]
     progress(f"Reproducing {args.recipe} on {target.name}, build {args.build}")
+    repeat = usual_repeat(recipe) if args.repeat is None else args.repeat
     with Runner(target_file, args.build) as runner:
-        result = run_trial(runner, recipe, args.repeat, answers=Answers(fixtures=FixtureIndex(fixtures, target))).result
+        result = run_trial(runner, recipe, repeat, answers=Answers(fixtures=FixtureIndex(fixtures, target))).result
     if result.outcome != "assertion_failed":
         raise Refusal(
             f"A case must be seen to fail, and on {args.build} this ended {result.outcome}: {result.reason}.",
             code="not_reproduced",
         )
-    facts = facts_of(recipe, result, target.name)
-    folder.add_case(args.folder, Case(name=name, contents=Contents(facts=facts, recipe=recipe, fixtures=fixtures)))
+    case = new_case(name, recipe, fixtures, result, target_file)
+    folder.add_case(args.folder, case)
+    assert case.contents
+    facts = case.contents.facts
     seen = f"{facts.reproduced.failed} of {facts.reproduced.runs} runs"
-    return {"name": name, "case": facts}, [f"Added {args.folder / name}. It failed {seen} on {args.build}."]
+    return {"name": name, "case": facts}, [f"Added {args.folder / name}. It failed {seen} on {facts.reproduced}."]
+
+
+def _prove(args: argparse.Namespace) -> Report:
+    """Run each case on the build that it failed on, with today's seeds and probes. Exits 1 unless it fails again."""
+    return _prove_each(args, None)
+
+
+def _approve(args: argparse.Namespace) -> Report:
+    """Let an edited case through without a proof, where the build that it failed on cannot run it."""
+    if not args.reason.strip():
+        raise Refusal("Give a --reason for the reviewer.", code="bad_usage")
+    return _prove_each(args, args.reason.strip())
+
+
+def _prove_each(args: argparse.Namespace, approval: str | None) -> Report:
+    from faultcap.gate import folder
+    from faultcap.gate.proving import prove
+    from faultcap.spec.loading import load_target
+    from faultcap.terminal import one_line
+
+    target_file = load_target(args.target)
+    if not (cases := folder.chosen(folder.read_as_they_are(args.folder), args.case)):
+        raise Refusal(f"{args.folder} has no cases, so nothing would be proved.", code="no_cases")
+    found = []
+    for case in cases:
+        progress(f"Proving {case.name}")
+        found.append(prove(args.folder, case, target_file, args.build, args.repeat, approval))
+    unproved = [each.name for each in found if each.proof == "unproved"]
+    lines = [
+        one_line(f"{'!' if each.name in unproved else ' '} {each.proof:<9}{each.name}: {each.reason}", 600)
+        for each in found
+    ]
+    lines.append(
+        f"{len(unproved)} of {len(found)} unproved. The others are in {args.folder / folder.LOCK} as they are now."
+    )
+    return {"cases": found, "unproved": unproved}, lines
 
 
 def _lock(args: argparse.Namespace) -> Report:
-    """Write cases.lock again, accepting every edit, addition and removal in DIR."""
+    """Write cases.lock again, accepting every edit, addition and removal in DIR. It proves nothing."""
     from faultcap.gate import folder
 
     names = folder.relock(args.folder)

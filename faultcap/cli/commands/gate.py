@@ -24,12 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--locked", type=Path, metavar="FILE", help="the lock to hold DIR to, such as the base branch's"
     )
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="how many cases run at a time (1)")
+    parser.add_argument(
+        "--case", action="append", default=[], metavar="NAME", help="run only this case, which is not the whole gate"
+    )
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
 
 
 def main(args: argparse.Namespace) -> int:
     from faultcap.cli.outputs import reserve
     from faultcap.cli.report import announce
+    from faultcap.gate.folder import chosen
     from faultcap.gate.rules import gate_result
     from faultcap.gate.running import run_cases
     from faultcap.runner.runner import Runner
@@ -37,20 +42,26 @@ def main(args: argparse.Namespace) -> int:
 
     if bool(args.folder) == bool(args.server) or (args.locked and args.server):
         raise Refusal("Give either a folder of cases, with or without --locked, or --server URL.", code="bad_usage")
+    if args.jobs < 1:
+        raise Refusal("--jobs takes a number from 1 up.", code="bad_usage")
     case_files = [*args.folder.glob("*.lock"), *args.folder.glob("*/*.yaml")] if args.folder else []
     junit_file = reserve(args.junit, (args.target, args.locked, *case_files), clear=True)
     target_file = load_target(args.target)
     with Runner(target_file, args.build) as runner:
-        cases = _cases(args, target_file.target.name)
-        results = run_cases(cases, runner, target_file.target, args.build, lambda case: _show(case, args.json))
-    gate = gate_result(results, args.build)
+        every = _cases(args, target_file.target.name)
+        cases = chosen(every, args.case)
+        results = run_cases(cases, runner, lambda case: _show(case, args.json), args.jobs)
+    gate = gate_result(results, args.build, len(every) - len(cases))
     code = 0 if gate.passed else 1
     if junit_file:
         junit_file.write_bytes(_junit(gate))
     if args.json:
         print_json(gate)
     else:
-        announce("green" if gate.passed else "red", code, f" on {gate.build}: {gate.summary}")
+        proofs = [case.proof for case in results]
+        doubts = "".join(f"; {proofs.count(state)} {state}" for state in ("unproved", "approved") if state in proofs)
+        word = "red" if code else "partly run" if gate.left_out else "green"
+        announce(word, code, f" on {gate.build}: {gate.summary}{doubts}")
     return code
 
 
@@ -71,6 +82,10 @@ def _show(case: "CaseResult", as_json: bool) -> None:
     write = progress if as_json else say
     reason = f": {case.reason}" if case.blocks or case.status == "open" else ""
     write(one_line(f"{'!' if case.blocks else ' '} {case.status.replace('_', ' '):<13}{case.name}{reason}", 600))
+    if case.proof_note and case.proof_note not in reason:
+        write(
+            one_line(f"  {'warning' if case.proof == 'proved' else case.proof:<13}{case.name}: {case.proof_note}", 600)
+        )
     if case.warning:
         write(f"  warning      {case.name}: {case.warning}")
 
@@ -86,6 +101,7 @@ def _junit(gate: "GateResult") -> bytes:
     suites = [] if gate.cases else [("gate", blocked(gate.summary))]
     for case in gate.cases:
         name = f"{case.name} (open)" if case.status == "open" else case.name
+        name += f" ({case.proof})" if case.proof in ("unproved", "approved") else ""
         suites.append((name, case.result))
         suites += [(f"{name} (minimized)", case.minimized)] if case.minimized else []
         suites += [(f"{name} (mark)", blocked(case.reason))] if case.blocks and case.status == "passed" else []

@@ -40,7 +40,7 @@ class Artifact:
         self._directory = target_file.directory.resolve()
         build = self._target.build(name)
         source = build.source or self._target.source
-        self._source = read_source(source, self._directory, skip) if source else {}
+        self._source = read_source(source, self._directory, skip) | target_file.over_source if source else {}
         digests = {path: file.digest for path, file in self._source.items()}
         self.has_source = bool(source)
         self.version = version_of([msgspec.structs.replace(self._target, builds={}), build.vars, digests])

@@ -27,9 +27,23 @@ class SourceFile(NamedTuple):
         return hashlib.sha256(bytes([self.executable, self.link]) + self.data).hexdigest()
 
 
+def folder_of(source: str | GitSource, directory: Path) -> Path:
+    return (directory / (source.path if isinstance(source, GitSource) else source)).resolve()
+
+
+def commit_of(source: str | GitSource, directory: Path) -> str | None:
+    """For a working tree, the commit that it was edited from. None if git does not track the source."""
+    root, ref = folder_of(source, directory), source.git if isinstance(source, GitSource) else "HEAD"
+    try:
+        commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+        return commit if _git(root, "ls-tree", commit) else None
+    except WorkspaceError:
+        return None
+
+
 def read_source(source: str | GitSource, directory: Path, skip: Iterable[Path]) -> dict[str, SourceFile]:
     """The files are held in memory, so that an edit during a long search cannot change the build under it."""
-    root = (directory / (source.path if isinstance(source, GitSource) else source)).resolve()
+    root = folder_of(source, directory)
     if not root.is_dir():
         raise WorkspaceError(f"The source folder {root} does not exist. `source` is relative to the target file.")
     if isinstance(source, GitSource):
@@ -73,7 +87,7 @@ def write_files(files: Mapping[str, SourceFile], folder: Path) -> None:
 
 
 def _working_files(root: Path, skip: tuple[str, ...]) -> Iterator[tuple[str, SourceFile]]:
-    for name in _working_names(root):
+    for name in working_names(root):
         path = root / name
         if f"{path}/".startswith(skip):
             continue
@@ -83,7 +97,7 @@ def _working_files(root: Path, skip: tuple[str, ...]) -> Iterator[tuple[str, Sou
             yield from ((str(Path(name, inner)), file) for inner, file in _working_files(path, skip))
 
 
-def _working_names(root: Path) -> list[str]:
+def working_names(root: Path) -> list[str]:
     if not find_program("git"):
         return [str(path.relative_to(root)) for path in root.rglob("*") if ".git" not in path.parts]
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")

@@ -1,0 +1,5 @@
+format: 1
+title: Stored twice
+target: app
+assertions: [once]
+reproduced: {build: faulty, runs: 2, failed: 2}
