@@ -13,10 +13,15 @@ from faultcap.errors import LimitExceeded
 from faultcap.limits import MIB, limit, setting
 
 GZIP_MAGIC = b"\x1f\x8b"
+ZSTD_PIECE = 4096
 
 
 class Undecodable(ValueError):
     """The bytes are not what their encoding says."""
+
+
+class CutShort(Undecodable):
+    """They begin as their encoding says, and stop before its end."""
 
 
 def within_limit(data: bytes, limit_name: str, what: str) -> bytes:
@@ -56,7 +61,18 @@ def _brotli(data: bytes, size: int) -> bytes:
 
 
 def _zstd(data: bytes, size: int) -> bytes:
-    return read_at_most(zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data), read_across_frames=True), size)
+    plain = read_at_most(zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data), read_across_frames=True), size)
+    # Only this reader tells whether a frame ended, but it takes no limit, so it reads what is known to fit.
+    decoder = None
+    for start in range(0, len(data) if len(plain) < size else 0, ZSTD_PIECE):
+        piece = data[start : start + ZSTD_PIECE]
+        while piece:
+            decoder = decoder or zstandard.ZstdDecompressor().decompressobj()
+            decoder.decompress(piece)
+            piece, decoder = (decoder.unused_data, None) if decoder.eof else (b"", decoder)
+    if decoder:
+        raise EOFError
+    return plain
 
 
 DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
@@ -68,6 +84,16 @@ DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
     "br": _brotli,
     "zstd": _zstd,
 }
+ENCODERS: dict[str, Callable[[bytes], bytes]] = {
+    "gzip": lambda data: gzip.compress(data, 6, mtime=0),
+    "deflate": zlib.compress,
+    "br": lambda data: brotli.compress(data, quality=5),
+    "zstd": zstandard.compress,
+}
+
+
+def compress(data: bytes, encoding: str) -> bytes:
+    return ENCODERS[encoding](data)
 
 
 def decompress(data: bytes, encoding: str, limit_name: str, what: str) -> bytes:
@@ -82,5 +108,6 @@ def start_of(data: bytes, encoding: str, size: int) -> bytes:
         raise Undecodable("has an encoding other than gzip, deflate, br or zstd")
     try:
         return decoder(data, size)
-    except (OSError, EOFError, zlib.error, brotli.error, zstandard.ZstdError):
-        raise Undecodable(f"is cut short or is not valid {encoding.strip().lower()}") from None
+    except (OSError, EOFError, zlib.error, brotli.error, zstandard.ZstdError) as error:
+        kind = CutShort if isinstance(error, EOFError) else Undecodable
+        raise kind(f"is cut short or is not valid {encoding.strip().lower()}") from None

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 
 from faultcap.drafting.notes import Notes
 from faultcap.errors import Refusal
+from faultcap.importers.traffic.exchanges import was_cut_short
 from faultcap.importers.types import Exchange, Recording
 from faultcap.judge.timeline import counted
 from faultcap.privacy import markers
@@ -48,7 +49,11 @@ class Call:
 
     @property
     def failed(self) -> bool:
-        return (self.status or 0) >= 500
+        return (self.status or 0) >= 500 or self.cut_short
+
+    @property
+    def cut_short(self) -> bool:
+        return was_cut_short(self.exchange)
 
     @property
     def refused(self) -> bool:

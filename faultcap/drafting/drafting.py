@@ -12,7 +12,7 @@ from faultcap.drafting import assertions
 from faultcap.drafting.calls import Call, choose, overlapping
 from faultcap.drafting.links import Links, Use
 from faultcap.drafting.notes import Notes
-from faultcap.drafting.principals import CSRF, Sender, credential_of, find_senders, login_of
+from faultcap.drafting.principals import Sender, credential_of, find_senders, is_signed_in, login_of
 from faultcap.drafting.requests import RequestWriter
 from faultcap.drafting.supplies import Supplies
 from faultcap.drafting.words import Names, is_fixed_segment, words_of
@@ -21,8 +21,9 @@ from faultcap.judge.timeline import counted
 from faultcap.privacy.recordings import sanitize_exchange
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.privacy.vocabulary import NEVER_A_NAME
+from faultcap.spec.common import CSRF
 from faultcap.spec.files import documents
-from faultcap.spec.recipe import Basic, Fault, Listen, Principal, Recipe, Request, Step
+from faultcap.spec.recipe import Assertion, Basic, Fault, Listen, Principal, Recipe, Request, Step
 from faultcap.spec.target import Target
 
 STRIPS_COOKIES = re.compile(r"WebInspector|Chrom|Edge", re.I)
@@ -95,6 +96,8 @@ class _Drafter:
         """The header that a principal's entry gives, so that its steps need not."""
         self._unanswered: dict[bytes, Call] = {}
         self._failed_writes: set[bytes] = set()
+        self._requests: dict[str | None, Request] = {}
+        self._has_tap = bool(target and any(database.has_server for database in target.databases.values()))
 
     def recipe(self) -> Recipe:
         groups = overlapping(self._calls)
@@ -104,12 +107,19 @@ class _Drafter:
             for call in group:
                 self._answered(call)
         group_ids = {group[0]: self._ids.new("at_once", "") for group in groups if len(group) > 1}
-        steps = []
+        steps, proposed, raced = [], [], self._pair_to_interleave(groups)
         for group in groups:
             members = [replace(written[call], capture=call.captures) for call in group]
-            steps.append(Step(id=group_ids[group[0]], together=members) if len(group) > 1 else members[0])
+            if any(call.failed for call in group):
+                members, asserted = zip(
+                    *(self._guarded(*pair, group) for pair in zip(members, group, strict=True)), strict=True
+                )
+                proposed += assertions.for_a_race(group, group_ids[group[0]]) if len(group) > 1 else asserted[0]
+            steps.append(Step(id=group_ids[group[0]], together=[*members]) if len(group) > 1 else members[0])
             if len(group) > 1:
                 self._notes.guess(f"{steps[-1].id} sends {len(group)} requests together, since they overlapped.")
+            if group is raced:
+                steps[-1] = replace(steps[-1], interleave=True)
         if captures := sum(len(call.captures) for call in self._calls):
             self._notes.guess(f"Chained {counted(captures, 'value')} from earlier answers: see each step's capture.")
         return Recipe(
@@ -122,8 +132,27 @@ class _Drafter:
             faults=[
                 Fault(kind="lose_ack", at=call.id) for call in self._calls if call.status is None and not call.stream
             ],
-            assertions=assertions.propose(groups, group_ids),
+            assertions=proposed,
         )
+
+    def _guarded(self, step: Step, call: Call, group: list[Call]) -> tuple[Step, list[Assertion]]:
+        if call.status is None:
+            return step, []
+        # A retry has no request of its own to be judged by.
+        asked = replace(step, request=step.request or self._requests[step.retry_of])
+        guarded, asserted = assertions.must_succeed(
+            asked, call.status, signed_in=is_signed_in(call), also=assertions.statuses_beside(call, group)
+        )
+        return replace(guarded, request=step.request), asserted
+
+    def _pair_to_interleave(self, groups: list[list[Call]]) -> list[Call] | None:
+        """A recipe takes one, so a pair that failed goes first."""
+        pairs = [group for group in groups if len(group) == 2 and all(call.writes and call.status for call in group)]
+        if not pairs or not self._has_tap:
+            return None
+        pair = max(pairs, key=lambda group: any(call.failed for call in group))
+        self._notes.guess(f"{pair[0].id} and {pair[1].id} both write, so every order of their statements is tried.")
+        return pair
 
     def _title(self, written: dict[Call, Step]) -> str:
         failed = next((call for call in self._calls if call.failed), None)
@@ -131,7 +160,7 @@ class _Drafter:
             return f"Replay of {counted(len(self._calls), 'recorded request')}"
         request = written[failed].request
         path = re.sub(r"\$\{([\w.]+)\}", r"{\1}", request.path) if request else failed.path
-        return f"{failed.method} {path[:100]} answers {failed.status}"
+        return f"{failed.method} {path[:100]} answers {failed.status}{', cut short' if failed.cut_short else ''}"
 
     def _setup(self) -> list[Step]:
         supplies = self._supplies
@@ -155,8 +184,9 @@ class _Drafter:
         if original := self._unanswered.pop(self._sameness(call), None):
             self._notes.guess(f"{call.id} repeats the unanswered {original.id}, so it is its retry.")
             step = replace(step, retry_of=original.id)
+            self._requests[call.id] = self._requests[original.id]
         else:
-            request = writer.write(without=[self._own_headers.get(call.principal, "")])
+            self._requests[call.id] = request = writer.write(without=[self._own_headers.get(call.principal, "")])
             step = replace(step, listen=_listen(call, request)) if call.stream else replace(step, request=request)
         return replace(step, expect=self._expected(call, group, writer))
 
@@ -178,8 +208,6 @@ class _Drafter:
     def _expected(self, call: Call, group: list[Call], writer: RequestWriter) -> Any:
         if call.status is None or call.stream:
             return None
-        if any(member.failed for member in group):
-            return assertions.measurable_statuses(call, group)
         if len(group) > 1:
             return None
         # What follows from a write that failed will rightly differ once it works.

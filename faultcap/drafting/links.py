@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from faultcap.drafting.calls import Call
 from faultcap.drafting.notes import Notes
 from faultcap.drafting.offers import Firmness, Offer, offers_of
-from faultcap.drafting.principals import CSRF, Sender
+from faultcap.drafting.principals import Sender
 from faultcap.drafting.supplies import Supplies
 from faultcap.drafting.words import (
     Names,
@@ -21,6 +21,7 @@ from faultcap.drafting.words import (
     words_of,
 )
 from faultcap.privacy import fields, markers
+from faultcap.spec.common import CSRF
 
 EARLIEST, LATEST = 8, 32
 """How many offers of one value are kept from each end, so that a long recording costs no more for each request."""

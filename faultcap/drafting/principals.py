@@ -2,16 +2,19 @@
 
 import re
 from dataclasses import dataclass, field
+from urllib.parse import parse_qsl
 
 from faultcap.drafting.calls import Call
 from faultcap.drafting.offers import cookies_in, cookies_set_by
-from faultcap.drafting.words import Names, words_of
+from faultcap.drafting.words import Names, thing_at, words_of
 from faultcap.privacy import fields, markers
 from faultcap.privacy.values import basic_login
+from faultcap.spec.common import CSRF
 
-CSRF = re.compile(r"[cx]srf|authenticity|verification_?token|antiforgery", re.I)
 SESSION_COOKIE = re.compile(r"sess|sid\b|auth|token|jwt|login|remember|identity", re.I)
 INCIDENTAL_COOKIE = re.compile(r"^_|^ajs_|^mp_|^ph_|theme|lang|locale|^tz$|timezone|consent|cookie|currency|pref", re.I)
+SIGN_IN_PATH = re.compile(r"log_?-?in|sign_?-?in|session|token|auth", re.I)
+IN_A_QUERY = re.compile(r"(?:access|auth|api)_?(?:token|key)", re.I)
 LOGIN_FIELDS = ("username", "user", "login", "email", "name", "identifier", "client_id")
 
 Cookie = tuple[str, str]
@@ -48,6 +51,18 @@ def credential_of(call: Call) -> tuple[str, str] | None:
         if is_credential and not CSRF.search(name) and values and markers.SECRET.search(values[0]):
             return name, values[0]
     return None
+
+
+def is_signed_in(call: Call) -> bool:
+    """Whether it carries a credential, and is not itself the request that signs in."""
+    cookies = [name for name, _ in cookies_of(call) if not CSRF.search(name) and not INCIDENTAL_COOKIE.search(name)]
+    cookies += [name for name, _ in cookies_of(call) if "session" in name.lower() and not name.startswith("_hj")]
+    in_query = any(IN_A_QUERY.fullmatch(name) for name, _ in parse_qsl(call.query))
+    return bool(credential_of(call) or cookies or in_query) and not signs_in(call)
+
+
+def signs_in(call: Call) -> bool:
+    return bool(call.writes and password_in(call) and SIGN_IN_PATH.search(thing_at(call.path)))
 
 
 def login_of(value: str) -> tuple[str, str] | None:

@@ -1,18 +1,14 @@
 """Supplies what no answer in the recording gave: fresh secrets, a seed's captures, or else an entry under `needs`."""
 
-import re
-
 from faultcap.drafting.calls import Call
 from faultcap.drafting.notes import Notes
-from faultcap.drafting.principals import login_name
+from faultcap.drafting.principals import SIGN_IN_PATH, login_name
 from faultcap.drafting.words import Names, thing_at, things_in
 from faultcap.errors import Refusal
 from faultcap.spec.files.documents import suggest
 from faultcap.spec.placeholders import fresh_names
 from faultcap.spec.recipe import Need, flatten
 from faultcap.spec.target import Target
-
-SIGN_IN_PATH = re.compile(r"log_?-?in|sign_?-?in|session|token", re.I)
 
 
 class Supplies:

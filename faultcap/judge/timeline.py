@@ -146,7 +146,8 @@ def _of_step(event: j.AnyEvent) -> tuple[str, Tone] | None:
             return f"{event.method} {event.path}{' (delivered again)' if event.duplicate else ''}", "plain"
         case j.ResponseReceived():
             lost = " (never seen by the caller)" if event.lost else ""
-            return f"{event.status}{lost}{_excerpt(event.body)}", "gap" if event.body.missing else "plain"
+            cut = f" (cut short: {event.cut_short})" if event.cut_short else ""
+            return f"{event.status}{lost}{cut}{_excerpt(event.body)}", "gap" if event.body.missing or cut else "plain"
         case j.NoAnswer():
             return f"no answer: {event.reason}", "plain"
         case j.Captured():

@@ -23,7 +23,7 @@ from faultcap.privacy.values import SHORTEST_SECRET, Values
 from faultcap.privacy.walk import Ruled, Walk, is_no_secret_as_a_number
 from faultcap.spec.cel import bounded, paths
 
-PLACEHOLDER = re.compile(r"\$\{[\w.-]+\}")
+PLACEHOLDER = re.compile(r"\$\{[\w.|-]+\}")
 PLAIN = Class("plain", "")
 NO_RULES = Policy()
 

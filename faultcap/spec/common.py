@@ -1,6 +1,7 @@
 """What the file types have in common."""
 
 import hashlib
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -13,6 +14,7 @@ STEP_ID = r"^[a-z][a-z0-9_]*$"
 METHOD = r"^[A-Za-z][A-Za-z_-]*$"
 SQLSTATE = r"^(?!0[0-2])[0-9A-Z]{5}$"
 DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m)$"
+CSRF = re.compile(r"[cx]srf|authenticity|verification_?token|antiforgery", re.I)
 LONGEST_WAIT_SECONDS = 2_000_000
 """About 23 days. Sockets and timers overflow on a wait that is much longer."""
 

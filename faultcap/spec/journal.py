@@ -116,6 +116,8 @@ class ResponseReceived(Event, kw_only=True, tag="response.received"):
     status: Plain[int]
     headers: HeaderFields[Headers] = {}
     body: Content[Body] = Body()
+    cut_short: Prose[str | None] = None
+    """How the target ended it early, if it did."""
     lost: bool = False
     duplicate: bool = False
 

@@ -201,6 +201,7 @@ class Observations:
         self.responses += [self._response(answer, row) for answer, row in rows]
         seen = [row for answer, row in rows if not answer.lost and not answer.duplicate]
         step = dict(seen[-1]) if seen else {"status": None, "headers": {}, "json": None, "text": None}
+        step["complete"] = bool(seen) and not any(answer.cut_short for answer in answers)
         step["lost"] = next((row for answer, row in rows if answer.lost), None)
         step["duplicate"] = next((row for answer, row in rows if answer.duplicate), None)
         if event.shape == "pages":

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from faultcap.spec.escapes import WAYS
 from faultcap.spec.files.yaml12 import Location
 
 PLACEHOLDER = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
@@ -26,10 +27,22 @@ def escape(text: str) -> str:
     return text.replace("${", "$${")
 
 
+def before_placeholder(text: str) -> str:
+    """As `escape`, where a placeholder follows: a last `$` would turn that into a literal."""
+    kept = text.rstrip("$")
+    return escape(kept) + "${$}" * (len(text) - len(kept))
+
+
+def _parts(inside: str) -> tuple[str, list[str]]:
+    """`${name|url}` is the value, percent-encoded."""
+    name, *encodings = inside.split("|")
+    return (name, encodings) if all(encoding in WAYS for encoding in encodings) else (inside, [])
+
+
 def whole_name(text: str) -> str | None:
     """The name, if `text` is one placeholder and nothing else."""
     match = PLACEHOLDER.fullmatch(text)
-    return match[1] if match else None
+    return match[1] if match and match[1] not in (None, "$") and not _parts(match[1])[1] else None
 
 
 def _value(name: str, values: Mapping[str, Any]) -> Any:
@@ -40,10 +53,18 @@ def _value(name: str, values: Mapping[str, Any]) -> Any:
 
 
 def expand(text: Any, values: Mapping[str, Any], quote: Callable[[str], str] = str) -> str:
-    """A scalar as text, with each placeholder replaced by its quoted value."""
-    return PLACEHOLDER.sub(
-        lambda match: "${" if match[1] is None else quote(as_text(_value(match[1], values))), as_text(text)
-    )
+    """A scalar as text, with each placeholder replaced by its value: quoted, unless it names its encodings."""
+
+    def filled(match: re.Match[str]) -> str:
+        if match[1] in (None, "$"):
+            return match[1] or "${"
+        name, encodings = _parts(match[1])
+        value = as_text(_value(name, values))
+        for encoding in encodings:
+            value = WAYS[encoding].encode(value)
+        return value if encodings else quote(value)
+
+    return PLACEHOLDER.sub(filled, as_text(text))
 
 
 def expand_json(value: Any, values: Mapping[str, Any]) -> Any:
@@ -64,7 +85,7 @@ def located(value: Any, at: Location = ()) -> Iterator[tuple[Location, str]]:
         value = msgspec.to_builtins(value)
     if isinstance(value, str):
         if "${" in value:
-            yield from ((at, match[1]) for match in PLACEHOLDER.finditer(value) if match[1] is not None)
+            yield from ((at, _parts(each[1])[0]) for each in PLACEHOLDER.finditer(value) if each[1] not in (None, "$"))
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from located(key, (*at, key))

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from faultcap.spec.cel.expressions import reads
+from faultcap.spec.cel.expressions import read_places, reads
 from faultcap.spec.common import SQLSTATE, STEP_ID, Duration, Method, Name, Positive, Scalar, Spec, Status
 from faultcap.spec.content import Address, Base64, Content, Data, Expression, HeaderFields, Holds, Plain, Prose, Value
+from faultcap.spec.escapes import Encoding
 
 StepId = Annotated[str, msgspec.Meta(pattern=STEP_ID), Holds.NOTHING]
 Fields = dict[str, Scalar | list[Scalar]]
@@ -41,6 +42,14 @@ class Part(Spec, frozen=True, kw_only=True):
     body_base64: Base64[str | None] = None
 
 
+class JsonStyle(Spec, frozen=True, kw_only=True):
+    """How `json` is spelt, where that is not compact UTF-8."""
+
+    spaced: bool = False
+    indent: Plain[Annotated[int, msgspec.Meta(ge=1, le=8)] | None] = None
+    ascii: bool = False
+
+
 class Request(Spec, frozen=True, kw_only=True):
     method: Method = "GET"
     path: Address[str]
@@ -51,6 +60,11 @@ class Request(Spec, frozen=True, kw_only=True):
     multipart: Annotated[dict[str, Scalar | Part | list[Scalar | Part]] | None, Holds.PARTS] = None
     body: Content[str | None] = None
     body_base64: Base64[str | None] = None
+    json_style: JsonStyle | None = None
+    charset: Literal["utf-8", "latin-1"] = "utf-8"
+    """Of `body`. In Latin-1 each character is one byte, so a binary body can hold placeholders."""
+    latin1_headers: Plain[list[str]] = []
+    compress: Literal["gzip", "deflate", "br", "zstd"] | None = None
 
 
 class Capture(Spec, frozen=True, kw_only=True):
@@ -64,6 +78,8 @@ class Capture(Spec, frozen=True, kw_only=True):
     """Group 1, in the body; beside `header` or `css`, in what that found."""
     unquote: bool = False
     """Percent-decode it, as a value taken from a URL needs: a path or a query encodes it again."""
+    decode: list[Encoding] = []
+    """Escapes to undo, outermost first."""
 
 
 class Expect(Spec, frozen=True, kw_only=True):
@@ -123,6 +139,8 @@ class Step(Spec, frozen=True, kw_only=True):
     while_captured: Plain[str | None] = None
     limit: Positive | None = None
     expect: Expected | list[Expected] | Expect | None = None
+    unlike: Literal["anonymous", "sign_in_page"] | None = None
+    """What its answer must not be, if it is to show that the request got past the sign-in."""
     capture: Expression[dict[Name, str | Capture]] = {}
     timeout: Duration = "30s"
     domains: Data[dict[str, list[Any]]] = {}
@@ -291,6 +309,12 @@ def cel_in(recipe: Recipe) -> set[str]:
     for step in flatten(recipe.steps):
         found |= {step.expected_check, step.until.check if step.until else None}
     return {expression for expression in found if expression}
+
+
+def asks_if_complete(recipe: Recipe) -> set[str | None]:
+    """The steps for which an answer that is cut short is a result, since an assertion reads that."""
+    places = (place for assertion in recipe.assertions for place in read_places(assertion.observe))
+    return {place.name for place in places if (place.root, place.field) == ("steps", "complete")}
 
 
 def reads_log(recipe: Recipe) -> bool:

@@ -1,8 +1,12 @@
 """What an unedited draft of a 5xx makes of the answers that a real server gives in its place."""
 
+import random
+from pathlib import Path
+
 import msgspec
 import pytest
 
+from faultcap.compression import ENCODERS, CutShort, compress, start_of
 from tests.draft.recordings import call, drafted
 from tests.support.engine import run
 
@@ -45,3 +49,46 @@ def test_a_race_that_nobody_won_does_not_pass(tmp_path, recorded, replayed, outc
     ]
     result = result_of(tmp_path, *race)
     assert (result.outcome, [each.id for each in result.assertions if each.verdict == "failed"]) == (outcome, failed)
+
+
+ENTER = call("GET /enter", gives={"set-cookie": "sid=5e55105e5510"})
+SESSION = {"cookie": "sid=5e55105e5510"}
+
+
+def against(folder, flavour, plain):
+    start = ["${python}", "-IS", str(Path(__file__).with_name("walls.py")), "${port}"]
+    return run(folder, msgspec.to_builtins(plain), start=start, env={"FLAVOUR": flavour}, probes={}).result
+
+
+@pytest.mark.parametrize(
+    ("flavour", "path", "headers", "outcome"),
+    [
+        ("fixed", "/export", SESSION, "passed"),
+        ("fixed", "/settings", SESSION, "passed"),
+        ("form", "/export", SESSION, "measurement_failed"),
+        ("form", "/export", {}, "measurement_failed"),
+        ("forgotten", "/export", SESSION, "measurement_failed"),
+        ("json", "/export", SESSION, "measurement_failed"),
+    ],
+)
+def test_a_sign_in_page_with_status_200_is_no_pass(tmp_path, flavour, path, headers, outcome):
+    result = against(tmp_path, flavour, drafted(ENTER, call(f"GET {path}", headers=headers, status=500)).recipe)
+    assert (result.outcome, "past the sign-in" in result.reason) == (outcome, outcome != "passed")
+
+
+@pytest.mark.parametrize("flavour", ["short", "chunks", "reset", "gzip"])
+def test_an_answer_cut_short_fails_a_draft_and_passes_no_other_recipe(tmp_path, flavour):
+    recipe = drafted(ENTER, call("GET /export", headers=SESSION, error="net::ERR_CONTENT_LENGTH_MISMATCH")).recipe
+    result = against(tmp_path, flavour, recipe)
+    assert (result.outcome, result.reason.partition(":")[0]) == ("assertion_failed", "get_export_is_complete")
+    status_only = msgspec.structs.replace(recipe, assertions=recipe.assertions[:1])
+    assert against(tmp_path, flavour, status_only).outcome == "measurement_failed"
+
+
+@pytest.mark.parametrize("encoding", ENCODERS)
+def test_half_a_compressed_stream_is_told_from_a_whole_one(encoding):
+    plain = random.Random(1).randbytes(20_000)
+    whole = compress(plain, encoding)
+    assert start_of(whole, encoding, 10**6) == plain
+    with pytest.raises(CutShort):
+        start_of(whole[:10_000], encoding, 10**6)

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from faultcap.errors import Refusal
@@ -29,15 +30,15 @@ def test_the_host_can_be_chosen():
         drafted(*calls, host="nope.test")
 
 
-def test_overlapping_requests_go_together_with_one_assertion():
+def test_overlapping_requests_go_together_and_are_asserted_as_one():
     recipe = drafted(
         call("POST /pay", at=0, ms=20), call("POST /pay", at=1, ms=20, status=500), call("GET /cart", at=20)
     ).recipe
     group, after = recipe.steps
     assert [member.expect for member in group.together] == [[200, 201, 202, 204, 500]] * 2
     assert after.expect == 200
-    [assertion] = recipe.assertions
-    assert all(member.id in assertion.observe for member in group.together)
+    assert [assertion.id for assertion in recipe.assertions] == ["at_once_does_not_fail", "at_once_is_complete"]
+    assert all(member.id in each.observe for member in group.together for each in recipe.assertions)
 
 
 def test_overlapping_requests_that_did_not_fail_have_no_expect():
@@ -64,7 +65,9 @@ def test_a_failing_step_has_an_assertion_and_what_follows_from_it_no_expect():
     assert [step.expect for step in recipe.steps] == [[200, 201, 202, 204, 500], None, 200, [200, 500, 502]]
     assert [(item.observe, item.at_most) for item in recipe.assertions] == [
         ("steps.put_doc.status", 499),
+        ("steps.put_doc.complete", UNSET),
         ("steps.get_list_2.status", 499),
+        ("steps.get_list_2.complete", UNSET),
     ]
 
 

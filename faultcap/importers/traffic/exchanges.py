@@ -16,6 +16,11 @@ from faultcap.spec.journal import Body
 OMITTED = Body(missing="omitted")
 METHOD = re.compile(r"[A-Za-z][A-Za-z_-]*")
 ID_SEGMENT = re.compile(r"(?<=/)(?:[0-9]+|(?=[^/]*[0-9])[^/]{8,}|[^/]*(?:@|%40)[^/]*)(?=/|$)")
+NOT_IN_FULL = "The server did not answer in full"
+CUT_SHORT = re.compile(
+    NOT_IN_FULL + "|INCOMPLETE_CHUNKED|LENGTH_MISMATCH|DECODING_FAILED|CONNECTION_(?:RESET|CLOSED)|PARTIAL_TRANSFER"
+    "|HTTP2_PROTOCOL_ERROR"
+)
 TRACEPARENT = re.compile(r"(?:[0-9a-f]{2}-)?([0-9a-f]{32})-")
 
 
@@ -100,19 +105,35 @@ def failure_at(index: int, exchange: Exchange, response: Response, checks: Itera
     """`checks` names what the answer failed, where its status alone does not say."""
     request, failed = exchange.request, sorted(checks)
     title = f"{request.method} {urlsplit(request.url).path} answered {response.status}"
+    expected = "A whole answer" if was_cut_short(exchange) else "A status below 500"
+    title += ", cut short" if was_cut_short(exchange) else ""
     return Failure(
         title=f"{title} and failed {', '.join(failed)}" if failed else title,
         fingerprint=[route_of(request), f"status {response.status}", *failed],
-        payload={"expected": f"To pass {', '.join(failed)}" if failed else "A status below 500", "observed": title},
+        payload={"expected": f"To pass {', '.join(failed)}" if failed else expected, "observed": title},
         occurred_at=exchange.started_at,
         trace_ids=trace_ids_of(request),
         exchange=index,
     )
 
 
+def was_cut_short(exchange: Exchange) -> bool:
+    """Whether the server ended a good answer early. An event stream may end so, and a client may stop reading."""
+    response = exchange.response
+    if (
+        response is None
+        or not 200 <= response.status < 300
+        or "event-stream" in header(response.headers, "content-type")
+    ):
+        return False
+    return bool(CUT_SHORT.search(exchange.error))
+
+
 def server_errors(recording: Recording) -> list[Failure]:
     return [
         failure_at(index, exchange, exchange.response)
         for index, exchange in enumerate(recording.exchanges)
-        if exchange.response and exchange.response.status >= 500 and exchange.kind != "mock"
+        if exchange.response
+        and (exchange.response.status >= 500 or was_cut_short(exchange))
+        and exchange.kind != "mock"
     ]

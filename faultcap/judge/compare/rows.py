@@ -119,6 +119,7 @@ def _responses(events: Sequence[j.AnyEvent]) -> ScopeRows:
         value: dict[str, Any] = {"step": answer.step, "status": None, **_flags(answer, "lost", "duplicate")}
         if isinstance(answer, j.ResponseReceived):
             value |= {"status": answer.status, "headers": _end_to_end(answer.headers), **_content(answer.body)}
+            value |= _flags(answer, "cut_short")
         rows.append(Row(answer.step, value, answer.seq))
     silent = not any(isinstance(answer, j.ResponseReceived) for answer in answers)
     return _unless_cut(rows, {row.group for row in rows}, answers, "no request was answered" if silent else None)

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from faultcap.runner.scenario.context import Break
 from faultcap.runner.scenario.cookies import Jar
 from faultcap.spec.cel import bounded, paths
+from faultcap.spec.escapes import Decoded
 from faultcap.spec.observations import Row
 from faultcap.spec.recipe import Capture, Step
 
@@ -33,6 +34,8 @@ def _find(capture: str | Capture, answer: Row, jar: Jar) -> Any:
         text = _select(text, capture.css, capture.attr)
     if text is not None and capture.regex is not None:
         text = bounded.call("search", capture.regex, text)
+    for encoding in capture.decode:
+        text = text and Decoded(text, encoding).text
     return unquote(text) if text and capture.unquote else text
 
 

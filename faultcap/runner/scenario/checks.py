@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.scenario.context import Context
-from faultcap.runner.scenario.messages import Unsendable, as_principal, compose
+from faultcap.runner.scenario.credentials import as_principal
 from faultcap.runner.scenario.wire import NoResponse, Wire
 from faultcap.spec.cel import paths
 from faultcap.spec.cel.expressions import Unmeasured, reads
 from faultcap.spec.common import seconds
 from faultcap.spec.files.shapes import suggest
 from faultcap.spec.journal import Checked, DependencyAccess, Manifest, ProbeRead
+from faultcap.spec.messages import Unsendable, compose
 from faultcap.spec.observations import Observations, Row, parse_json
 from faultcap.spec.recipe import Request
 from faultcap.spec.target import Probe

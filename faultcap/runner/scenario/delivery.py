@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.scenario.checks import Checks
 from faultcap.runner.scenario.context import Break, Context
-from faultcap.runner.scenario.messages import Message
-from faultcap.runner.scenario.wire import NoResponse, Wire
+from faultcap.runner.scenario.wire import CutShort, NoResponse, Wire
 from faultcap.spec.common import seconds
-from faultcap.spec.journal import Body, FaultFired, FaultMissed, NoAnswer, RequestSent, ResponseReceived
-from faultcap.spec.recipe import AtStep, Fault, FaultKind, Step, placed
+from faultcap.spec.journal import Body, FaultFired, FaultMissed, GapFound, NoAnswer, RequestSent, ResponseReceived
+from faultcap.spec.messages import Message
+from faultcap.spec.recipe import AtStep, Fault, FaultKind, Step, asks_if_complete, placed
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Sender:
         for index, _, at in placed(self._faults, AtStep):
             self._at[at.step].append(index)
         self._pending = {index for indexes in self._at.values() for index in indexes}
+        self._asserted_complete = asks_if_complete(context.recipe)
         self._late: dict[str, list[tuple[int, Delivery]]] = defaultdict(list)
 
     def prepare(self, step: Step, message: Message, cause: int, *, first: bool = True) -> Delivery:
@@ -112,13 +113,22 @@ class Sender:
             self.context.sleep(seconds(fault.duration or "0s"))
             self._no_answer(delivery, "the request was dropped", fired)
             return
+        is_asserted = delivery.step.id in self._asserted_complete and not delivery.duplicate
         with self.connect(delivery) as wire:
             wire.restart_clock()
             for index, fault in self._placed(delivery, "disconnect"):
                 self._disconnect(delivery, wire, index, fault.after_bytes or 0)
                 return
             wire.send()
-            answer = wire.answer()
+            try:
+                answer = wire.answer()
+            except CutShort as cut:
+                if not is_asserted:
+                    raise
+                answer = cut.answer
+        if answer.cut_short and not is_asserted:
+            gap = GapFound(outcome="measurement_failed", reason=f"at {delivery.step.id}, {answer.cut_short}")
+            self.context.recorder.add(gap, delivery.request)
         losses = self._placed(delivery, "lose_ack")
         delivery.answer = self.context.recorder.add(
             ResponseReceived(
@@ -126,6 +136,7 @@ class Sender:
                 status=answer.status,
                 headers=answer.headers,
                 body=self.context.keep(answer.body),
+                cut_short=answer.cut_short,
                 lost=bool(losses),
                 duplicate=delivery.duplicate,
             ),
@@ -135,7 +146,7 @@ class Sender:
             self._lose(delivery, delivery.answer, index, fault)
 
     def _disconnect(self, delivery: Delivery, wire: Wire, index: int, after_bytes: int) -> None:
-        size = len(delivery.message.body or b"")
+        size = len(delivery.message.payload)
         if after_bytes > size:
             raise self._missed(index, f"the body has only {size} bytes", delivery)
         wire.send(len(wire.head) + after_bytes)

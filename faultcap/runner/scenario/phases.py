@@ -9,6 +9,7 @@ from faultcap.runner.recorder import RUN
 from faultcap.runner.scenario.checks import Checks
 from faultcap.runner.scenario.context import Break, Context
 from faultcap.runner.scenario.delivery import Sender
+from faultcap.runner.scenario.reaching import check_reached
 from faultcap.runner.scenario.steps import Player
 from faultcap.runner.state.bases import Session
 from faultcap.runner.workspace.system import System
@@ -60,6 +61,8 @@ class Scenario:
             self._read_probes(list(context.target.probes), "after", phase)
             for name in context.target.databases:
                 context.recorder.add(context.system.databases.changes(name), phase)
+            for delivery in player.guarded.values():
+                check_reached(context, delivery)
         except Break as error:
             context.system.collect()
             broke = context.recorder.add(ScenarioBroke(reason=error.reason, step=error.step), context.activity.cause)

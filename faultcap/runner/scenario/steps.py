@@ -8,12 +8,13 @@ from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.scenario.captures import captured_by
 from faultcap.runner.scenario.checks import Checks
 from faultcap.runner.scenario.context import Break, Context
+from faultcap.runner.scenario.credentials import as_principal
 from faultcap.runner.scenario.delivery import Delivery, Sender
-from faultcap.runner.scenario.messages import Message, Unsendable, as_principal, compose
 from faultcap.runner.scenario.streams import Stream
 from faultcap.runner.scenario.together import carry_together
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import StepFinished, StepStarted, ToolReported
+from faultcap.spec.messages import Message, Unsendable, compose
 from faultcap.spec.observations import Row, answer_row
 from faultcap.spec.placeholders import Unbound, as_text, expand_json, names_in
 from faultcap.spec.recipe import Order, Step, Until, flatten
@@ -34,6 +35,8 @@ class Player:
         self.strict = strict
         self.seed = seed
         self.streams: list[Stream] = []
+        self.guarded: dict[str, Delivery] = {}
+        """The last request of each step that has `unlike`."""
         self._written: dict[str, Message] = {}
         self._principals: dict[str, str | None] = {}
 
@@ -118,6 +121,8 @@ class Player:
             self.checks.journal(check, "expect", answer.seq)
             if not check.held:
                 raise Break(f"expected {check.expression}, but {check.detail}", step.id)
+        if step.unlike:
+            self.guarded[step.id] = delivery
         if step.capture and not answer.lost:
             self.context.capture(captured_by(step, answer_row(answer), self.context.jar(step.principal)), answer.seq)
 

@@ -8,10 +8,11 @@ from contextlib import suppress
 
 from faultcap.limits import limit, setting
 from faultcap.runner.scenario.context import Context
-from faultcap.runner.scenario.messages import Message, as_principal, compose
+from faultcap.runner.scenario.credentials import as_principal
 from faultcap.runner.scenario.wire import NoResponse, Wire
 from faultcap.spec.common import seconds
 from faultcap.spec.journal import Body, GapFound, StreamClosed, StreamMessage, StreamOpened
+from faultcap.spec.messages import Message, compose
 from faultcap.spec.placeholders import as_text, expand_json
 from faultcap.spec.recipe import Listen, Request, Step
 

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, cast
 from faultcap.errors import LimitExceeded
 from faultcap.limits import limit
 from faultcap.runner.scenario.context import SLICE, Context
-from faultcap.runner.scenario.messages import Message
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body
+from faultcap.spec.messages import Message
 
 KEPT_OF_A_TRUNCATED_BODY = 64 * 1024
+CLOSED_EARLY = "the connection closed before the answer was complete"
 
 
 class NoResponse(Exception):
@@ -27,6 +28,15 @@ class Answer(NamedTuple):
     status: int
     headers: Headers
     body: Body
+    cut_short: str | None = None
+
+
+class CutShort(NoResponse):
+    """The connection ended inside the body. `answer` is as much as came."""
+
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer.cut_short)
+        self.answer = answer
 
 
 class Wire(io.RawIOBase):
@@ -36,7 +46,7 @@ class Wire(io.RawIOBase):
         self._timeout = timeout
         self._socket: socket.socket | None = None
         self.head = message.head(context.system.url.partition("//")[2])
-        self.unsent = memoryview(self.head + (message.body or b""))
+        self.unsent = memoryview(self.head + message.payload)
         self.restart_clock()
         with self.failures_explained():
             self._socket = context.system.connect(timeout)
@@ -89,13 +99,17 @@ class Wire(io.RawIOBase):
         most = limit("body_bytes")
         data = bytearray()
         with self.failures_explained():
-            while len(data) <= most and (chunk := response.read(1024 * 1024)):
-                data += chunk
+            try:
+                while len(data) <= most and (chunk := response.read1(1024 * 1024)):
+                    data += chunk
+            except (ConnectionError, http.client.IncompleteRead):
+                raise CutShort(Answer(response.status, headers, Body.of(bytes(data)), CLOSED_EARLY)) from None
         if len(data) > most:
             return Answer(response.status, headers, _truncated(data))
         if response.length:
-            raise NoResponse(f"the connection closed {response.length:,} bytes before the end of the answer")
-        return Answer(response.status, headers, _content(bytes(data), headers))
+            reason = f"the connection closed {response.length:,} bytes before the end of the answer"
+            raise CutShort(Answer(response.status, headers, Body.of(bytes(data)), reason))
+        return Answer(response.status, headers, *_content(bytes(data), headers))
 
     @contextmanager
     def failures_explained(self) -> Iterator[None]:
@@ -106,7 +120,7 @@ class Wire(io.RawIOBase):
         except ConnectionRefusedError:
             raise NoResponse("the target refused the connection") from None
         except (OSError, http.client.IncompleteRead):
-            raise NoResponse("the connection closed before the answer was complete") from None
+            raise NoResponse(CLOSED_EARLY) from None
         except (http.client.HTTPException, ValueError) as error:
             raise NoResponse(f"the answer is not valid HTTP ({type(error).__name__})") from None
 
@@ -137,14 +151,17 @@ def _truncated(data: bytes | bytearray) -> Body:
     return Body.of(bytes(data[:KEPT_OF_A_TRUNCATED_BODY]), truncated=True)
 
 
-def _content(data: bytes, headers: Headers) -> Body:
+def _content(data: bytes, headers: Headers) -> tuple[Body, str | None]:
     if not data or "content-encoding" not in headers:
-        return Body.of(data)
-    from faultcap.compression import Undecodable, decompress
+        return Body.of(data), None
+    from faultcap import compression
 
     try:
-        return Body.of(decompress(data, ",".join(headers["content-encoding"]), "body_bytes", "The answer"))
+        plain = compression.decompress(data, ",".join(headers["content-encoding"]), "body_bytes", "The answer")
     except LimitExceeded:
-        return _truncated(b"")
-    except Undecodable:
-        return Body.of(data)
+        return _truncated(b""), None
+    except compression.CutShort:
+        return Body.of(data), "the answer's compressed stream stops before its end"
+    except compression.Undecodable:
+        return Body.of(data), None
+    return Body.of(plain), None

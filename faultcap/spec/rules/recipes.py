@@ -45,6 +45,9 @@ def check_recipe(recipe: Recipe, target: Target | None = None) -> Problems:
     scope = StepRules(target, principals=recipe.principals, captured=needed)
     yield from scope.steps(recipe.setup, ("setup",))
     yield from scope.steps(recipe.steps, ("steps",))
+    for index, step in enumerate(recipe.setup):
+        if any(member.unlike for member in flatten([step])):
+            yield Problem(("setup", index), "`unlike` applies to the steps that are measured. Use `expect` here.")
     for name, principal in recipe.principals.items():
         yield from scope.placeholders(principal, ("principals", name))
         yield from check_headers(dict(principal.headers), ("principals", name, "headers"))
@@ -132,7 +135,8 @@ class StepRules:
 
     def _answer_keys(self, step: Step, at: Location) -> Problems:
         if step.kind not in ("request", "retry_of"):
-            for key in ("expect", "capture", "while_captured", "domains", *(["until"] if step.kind != "until" else [])):
+            waits = ["until"] if step.kind != "until" else []
+            for key in ("expect", "unlike", "capture", "while_captured", "domains", *waits):
                 if getattr(step, key):
                     yield Problem((*at, key), f"{key} applies to a request. Move it to a step that sends one.")
         if (step.while_captured is None) != (step.limit is None):

@@ -2,24 +2,25 @@
 
 import base64
 import hashlib
+import json
+import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 from msgspec import UNSET
 
-from faultcap.runner.scenario.context import Context
 from faultcap.spec.common import Headers
-from faultcap.spec.placeholders import Unbound, escape, expand, expand_json, whole_name
-from faultcap.spec.recipe import Fields, Part, Request
+from faultcap.spec.placeholders import Unbound, expand, expand_json, whole_name
+from faultcap.spec.recipe import Fields, JsonStyle, Part, Request
 from faultcap.spec.rules.checks import CONTROL
 
 Values = Mapping[str, Any]
 
 # These describe the connection and the framing, which are the runner's. A recorded Host names another server.
 _NOT_THE_RECIPES = ("host", "content-length", "transfer-encoding", "connection", "expect")
-_DEFAULT_HEADERS = {"accept": ["*/*"], "user-agent": ["faultcap"]}
 _URL_CHARACTERS = "%/?:@!$&'()*+,;=[]"
 
 
@@ -27,20 +28,34 @@ class Unsendable(Exception):
     pass
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct, frozen=True, dict=True):
     method: str
     path: str
     headers: Headers
     body: bytes | None = None
     content_type: str | None = None
     """Sent unless the request or its principal gives one."""
+    compress: str | None = None
+    """`body` stays plain, so that a journal's copy can be searched and sanitized."""
+    latin1_headers: tuple[str, ...] = ()
+
+    @cached_property
+    def payload(self) -> bytes:
+        if self.compress is None:
+            return self.body or b""
+        from faultcap.compression import compress
+
+        return compress(self.body or b"", self.compress)
 
     def head(self, host: str) -> bytes:
         lines = [f"{self.method} {self.path} HTTP/1.1", f"Host: {host}", "Connection: close"]
         lines += [f"{name.title()}: {value}" for name, values in self.headers.items() for value in values]
-        if self.body is not None or self.method in ("POST", "PUT", "PATCH"):
-            lines.append(f"Content-Length: {len(self.body or b'')}")
-        return "\r\n".join([*lines, "", ""]).encode()
+        if self.body is not None or self.payload or self.method in ("POST", "PUT", "PATCH"):
+            lines.append(f"Content-Length: {len(self.payload)}")
+        return b"\r\n".join(
+            line.encode("latin-1" if line.partition(":")[0].lower() in self.latin1_headers else "utf-8", "replace")
+            for line in [*lines, "", ""]
+        )
 
 
 def compose(request: Request, values: Values) -> Message:
@@ -49,40 +64,16 @@ def compose(request: Request, values: Values) -> Message:
         path = _path(request.path, values)
         if query := urlencode(list(_pairs(request.query, values)), quote_via=quote):
             path += ("&" if "?" in path else "?") + query
-        return Message(request.method.upper(), path, _headers(request.headers, values), *_body(request, values))
+        headers = written_headers(request.headers, values)
+        if request.compress:
+            headers.setdefault("content-encoding", [request.compress])
+        body, content_type = _body(request, headers, values)
+        latin1_headers = tuple(map(str.lower, request.latin1_headers))
+        return Message(request.method.upper(), path, headers, body, content_type, request.compress, latin1_headers)
+    except UnicodeEncodeError:
+        raise Unsendable(f"it holds a character that {request.charset} does not have") from None
     except Unbound as error:
         raise Unsendable(f"it needs ${{{error.name}}}, which was not captured") from None
-
-
-def as_principal(message: Message, name: str | None, context: Context, *, signing_in: bool = False) -> Message:
-    """Adds the principal's credentials as they are now. While `signing_in`, those not yet made are left out."""
-    headers = _DEFAULT_HEADERS | ({"content-type": [message.content_type]} if message.content_type else {})
-    seeded = context.session.headers.get(name or "", {})
-    headers |= _headers({escape(header): escape(value) for header, value in seeded.items()}, {})
-    if principal := context.recipe.principals.get(name or ""):
-        written: dict[str, Any] = {"authorization": principal.basic} if principal.basic else {}
-        written |= {header.lower(): value for header, value in principal.headers.items()}
-        for header, value in written.items():
-            try:
-                if header not in message.headers:
-                    headers |= _credential(header, value, context.values)
-            except Unbound as error:
-                if not signing_in:
-                    raise Unsendable(f"{name} needs ${{{error.name}}}, which was not captured") from None
-    headers |= message.headers
-    if cookie := context.jar(name).header(message.path, headers.pop("cookie", ())):
-        headers["cookie"] = [cookie]
-    for header, values in headers.items():
-        if any(CONTROL.search(text) for text in (header, *values)):
-            raise Unsendable(f"its {header} header would hold a line break or another control character")
-    return message._replace(headers=headers)
-
-
-def _credential(header: str, value: Any, values: Values) -> Headers:
-    if isinstance(value, str | int | float):
-        return _headers({header: value}, values)
-    pair = f"{expand(value.user, values)}:{expand(value.password, values)}"
-    return {header: [f"Basic {base64.b64encode(pair.encode()).decode()}"]}
 
 
 def _path(written: str, values: Values) -> str:
@@ -111,7 +102,7 @@ def _pairs(fields: Fields, values: Values) -> Iterator[tuple[str, str]]:
             yield expand(name, values), expand(item, values)
 
 
-def _headers(fields: Fields, values: Values) -> Headers:
+def written_headers(fields: Fields, values: Values) -> Headers:
     headers: Headers = {}
     for name, value in _pairs(fields, values):
         if name.lower() not in _NOT_THE_RECIPES:
@@ -119,28 +110,40 @@ def _headers(fields: Fields, values: Values) -> Headers:
     return headers
 
 
-def _body(request: Request, values: Values) -> tuple[bytes | None, str | None]:
+def _body(request: Request, headers: Headers, values: Values) -> tuple[bytes | None, str | None]:
     if request.json is not UNSET:
-        return msgspec.json.encode(expand_json(request.json, values)), "application/json"
+        return _json(expand_json(request.json, values), request.json_style), "application/json"
     if request.form is not None:
         return urlencode(list(_pairs(request.form, values))).encode(), "application/x-www-form-urlencoded"
     if request.multipart is not None:
-        return _multipart(request.multipart, values)
+        return _multipart(request.multipart, boundary_in(headers), values)
     if request.body is not None:
-        return expand(request.body, values).encode(), "text/plain; charset=utf-8"
+        return expand(request.body, values).encode(request.charset), f"text/plain; charset={request.charset}"
     if request.body_base64 is not None:
         return base64.b64decode(request.body_base64), "application/octet-stream"
     return None, None
 
 
-def _multipart(fields: Mapping[str, Any], values: Values) -> tuple[bytes, str]:
+def _json(value: Any, style: JsonStyle | None) -> bytes:
+    if style is None:
+        return msgspec.json.encode(value)
+    separators = (",", ": ") if style.indent else (", ", ": ") if style.spaced else (",", ":")
+    return json.dumps(value, indent=style.indent, separators=separators, ensure_ascii=style.ascii).encode()
+
+
+def boundary_in(headers: Headers) -> bytes | None:
+    found = re.match(r'multipart/.*?boundary=(?:"([^"]+)"|([^;\s]+))', headers.get("content-type", [""])[0], re.I)
+    return found and (found[1] or found[2]).encode()
+
+
+def _multipart(fields: Mapping[str, Any], boundary: bytes | None, values: Values) -> tuple[bytes, str]:
     parts = [
         _part(expand(name, values), item, values)
         for name, value in fields.items()
         for item in (value if isinstance(value, list) else [value])
     ]
     # A digest of the parts is the same in every run, and cannot occur inside them.
-    boundary = hashlib.sha256(b"".join(parts)).hexdigest()[:32].encode()
+    boundary = boundary or hashlib.sha256(b"".join(parts)).hexdigest()[:32].encode()
     body = b"".join(b"--%s\r\n%s\r\n" % (boundary, part) for part in parts) + b"--%s--\r\n" % boundary
     return body, f"multipart/form-data; boundary={boundary.decode()}"
 
