@@ -27,11 +27,11 @@ ALSO_A_NAME = _words("""
 """These get a pseudonym in a personal field and within a whole name, but are kept where they stand alone."""
 
 SAID_OF_A_SECRET = _words("""
-    absent accepted already args bad been blank boolean bytes can cannot changed char cls common conf config correct
-    could created ctx denied does empty enter env err expected expire expired failed failure field found generated given
-    has have hidden incorrect int invalid is kwargs length long malformed mandatory mismatch missing must needed nil no
-    obj ok optional options opts params payload please present process props provided reached refused rejected req
-    required reset revoked sent set short should signature str string strong success supplied this timeout too
-    unauthorized unavailable unexpected unset updated used valid was weak wrong your
+    absent accepted already args await bad been blank boolean bytes can cannot changed char cls common conf config
+    correct could created ctx denied does empty enter env err expected expire expired failed failure field found
+    generated given has have hidden incorrect int invalid is kwargs lambda length long malformed mandatory mismatch
+    missing must needed nil no obj ok optional options opts params payload please present process props provided
+    reached refused rejected req required reset revoked sent set short should signature str string strong success
+    supplied this timeout too unauthorized unavailable unexpected unset updated used valid was weak wrong your
 """)
 """What follows `password:` in a message or a line of source, and is no password."""

@@ -13,10 +13,12 @@ from faultcap.privacy.vocabulary import NEVER_A_NAME, SAID_OF_A_SECRET
 from faultcap.privacy.walk import is_no_secret_as_a_number
 
 NAME_BACKWARDS = re.compile(r"[=:] ?(?:[\"'`]\\?)?([\w\]][\w.%\[\]-]{1,60})")
-QUOTED = re.compile(r""">? ?[bu]?(?:"((?:[^"\\\0\n]|\\.)*+)(?:"|(?=\0))|'((?:[^'\\\0\n]|\\.)*+)(?:'|(?=\0)))""")
+QUOTED = re.compile(
+    r""">?[ \t]{0,8}[buEN]?(?:"((?:[^"\\\0\n]|\\.)*+)(?:"|(?=\0))|'((?:[^'\\\0\n]|\\.)*+)(?:'|(?=\0)))"""
+)
 IN_URL = re.compile(r"""[^&#\s\0"'<>\\]+""")
 NEXT_PAIR = re.compile(r"&[\w%.\[\]-]+=")
-BARE = re.compile(r""">? ?((?:(?:Bearer|Basic|Token) )?[^&;,\s\0"'<>()\[\]{}\\]+)""")
+BARE = re.compile(r""">?[ \t]{0,8}((?:(?:Bearer|Basic|Token) )?[^&;,\s\0"'<>()\[\]{}\\]+)""")
 REST_OF_WORD = re.compile(r"""(?:[&;,()\[\]{}<>]+(?![\w-]+=)[^&;,\s\0"'<>()\[\]{}\\]+)*""")
 FULL_NAME = re.compile(
     r" ?((?!None|True|False)[^\W\d_a-z][^\W\d_A-Z][\w'-]*+(?: [^\W\d_a-z][\w'-]++(?![:=])){0,3})(?![.(\[]\w)"
@@ -104,7 +106,10 @@ def _is_a_value(text: str, match: re.Match[str], found: Class) -> bool:
         return is_tight and sign == "=" and (found == fields.USERNAME or found.type == fields.RULE) and _is_odd(value)
     if is_tight and sign == "=":
         return True
-    return sign == ":" and _is_odd(value) and (is_tight or len(value) > 11 or not MORE_WORDS.match(text, match.end()))
+    if sign == "=":
+        return found == fields.PASSWORD and "_" not in fields.snake(value) and _is_odd(value)
+    is_long = len(value) > (5 if found == fields.PASSWORD else 11)
+    return _is_odd(value) and (is_tight or is_long or not MORE_WORDS.match(text, match.end()))
 
 
 def _is_an_attribute(value: str) -> bool:
@@ -126,7 +131,7 @@ def _in_sentences(text: str, classifier: Classifier) -> Iterator[Found]:
         name = next(WORD_BEFORE.finditer(text, max(0, match.start() - 40), text.index(" ", match.start() + 1)))[0]
         found, group = classifier.of("", name), "quoted" if match["quoted"] else "bare"
         value = match[group].rstrip(".:") if group == "bare" else match[group]
-        is_said = match["link"] and found == fields.PASSWORD and not re.search("(ed|ing|ly)$", value)
+        is_said = match["link"] and found == fields.PASSWORD and not re.search("(ed|en|ing|ly)$", value)
         is_mixed = re.search("[0-9]", value) and re.search("[A-Za-z]", value)
         is_given = group == "quoted" or name.startswith("--") or is_said
         is_value = is_mixed or (is_given and _is_odd(value) and value[0] != "-")

@@ -17,6 +17,8 @@ SQL_TEXT = Escaping(lambda text: re.sub(r"\\(.)|'(')", r"\1\2", text), lambda te
 COMPARISONS = frozenset({"EQ", "NEQ", "NULLSAFE_EQ", "LIKE", "ILIKE", "IN"})
 ENDS_A_CONDITION = frozenset({"AND", "OR", "WHERE", "LIMIT", "ORDER_BY", "GROUP_BY", "RETURNING", "SEMICOLON", "ON"})
 PLACEHOLDER = re.compile(r"\?|%s|\$[0-9]+")
+FILLED_IN = re.compile(r"(?<=` )= (?!(?i:null|default)\b)(\w[^`'\"(\n]{0,200}?)(?=, `| (?:where|and|or|limit) |\)|$)")
+"""Laravel's messages quote names and leave values bare."""
 PARAMETERS = re.compile(r"\b(?:parameters|params|bindings|args)\b\W{0,4}[\[(]", re.I)
 
 
@@ -58,7 +60,8 @@ class _Statement:
         with suppress(TokenError):
             # The added quote closes a value that was cut short, and is otherwise the last thing read.
             tokenizer.tokenize(text[start:end] + " '")
-        self._text, self._start, self._end, self._tokens = text, start, end, tokenizer.tokens
+        self._text, self._start, self._end = text, start, end
+        self._tokens = [token for token in tokenizer.tokens if not token.token_type.name.endswith("_BRACKET")]
         self._table = ""
         self._values: dict[str, list[Written]] = defaultdict(list)
         self._awaited: list[str] = []
@@ -89,6 +92,8 @@ class _Statement:
                 names = (each.text for each in reversed(tokens[max(0, at - 4) : at]) if WORD.fullmatch(each.text))
                 column, columns = next((name for name in names if name.lower() != "not"), ""), []
                 self._await(column, tokens[at + 1 : at + 2])
+                if filled_in := FILLED_IN.match(self._text, self._start + token.start, self._end):
+                    self._values[column].append(Written.at(self._text, *filled_in.span(1)))
             elif kind in ENDS_A_CONDITION:
                 column = ""
             elif _is_literal(token) and not _is_compared(tokens[at + 1 : at + 2]):

@@ -16,10 +16,10 @@ GRANTS_ACCESS = re.compile(
     [a-z_.-]{0,30}+(?=[/?])""",
     re.VERBOSE | re.IGNORECASE,
 )
-PIECE = re.compile(r"(?<=[/=])[\w~.:+-]{16,}+(?:={1,2}(?![\w-]))?|(?<=\?)[\w~.:+-]{16,}+(?!=)")
+PIECE = re.compile(r"(?<=[/=])[\w~.:+-]{10,}+(?:={1,2}(?![\w-]))?|(?<=\?)[\w~.:+-]{10,}+(?!=)")
 WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}+|[0-9]{1,8}+(?![a-zA-Z])|v[0-9]|[A-Z]++(?![\w]))[_.:+-]?|[a-z][_.-])++")
 BOT = re.compile(r"/bot([0-9]{6,12}:[\w-]{30,})")
-SLASHED = re.compile(r"/[^\s\0\"'<>\\]{20,}+")
+SLASHED = re.compile(r"/[^\s\0\"'<>\\]{15,}+")
 ASSET = re.compile(r"\.(?:m?js|css|map|png|jpe?g|gif|svg|webp|ico|woff2?|html?|py|rb|php|tsx?|java|go)(?::\d+)*$")
 
 
@@ -44,5 +44,7 @@ def tokens_in(text: str) -> Iterator[Found]:
 def _looks_made_up(piece: str) -> bool:
     """Not words, a date or a file's name. One long run of letters is no word."""
     if ASSET.search(piece) or re.match(r"\d{4}-\d\d-\d\d(?!\d)", piece):
+        return False
+    if len(piece) < 16 and len(re.findall("[0-9]+", piece)) < 2:
         return False
     return not WORDS.fullmatch(piece) or bool(re.search("[a-z]{20}", piece))
