@@ -104,3 +104,31 @@ def test_json_that_nests_too_deeply_is_unmeasured():
         deep = [deep]
     with pytest.raises(Unmeasured, match="nests too deeply"):
         evaluate("size(a)", {"a": deep})
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("[[1, 2], [3]].map(x, x.filter(x, x > 1).map(y, [y, 'a.map(b, )']))[1]", [[3, "a.map(b, )"]]),
+        ("!([1].filter(x, x > 1) == []) || 2 in[1, 2].map(x, x > 1, x) // .filter(", True),
+        ("size([1, 2].filter(x, x > 1)) + size([1].filter(x, true) + [2]) + size([[]].filter(x, true)[0])", 3),
+        ("true ? {'a': 1}.filter(key, true) : [0].map(x, 1 / x)", ["a"]),
+        ("[{'n': 2}, {'n': 1}].sortBy(row, row.n).map(row, row.n)", [1, 2]),
+        ("[1, true, {'a': [1]}, 1, {'a': [1]}].distinct()", [1, True, {"a": [1]}]),
+        ("'%s: %d%% of %.2f, %x'.format([[true, 'a'], 5, 2.0, 255])", "[true, a]: 5% of 2.00, ff"),
+        ("string(true) + string(1)", "true1"),
+    ],
+)
+def test_macros_and_extensions(expression, value):
+    assert evaluate(expression, {}) == value
+
+
+@pytest.mark.parametrize("expression", ["[1].filter(x, x)", "[{}].map(x, x.a)", "string(null)", "'%d'.format([])"])
+def test_an_error_in_one_is_unmeasured(expression):
+    with pytest.raises(Unmeasured):
+        evaluate(expression, {})
+
+
+def test_ten_thousand_rows_can_be_filtered():
+    rows = {"state": {"rows": [{"id": number, "name": "n"} for number in range(10_000)]}}
+    assert evaluate("size(state.rows.filter(row, row.id > 0).map(row, row.id).distinct())", rows) == 9_999

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from faultcap.spec.cel import bounded, vacuity
+from faultcap.spec.cel import bounded, macros, vacuity
 
 ROOTS = (
     "steps",
@@ -114,7 +114,7 @@ def evaluate(expression: str, variables: Mapping[str, Any], *, may_be_empty: boo
     empty = {} if may_be_empty else _empty_observations(expression, variables)
     program = vacuity.guarded(expression, masked(expression), empty) if empty else expression
     try:
-        return bounded.call("evaluate", program, dict(variables))
+        return bounded.call("evaluate", macros.linear(program, masked(program)), dict(variables))
     except bounded.Failed as error:
         raise Unmeasured(_explain(error, expression, variables)) from None
 

@@ -4,6 +4,8 @@ Neither engine has a cost limit or can be interrupted, so the only way to bound 
 """
 
 import base64
+import gc
+import json
 import math
 import pickle
 import re
@@ -51,6 +53,73 @@ def _plain(value: Any) -> Any:
     raise ValueError(f"the result is a {type(value).__name__}, which cannot be compared")
 
 
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(sorted(f"{_text(key)}: {_text(item)}" for key, item in value.items())) + "}"
+    plain = value.decode() if isinstance(value, bytes) else _plain(value)
+    return plain if isinstance(plain, str) else json.dumps(plain).removesuffix(".0")
+
+
+def _string(value: Any) -> str:
+    """The library converts every other type that CEL does."""
+    if not isinstance(value, bool):
+        raise TypeError("string() takes no null, list or map")
+    return _text(value)
+
+
+def _format(pattern: str, values: list[Any]) -> str:
+    left = list(reversed(values))
+
+    def filled(clause: re.Match[str]) -> str:
+        if clause[0] == "%%":
+            return "%"
+        value, verb = left.pop(), clause[2]
+        if verb == "s":
+            return _text(value)
+        if verb in ("x", "X") and isinstance(value, str | bytes):
+            digits = (value.encode() if isinstance(value, str) else value).hex()
+            return digits.upper() if verb == "X" else digits
+        if verb not in tuple("dfexXob"):
+            raise ValueError(f"format has no clause {clause[0]}")
+        return format(_plain(value), (clause[1] or "") + verb)
+
+    return re.sub(r"%(\.\d+)?(.?)", filled, pattern)
+
+
+def _identity(value: Any) -> Any:
+    if isinstance(value, dict):
+        return frozenset((key, _identity(item)) for key, item in value.items())
+    return tuple(map(_identity, value)) if isinstance(value, list) else (isinstance(value, bool), value)
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    """The library's is quadratic."""
+    return list({_identity(item): item for item in items}.values())
+
+
+def _collectors() -> dict[str, Callable[..., Any]]:
+    """What `macros` calls. A site is one macro's place in the expression."""
+    lists: dict[int, list[Any]] = {}
+
+    def begin(site: int) -> int:
+        lists[site] = []
+        return site
+
+    def keep(site: int, item: Any) -> bool:
+        lists[site].append(item)
+        return True
+
+    return {
+        "_begin": begin,
+        "_keep": keep,
+        "_kept": lambda site, _: lists.pop(site),
+        "_count": lambda site, _: len(lists.pop(site)),
+        "_sorted": lambda site, _: [item for _, item in sorted(lists.pop(site), key=lambda pair: pair[0])],
+    }
+
+
 def serve() -> None:
     # The package imports its own command line, which takes ten times as long as the rest.
     sys.modules["cel.cli"] = types.ModuleType("cel.cli")
@@ -69,6 +138,9 @@ def serve() -> None:
 
         context = cel.Context(_exact(variables), {"filled": filled})
         cel.stdlib.add_stdlib_to_context(context)
+        for name, function in {"string": _string, "format": _format, "distinct": _distinct, **_collectors()}.items():
+            context.add_function(name, function)
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # Reading the rows in is not the expression's doing.
         value = compile_cel(expression).execute(context)
         if empty:
             raise ValueError(f"{empty[0]} {EMPTY}")
@@ -97,6 +169,7 @@ def serve() -> None:
     if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.set_threshold(1_000_000)  # Rows have no cycles, and looking for some is slow.
     while True:
         try:
             seconds, job, arguments = pickle.load(sys.stdin.buffer)
