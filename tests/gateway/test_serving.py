@@ -187,3 +187,11 @@ def test_endless_calls_cannot_flood_the_journal(rig, monkeypatch):
 def test_a_gateway_with_no_hosts_loads_nothing_heavy():
     script = "import sys, faultcap.runner.gateway; print({'aiohttp', 'cryptography', 'asyncio'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("respond", "head", "get"), [({"headers": {"Content-Length": 1234}}, "1234", "0"), ({"body": "four"}, "4", "4")]
+)
+def test_an_answer_to_head_has_the_length_of_the_body_that_it_leaves_out(rig, respond, head, get):
+    started = rig(SANDBOX | {"respond": respond})
+    assert [started.call(method=method).headers["content-length"] for method in ("HEAD", "GET")] == [head, get]

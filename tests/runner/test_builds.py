@@ -142,3 +142,33 @@ def test_outside_a_repository_gitignore_still_counts_and_the_store_is_never_sour
     steps = ask("read", path="ignored"), ask("read", id="key", path="home/key")
     run = rig.run(recipe(*steps), options={"hidden": [rig.project / "home"]}, **FROM_SOURCE)
     assert run.answer("read") == run.answer("key") == "FileNotFoundError"
+
+
+def test_code_that_installing_compiled_is_never_stale_though_it_is_no_declared_input(rig):
+    (rig.project / "lock").write_text("")
+    (rig.project / "src").mkdir()
+    keys = {**FROM_SOURCE, **installing(rig, "cat src/*.c > built"), "install_inputs": ["lock"]}
+    seen = []
+    for name, text in [("src/a.c", "1"), ("notes", "-"), ("src/b.c", "2"), ("src/a.c", "3")]:
+        (rig.project / name).write_text(text)
+        seen.append(rig.run(recipe(ask("read", path="built")), **keys).answer("read"))
+    assert (seen, installs(rig)) == (["1", "1", "12", "32"], 3)
+
+
+def test_a_copied_base_keeps_what_its_set_up_removed_or_replaced(rig):
+    for name in ("gone", "now-a-folder", "folder/gone", "now-a-file/inner", "tree/deep/gone"):
+        (rig.project / name).parent.mkdir(parents=True, exist_ok=True)
+        (rig.project / name).write_text("shipped")
+    change = "rm -r gone now-a-* folder/gone tree; mkdir now-a-folder; touch now-a-file"
+    look = "find gone now-a-* folder tree -printf '%y %p,' > found"
+    steps = ask("run", arguments=["sh", "-c", f"{look}; true"]), ask("read", path="found")
+    run = rig.run(
+        recipe(*steps, setup=[ask("run", "change", arguments=["sh", "-c", change])]), **FROM_SOURCE, base="copy"
+    )
+    assert run.answer("read") == "f now-a-file,d now-a-folder,d folder,"
+
+
+def test_a_target_that_exits_just_after_its_last_answer_does_not_pass(rig):
+    soon = "sh -c 'sleep 0.02; kill -9 $0' $PPID > /dev/null 2>&1 &"
+    run = rig.run(recipe(ask("run", arguments=["sh", "-c", soon])))
+    assert (run.outcome, "exited by itself" in run.reason) == ("measurement_failed", True)

@@ -1,6 +1,7 @@
 """A call to a dependency, and the answer to it."""
 
 import base64
+import re
 from collections.abc import Mapping
 from typing import Any, Self
 from urllib.parse import parse_qs
@@ -48,6 +49,14 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     headers: Headers = {}
     body: bytes = b""
 
+    @property
+    def length_for_head(self) -> int | None:
+        """That of the body which a GET would have. None if a real answer to HEAD did not say."""
+        stated = self.headers.get("content-length", [""])[0].strip()
+        if re.fullmatch(r"[0-9]{1,19}", stated):
+            return int(stated)
+        return len(self.body) if self.body or self.source == "sandbox" else None
+
     @classmethod
     def of(cls, respond: Respond, source: str, values: Mapping[str, Any] | None = None) -> Self:
         """With `values`, placeholders are filled in. Raises `placeholders.Unbound`."""
@@ -67,7 +76,7 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
         else:
             body = base64.b64decode(respond.body_base64 or "")
         headers |= {name.lower(): [filled(placeholders.as_text(value))] for name, value in respond.headers.items()}
-        return cls(status=respond.status, source=source, headers=end_to_end(headers), body=body)
+        return cls(status=respond.status, source=source, headers=of_answer(headers, body), body=body)
 
     @classmethod
     def refusal(cls, status: int, error: str, detail: str) -> Self:
@@ -81,6 +90,11 @@ class Blocked(Exception):
 
 class Unanswered(Exception):
     """The call may be made, but no honest answer is to be had. The message says why."""
+
+
+def of_answer(headers: Headers, body: bytes) -> Headers:
+    """Without a body the length is kept, since an answer to HEAD has it nowhere else."""
+    return end_to_end(headers) | {name: headers[name] for name in ["content-length"] if name in headers and not body}
 
 
 def end_to_end(headers: Headers) -> Headers:

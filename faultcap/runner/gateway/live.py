@@ -12,7 +12,7 @@ import msgspec
 from faultcap import seam
 from faultcap.limits import limit, setting
 from faultcap.runner.gateway.answers import Intent, Intents
-from faultcap.runner.gateway.calls import Answer, Blocked, Call, Unanswered, end_to_end
+from faultcap.runner.gateway.calls import Answer, Blocked, Call, Unanswered, end_to_end, of_answer
 from faultcap.runner.gateway.matching import Question, differences
 from faultcap.spec.common import Headers
 from faultcap.spec.target import Dependency
@@ -146,7 +146,7 @@ class Upstream:
         headers: Headers = {}
         for name, value in response.getheaders():
             headers.setdefault(name.lower(), []).append(" ".join(value.split()))
-        return Answer(status=response.status, source=dependency.mode, headers=end_to_end(headers), body=body)
+        return Answer(status=response.status, source=dependency.mode, headers=of_answer(headers, body), body=body)
 
     def _body(self, response: http.client.HTTPResponse, call: Call) -> bytes:
         with response:

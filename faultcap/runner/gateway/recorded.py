@@ -14,7 +14,7 @@ from faultcap.privacy.recordings import sanitize_exchange
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.runner.gateway.answers import UNDECLARED_HOST, Taken
 from faultcap.runner.gateway.arguments import Bindings, literal_args, parsed, without_volatile
-from faultcap.runner.gateway.calls import Call, end_to_end
+from faultcap.runner.gateway.calls import Call, of_answer
 from faultcap.runner.gateway.patterns import dependency_at
 from faultcap.spec.common import Headers
 from faultcap.spec.fixtures import TYPED, Args, Fixture, args_hash
@@ -129,7 +129,9 @@ def _args_of(effect: Effect) -> dict[str, Any]:
 def _output(status: int, headers: Headers, body: Body, bindings: Bindings) -> Respond | None:
     if body.missing or not 200 <= status <= 599:
         return None
-    kept = {name: ", ".join(values) for name, values in end_to_end(headers).items() if name not in NOT_REPLAYED}
+    kept = {
+        name: ", ".join(values) for name, values in of_answer(headers, body.data).items() if name not in NOT_REPLAYED
+    }
     written: dict[str, Any] = {"headers": kept}
     if body.base64:
         written["body_base64"] = body.text

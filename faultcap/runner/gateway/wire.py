@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import h11
 
-from faultcap.runner.gateway.calls import Answer
+from faultcap.runner.gateway.calls import Answer, end_to_end
 from faultcap.spec.common import Headers
 
 if TYPE_CHECKING:
@@ -75,10 +75,12 @@ class Wire:
 
     def send(self, answer: Answer) -> bool:
         """Whether the connection can carry another request."""
-        headers = [(name.encode(), one.strip().encode()) for name, values in answer.headers.items() for one in values]
+        passed_on = end_to_end(answer.headers)
+        headers = [(name.encode(), one.strip().encode()) for name, values in passed_on.items() for one in values]
         has_body = answer.status not in (204, 304)
-        if has_body:
-            headers.append((b"content-length", b"%d" % len(answer.body)))
+        length = answer.length_for_head if self._method == b"HEAD" else len(answer.body)
+        if has_body and length is not None:
+            headers.append((b"content-length", b"%d" % length))
         reason = REASONS.get(answer.status, "")
         data = self._http.send(h11.Response(status_code=answer.status, headers=headers, reason=reason))
         if has_body and self._method != b"HEAD":

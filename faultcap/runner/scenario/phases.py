@@ -57,10 +57,12 @@ class Scenario:
                 if self._sender.report_unfired("its step sent no request"):
                     raise Break("a fault did not fire, as its step sent no request")
                 phase = self._begin("settle")
+                last_answer = time.monotonic()
                 self._settle(player, phase)
             self._read_probes(list(context.target.probes), "after", phase)
             for name in context.target.databases:
                 context.recorder.add(context.system.databases.changes(name), phase)
+            self._watch_for_an_exit(last_answer)
             for delivery in player.guarded.values():
                 check_reached(context, delivery)
         except Break as error:
@@ -69,6 +71,14 @@ class Scenario:
             context.activity.began(broke.seq)
             self._sender.report_unfired("the scenario broke before it")
         context.system.collect()
+
+    def _watch_for_an_exit(self, last_answer: float) -> None:
+        """A target may die just after it has answered. Settling and reading the probes count towards this wait."""
+        context = self._context
+        until = last_answer + seconds(context.recipe.settle or context.target.settle or DEFAULT_SETTLE)
+        # A run that fails anyway need not wait, which matters to a search that makes hundreds.
+        if time.monotonic() < until and not self._checks.any_assertion_fails():
+            context.sleep(max(until - time.monotonic(), 0))
 
     def _begin(self, phase: Literal["setup", "steps", "settle"]) -> int:
         seq = self._context.recorder.add(PhaseStarted(phase=phase), RUN).seq

@@ -18,7 +18,7 @@ from faultcap.runner.sandbox.folders import locked, matching, new_workspace_fold
 from faultcap.runner.sandbox.processes import Process
 from faultcap.runner.sandbox.supervisor.client import Supervisor
 from faultcap.runner.sandbox.supervisor.folders import remove_tree
-from faultcap.runner.state.source import SourceFile, read_file, read_source, write_files
+from faultcap.runner.state.source import SourceFile, noting_reads, read_file, read_source, write_files
 from faultcap.spec.common import version_of
 from faultcap.spec.journal import ProcessStarted
 from faultcap.spec.placeholders import expand
@@ -49,13 +49,45 @@ class Artifact:
             "target_dir": str(self._directory),
             **{f"vars.{key}": value for key, value in build.vars.items()},
         }
-        self.install_version = self._install_version(digests)
+        self._digests_by_name = digests
+        self._declared = self._inputs(digests) if self._target.install and self._target.install_inputs else digests
+        self._place(cache, self._declared)
+        if self._outdated():
+            self._place(cache, digests)
+
+    def _place(self, cache: Path, inputs: Mapping[str, str]) -> None:
+        self.install_version = self._install_version(inputs)
         self.folder = cache / "builds" / self.install_version.removeprefix("sha256:")[:24]
         self.values["build_dir"] = str(self.folder / "build")
         self._copy = self.folder / "copy"
         self._receipt = self.folder / "installed.json"
+        self._also_read = self.folder / "also-read.json"
 
     def install(self, scratch: Path, recorder: Recorder, deadline: Deadline) -> None:
+        self._install_once(scratch, recorder, deadline)
+        if name := self._outdated():  # Another build made this install after this one was read.
+            raise WorkspaceError(
+                f"Installing reads {name}, which `install_inputs` does not list, and the install is of another "
+                "version of it. List it there, or leave `install_inputs` out."
+            )
+
+    def _outdated(self) -> str | None:
+        """A file that the install read though it is not a declared input, and that is different in this build."""
+        try:
+            then = msgspec.json.decode(self._also_read.read_bytes(), type=dict[str, str | None])
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+        now = self._with_siblings([name for name, digest in then.items() if digest])
+        return next((name for name in then | now if then.get(name, "") != now.get(name, "")), None)
+
+    def _with_siblings(self, read: list[str]) -> dict[str, str | None]:
+        """Their digests, and the names beside them that a pattern such as `src/*.c` would match too."""
+        digests = self._digests_by_name
+        patterns = {(PurePosixPath(name).parent, PurePosixPath(name).suffix) for name in read}
+        beside = [name for name in digests if (PurePosixPath(name).parent, PurePosixPath(name).suffix) in patterns]
+        return {**dict.fromkeys(beside), **{name: digests[name] for name in read if name in digests}}
+
+    def _install_once(self, scratch: Path, recorder: Recorder, deadline: Deadline) -> None:
         """The receipt is written last, so an install that was cut short is begun again."""
         with suppress(FileNotFoundError):
             os.utime(self._receipt)
@@ -70,7 +102,9 @@ class Artifact:
             rewritten: dict[str, str] = {}
             if self._target.install:
                 write_files(self._source, self._copy)
-                self._run_install(scratch, recorder, deadline)
+                with noting_reads(self._copy, self._source.keys() - self._declared.keys()) as read:
+                    self._run_install(scratch, recorder, deadline)
+                self._also_read.write_bytes(msgspec.json.encode(self._with_siblings(read)))
                 rewritten = self._keep_only_products()
             draft = self._receipt.with_suffix(".draft")
             draft.write_bytes(msgspec.json.encode(rewritten))
@@ -123,13 +157,14 @@ class Artifact:
                 rewritten[name] = file.digest
         return rewritten
 
-    def _install_version(self, digests: Mapping[str, str]) -> str:
+    def _install_version(self, inputs: Mapping[str, str]) -> str:
         if not self._target.install:
             return version_of(self._target.name)
         commands = [arguments_of(command, {**self.values, "build_dir": ""}) for command in self._target.install]
-        inputs = self._inputs(digests) if self._target.install_inputs else digests
         described = [[self._describe(argument) for argument in command] for command in commands]
-        return version_of([self._target.name, sys.version, described, inputs])
+        # An install from before reads were noted may be stale, so it is not found again.
+        noted = ["reads"] if self.has_source and self._target.install_inputs else []
+        return version_of([self._target.name, sys.version, described, inputs, *noted])
 
     def _describe(self, argument: str) -> str:
         """An install depends on a file beside the target that its command names, such as a list of requirements.

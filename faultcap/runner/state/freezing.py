@@ -10,9 +10,12 @@ from pathlib import Path
 
 from faultcap.limits import limit, setting
 from faultcap.runner.errors import WorkspaceError
+from faultcap.runner.sandbox.supervisor.folders import remove_tree
 
 NEVER_STATE = frozenset({"__pycache__", "postmaster.pid", "postmaster.opts"})
 """Bytecode would let a candidate run the baseline's code. The others describe a process that has ended."""
+DELETED = tarfile.CHRTYPE
+"""The type of a member that stands for a file of the code which the set-up removed."""
 TEXT_BYTES = 1 << 20
 
 Stamps = dict[str, tuple[int, int]]
@@ -34,7 +37,8 @@ def stamps_of(workspace: Path) -> Stamps:
 def freeze(workspace: Path, code: Stamps, rendered: Collection[str]) -> bytes:
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
-        for name, info in walk(workspace):
+        present = dict(walk(workspace))
+        for name, info in present.items():
             if name in rendered or code.get(name) == (info.st_size, info.st_ctime_ns):
                 continue
             member = tarfile.TarInfo(name)
@@ -50,6 +54,12 @@ def freeze(workspace: Path, code: Stamps, rendered: Collection[str]) -> bytes:
             elif stat.S_ISDIR(info.st_mode):
                 member.type = tarfile.DIRTYPE
                 tar.addfile(member)
+        folders = {"", *(name for name, info in present.items() if stat.S_ISDIR(info.st_mode))}
+        for name in code:
+            if name not in present and name.rpartition("/")[0] in folders:
+                member = tarfile.TarInfo(name)
+                member.type = DELETED
+                tar.addfile(member)
     return archive.getvalue()
 
 
@@ -57,14 +67,16 @@ def thaw(archive: bytes, workspace: Path) -> None:
     """Written out here since `extractall` would write through a link that the code has in the same place."""
     for member, data in _members(archive):
         path = workspace / member.name
+        if path.is_symlink() or not path.is_dir():
+            path.unlink(missing_ok=True)
+        elif not member.isdir():
+            remove_tree(str(path))
         if member.isdir():
             path.mkdir(exist_ok=True)
             path.chmod(member.mode | stat.S_IRWXU)
-            continue
-        path.unlink(missing_ok=True)
-        if member.issym():
+        elif member.issym():
             path.symlink_to(member.linkname)
-        else:
+        elif member.type != DELETED:
             path.write_bytes(data)
             path.chmod(member.mode)
             os.utime(path, (member.mtime, member.mtime))

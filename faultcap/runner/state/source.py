@@ -7,6 +7,7 @@ import stat
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +85,28 @@ def write_files(files: Mapping[str, SourceFile], folder: Path) -> None:
             path.write_bytes(file.data)
             if file.executable:
                 path.chmod(0o755)
+
+
+@contextmanager
+def noting_reads(folder: Path, names: Iterable[str]) -> Iterator[list[str]]:
+    """Afterwards the list holds those files that were read, moved or linked: all, where access times are not kept."""
+
+    def stamp(name: str) -> tuple[int, int] | None:
+        with suppress(OSError):
+            info = (folder / name).lstat()
+            return info.st_atime_ns, info.st_nlink
+        return None
+
+    for name in (names := sorted(names)):
+        os.utime(folder / name, ns=(0, (folder / name).lstat().st_mtime_ns), follow_symlinks=False)
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as sample:
+        sample.write(b"-")
+        os.utime(sample.fileno(), (0, 1))
+        os.pread(sample.fileno(), 1, 0)
+        is_kept = os.fstat(sample.fileno()).st_atime_ns > 0
+    read: list[str] = []
+    yield read
+    read += [name for name in names if not is_kept or stamp(name) != (0, 1)]
 
 
 def _working_files(root: Path, skip: tuple[str, ...]) -> Iterator[tuple[str, SourceFile]]:
