@@ -49,7 +49,7 @@ def store_capsule(
 ) -> Capsule:
     """With no `run`, the capsule came from elsewhere and has not been reproduced here."""
     actor.require(Role.ANALYST)
-    project, headline = actor.project, Headline(contents.title, contents.result.reason)
+    project, headline = actor.project, Headline(contents.title, contents.result.reason, contents.variables)
     content = vault.seal(project, "capsule", contents, words=f"{headline.title} {headline.reason}", **lineage)
     capsule = Capsule.objects.create(
         project=project,

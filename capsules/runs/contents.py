@@ -6,6 +6,7 @@ import msgspec
 
 from faultcap.judge.changes import Changes, changes
 from faultcap.judge.gaps import placement
+from faultcap.judge.opaque import opaque
 from faultcap.judge.progress import after_setup, unfired_faults
 from faultcap.spec import placeholders
 from faultcap.spec.common import Scalar
@@ -26,6 +27,7 @@ class Headline(msgspec.Struct, frozen=True):
 
     title: str
     reason: str = ""
+    variables: dict[str, Scalar] = {}
 
 
 class CapsuleVersions(msgspec.Struct, frozen=True, kw_only=True):
@@ -96,6 +98,14 @@ def contents_of(given: RunInput, result: Result, journal: Journal, title: str | 
         changes=changes(journal),
         trace_refs=given.trace_refs,
     )
+
+
+def without_observations(contents: CapsuleContents) -> CapsuleContents:
+    """Less all that the target said or stored."""
+    result = opaque(contents.result, contents.recipe)
+    title = result.reason if contents.title == contents.result.reason else contents.title
+    workload = [msgspec.structs.replace(work, path=None, idempotency_key=None) for work in contents.workload]
+    return msgspec.structs.replace(contents, title=title, result=result, workload=workload, changes=Changes([], []))
 
 
 def placements(recipe: Recipe, journal: Journal) -> list[Placement]:

@@ -12,7 +12,7 @@ from rest_framework import serializers
 from capsules import vault
 from capsules.jobs.models import Job
 from capsules.runs.contents import Headline
-from capsules.runs.models import OUTCOMES, Capsule, Run
+from capsules.runs.models import OUTCOMES, Capsule, Run, revoked_answers
 from projects.api.views import ListView
 from projects.models import Actor, ProjectQuerySet
 
@@ -35,7 +35,13 @@ def with_headlines(rows: Sequence[Any]) -> list[tuple[Any, Headline | None]]:
 def headlines(rows: Sequence[Any]) -> dict[UUID, Headline]:
     """By row id. A row whose content has gone has none."""
     found = vault.unseal_many((row.headline for row in rows), Headline)
-    return {row.id: found[row.headline_id] for row in rows if row.headline_id in found}
+    shown = {row.id: found[row.headline_id] for row in rows if row.headline_id in found}
+    capsules = [row for row in rows if isinstance(row, Capsule) and row.id in shown]
+    withheld = revoked_answers(Run.objects.filter(pk__in=[row.run_id for row in capsules])) if capsules else {}
+    for row in capsules:
+        if row.run_id in withheld:  # Its reason quotes what was observed.
+            shown[row.id] = Headline(row.contents.title, row.contents.result.reason, row.contents.variables)
+    return shown
 
 
 class Searchable(filters.FilterSet):
@@ -73,8 +79,15 @@ class QueuedRunSerializer(serializers.Serializer):
 
 class Titled(serializers.Serializer):
     def title_of(self, row: Any) -> str | None:
-        headline = (self.context["headlines"] if self.parent else headlines([row])).get(row.id)
+        headline = self._headline(row)
         return headline.title if headline else None
+
+    def variables_of(self, row: Any) -> dict[str, Any]:
+        headline = self._headline(row)
+        return headline.variables if headline else {}
+
+    def _headline(self, row: Any) -> Headline | None:
+        return (self.context["headlines"] if self.parent else headlines([row])).get(row.id)
 
 
 class TitledList(ListView):

@@ -1,14 +1,18 @@
 from datetime import datetime
+from functools import cached_property
 from typing import Any, get_args
 from urllib.parse import urlsplit
+from uuid import UUID
 
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.dispatch import Signal
 
 from capsules import vault
 from capsules.jobs.models import Job
-from capsules.runs.contents import CapsuleContents, RunInput
-from capsules.vault.models import DigestField, SealedField
+from capsules.runs.contents import CapsuleContents, RunInput, without_observations
+from capsules.vault.models import DigestField, Edge, Relation, SealedField, State
+from faultcap.judge.opaque import opaque
 from faultcap.judge.timeline import label
 from faultcap.spec.journal import Journal
 from faultcap.spec.recipe import Recipe
@@ -111,11 +115,19 @@ class Run(RowWithPage):
 
     @property
     def result(self) -> Result | None:
-        return vault.unseal(self.sealed_result, Result) if self.sealed_result else None
+        result = vault.unseal(self.sealed_result, Result) if self.sealed_result else None
+        return opaque(result, self.recipe) if result and self.withheld else result
+
+    @property
+    def withheld(self) -> vault.Gone | None:
+        """Why nothing that it observed may be read, if so. A target can repeat a revoked answer anywhere."""
+        return revoked_answers(Run.objects.filter(pk=self.pk)).get(self.pk)
 
     def journal(self, index: int | None = None) -> Journal:
         """The deciding journal, or another repeat's. A paused run has the journal of its attempt so far."""
         vault.require(self.content)
+        if withheld := self.withheld:
+            raise withheld
         row = (
             self.journal_rows.select_related("content").filter(index=self.deciding if index is None else index).first()
         )
@@ -126,8 +138,21 @@ class Run(RowWithPage):
         return vault.unseal(row.content, Journal)
 
     def journals(self) -> list[Journal]:
+        if withheld := self.withheld:
+            raise withheld
         rows = self.journal_rows.select_related("content").order_by("index")
         return [vault.unseal(row.content, Journal) for row in rows]
+
+
+def revoked_answers(runs: "models.QuerySet[Run]") -> dict[UUID, vault.Gone]:
+    """By id, those runs that a fixture answered which has since been revoked. A paused run's journal has the edge."""
+    edges = Edge.objects.filter(relation=Relation.NEEDS, parent_kind="fixture", parent__state=State.REVOKED)
+
+    def revoked_at(content: str) -> models.Subquery:
+        return models.Subquery(edges.filter(child=models.OuterRef(content)).values("parent__changed_at")[:1])
+
+    found = runs.annotate(at=Coalesce(revoked_at("content"), revoked_at("journal_rows__content")))
+    return {pk: vault.Gone("run's fixture", State.REVOKED, at) for pk, at in found.values_list("pk", "at") if at}
 
 
 class RunJournal(models.Model):
@@ -151,10 +176,18 @@ class Capsule(RowWithPage):
     content = SealedField()
     headline = SealedField()
     sealed_journal = SealedField()
-    contents = vault.unsealed("content", CapsuleContents)
 
     class Meta:
         indexes = [models.Index(fields=["project", "created_at", "id"])]
+
+    @property
+    def withheld(self) -> vault.Gone | None:
+        return revoked_answers(Run.objects.filter(pk=self.run_id)).get(self.run_id) if self.run_id else None
+
+    @cached_property
+    def contents(self) -> CapsuleContents:
+        contents = vault.unseal(self.content, CapsuleContents)
+        return without_observations(contents) if self.withheld else contents
 
     @property
     def references(self) -> list[vault.Reference]:
@@ -162,4 +195,6 @@ class Capsule(RowWithPage):
 
     def journal(self) -> Journal:
         vault.require(self.content)
+        if withheld := self.withheld:
+            raise withheld
         return vault.unseal(self.sealed_journal, Journal)

@@ -35,14 +35,18 @@ class Plan:
     """Whether `start_run` seals a capsule if an assertion fails."""
 
     def following(self, earlier: Run | None) -> "Plan":
-        """A recipe copied from a run is as restricted as that run, and as easily erased."""
+        """A recipe copied from a run is as restricted as that run, and as easily erased.
+
+        Its variables stay on its build. On another they could bring the bug along, or hide it.
+        """
         if earlier is None:
             return self
+        is_same_build = (earlier.target.name, earlier.build) == (self.target.name, self.build)
         return replace(
             self,
             scope=earlier.scope,
             lineage={"derived_from": [earlier.content]},
-            variables=earlier.given.variables,
+            variables=earlier.given.variables if is_same_build else {},
             trace_refs=earlier.given.trace_refs,
             privacy_policy=earlier.given.privacy_policy,
         )
@@ -103,7 +107,7 @@ def _create(plan: Plan, actor: Actor, **more: Any) -> Run:
         repeat=plan.repeat,
         started_by=actor,
         content=content,
-        headline=vault.seal(project, "headline", Headline(plan.recipe.title), part_of=content),
+        headline=vault.seal(project, "headline", Headline(plan.recipe.title, "", plan.variables), part_of=content),
         **more,
     )
 

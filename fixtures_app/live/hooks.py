@@ -10,7 +10,7 @@ def live_calls_need_approval(actor: Actor, run: Run) -> Fragment | None:
     if run.outcome not in ("policy_blocked", "provisioning_failed"):
         return None
     unapproved = set(approvals.needing_approval(run.target)) - approvals.approvals_of(run).keys()
-    if not unapproved or not unapproved & {call.dependency for call in run.journal().of(CallBlocked)}:
+    if not unapproved or run.withheld or not unapproved & {call.dependency for call in run.journal().of(CallBlocked)}:
         return None
     explicit = {name: run.target.spec.dependencies[name] for name in approvals.needing_approval(run.target)}
     return Fragment("fixtures_app/live/notice.html", {"run": run, "dependencies": explicit})

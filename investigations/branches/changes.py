@@ -25,6 +25,8 @@ class Change:
     """A whole recipe, as plain data, in place of the earlier run's."""
     requests: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By step id, the keys of its `request` to replace."""
+    keeps_variables: bool = True
+    """Whether the earlier run's still apply, if the build is the same."""
 
 
 def changed(earlier: Run, change: Change, repeat: int) -> runs.Plan:
@@ -34,9 +36,9 @@ def changed(earlier: Run, change: Change, repeat: int) -> runs.Plan:
     recipe = _with_requests(recipe_from(plain, "recipe", target), change.requests, target)
     variables = {name: _allowed(target, build, name, value) for name, value in change.variables.items()}
     own = target.build(build).vars
-    differing = {name: value for name, value in (given.variables | variables).items() if value != own.get(name)}
-    plan = runs.Plan(earlier.target, build, recipe, repeat, seals_capsule=False)
-    return replace(plan.following(earlier), variables=differing)
+    plan = runs.Plan(earlier.target, build, recipe, repeat, seals_capsule=False).following(earlier)
+    variables = (plan.variables if change.keeps_variables else {}) | variables
+    return replace(plan, variables={name: value for name, value in variables.items() if value != own.get(name)})
 
 
 def _with_requests(recipe: Recipe, requests: Mapping[str, Mapping[str, Any]], target: Target) -> Recipe:

@@ -58,6 +58,8 @@ class Divergence(msgspec.Struct, frozen=True):
 
 
 def divergence(earlier: Run, run: Run) -> Divergence:
+    if earlier.withheld or run.withheld:
+        return Divergence("indeterminate", "a journal holds the answer of a revoked fixture", None)
     scopes = compare_sides(_side(earlier), _side(run), policy_in_force(run.project), roles=ROLES).scopes
     found = first_divergence(scopes)
     rows = {scope.scope: scope.differences for scope in scopes}

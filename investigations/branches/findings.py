@@ -5,6 +5,7 @@ import msgspec
 from capsules import vault
 from capsules.runs.models import Capsule, Run
 from faultcap.judge.timeline import counted
+from faultcap.spec.common import Scalar
 from faultcap.spec.journal import PhaseStarted
 from faultcap.spec.recipe import AtStep, Place
 from faultcap.spec.result import Outcome, Result
@@ -38,7 +39,7 @@ def _of_run(run: Run) -> Finding:
         subject="run",
         id=run.id,
         outcome=result.outcome,
-        executor_backed=any(event.phase == "steps" for event in run.journal().of(PhaseStarted)),
+        executor_backed=_ran_the_steps(run, result),
         sensitive_to_fixture=any(one.is_supplied for one in all_fixtures),
         stale=any(one.is_withdrawn for one in all_fixtures),
         repeats=result.repeats,
@@ -46,9 +47,15 @@ def _of_run(run: Run) -> Finding:
         fixtures=fixtures,
         earlier=earlier,
         alternatives=_alternatives(run, result),
-        untrusted=_untrusted(run.recipe.title, result),
+        untrusted=_untrusted(run.recipe.title, result, run.given.variables),
     )
     return _stated(finding, statement.of_run(finding, run.target.name, run.build))
+
+
+def _ran_the_steps(run: Run, result: Result) -> bool:
+    if run.withheld:
+        return result.outcome in MEASURED or result.coverage.steps.done > 0
+    return any(event.phase == "steps" for event in run.journal().of(PhaseStarted))
 
 
 def _of_capsule(capsule: Capsule) -> Finding:
@@ -62,7 +69,7 @@ def _of_capsule(capsule: Capsule) -> Finding:
         id=capsule.id,
         sensitive_to_fixture=any(one.is_supplied for one in fixtures),
         fixtures=fixtures,
-        untrusted=_untrusted(contents.title, contents.result),
+        untrusted=_untrusted(contents.title, contents.result, contents.variables),
     )
     return _stated(
         finding, statement.of_evidence(finding, "A capsule whose run is not in this store reports a failure")
@@ -80,9 +87,9 @@ def _stated(finding: Finding, words: str) -> Finding:
     return msgspec.structs.replace(finding, statement=words)
 
 
-def _untrusted(title: str, result: Result) -> Untrusted:
+def _untrusted(title: str, result: Result, variables: dict[str, Scalar]) -> Untrusted:
     failed = [Failed(one.id, one.observed, one.expected) for one in result.assertions if one.verdict == "failed"]
-    return Untrusted(title=title, reason=result.reason, failed=failed)
+    return Untrusted(title=title, reason=result.reason, failed=failed, variables=variables)
 
 
 def _against(run: Run) -> Against | None:

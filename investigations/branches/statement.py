@@ -8,7 +8,7 @@ from uuid import UUID
 import msgspec
 
 from faultcap.judge.timeline import counted, label
-from faultcap.spec.common import NAME
+from faultcap.spec.common import NAME, Scalar
 from faultcap.spec.result import Outcome, Repeats
 from fixtures_app.fixtures.reliance import Reliance
 from investigations.branches.divergence import Divergence
@@ -56,6 +56,8 @@ class Untrusted(msgspec.Struct, frozen=True, kw_only=True):
     title: str
     reason: str = ""
     failed: list[Failed] = []
+    variables: dict[str, Scalar] = {}
+    """Those that replace the build's own."""
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
@@ -93,6 +95,8 @@ def of_run(finding: Finding, target: str, build: str) -> str:
         sentences += _against(finding, finding.earlier)
     elif finding.outcome == "assertion_failed":
         sentences.append("No earlier run is compared with it, so no single change is shown to be the cause.")
+    if overridden := [f"the variable {name(one)}" for one in finding.untrusted.variables]:
+        sentences.append(f"It ran with {listed(overridden)} overridden, so it does not speak for {build} as it is.")
     return " ".join([*sentences, *_rests_on(finding)])
 
 

@@ -5,6 +5,7 @@ import msgspec
 from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.utils.html import escape
 from django_htmx.http import HttpResponseClientRefresh
 
 from capsules.runs.models import Run
@@ -17,7 +18,7 @@ from faultcap.spec.placeholders import as_text
 from fixtures_app.fixtures.forms import AnswerForm
 from fixtures_app.fixtures.models import ToolFixture
 from investigations.branches import changes, findings, services
-from investigations.branches.changes import Change, variables_of
+from investigations.branches.changes import Change
 from investigations.branches.markdown import markdown_download
 from investigations.branches.services import LONGEST_NAME
 from investigations.branches.statement import CONCLUSIONS
@@ -47,11 +48,18 @@ class BranchForm(RepeatForm):
         self._target = earlier.target.spec
         self.fields["build"].choices = [(name, name) for name in self._target.builds]  # type: ignore[attr-defined]
         self.initial.update(build=earlier.build, recipe=documents.dump(earlier.recipe))
-        variables = {VARIABLE + name: value for name, value in variables_of(earlier).items()}
-        for field, value in variables.items():
-            label = f"Variable {field.removeprefix(VARIABLE)}"
-            self.fields[field] = forms.CharField(label=label, required=False, initial=as_text(value))
-        self.order_fields(["name", "build", *variables, "recipe", "repeat"])
+        # Only overrides are filled in, so what the form shows is true whichever build is chosen.
+        builds, overrides = self._target.builds, earlier.given.variables
+        self._variables = list(dict.fromkeys(name for build in builds.values() for name in build.vars))
+        for name in self._variables:
+            own = (f"{as_text(one.vars[name])} on {build}" for build, one in builds.items() if name in one.vars)
+            self.fields[VARIABLE + name] = forms.CharField(
+                label=f"Variable {name}",
+                required=False,
+                initial=as_text(overrides.get(name, "")),
+                help_text=escape(f"Leave it empty for the build's own: {', '.join(own)}."),
+            )
+        self.order_fields(["name", "build", *(VARIABLE + name for name in self._variables), "recipe", "repeat"])
 
     def clean_recipe(self) -> Any:
         try:
@@ -61,10 +69,8 @@ class BranchForm(RepeatForm):
 
     def change(self) -> Change:
         given = self.cleaned_data
-        edited = (field for field in self.changed_data if field.startswith(VARIABLE))
-        return Change(
-            given["build"], {one.removeprefix(VARIABLE): _scalar(given[one]) for one in edited}, given["recipe"]
-        )
+        variables = {name: _scalar(text) for name in self._variables if (text := given[VARIABLE + name])}
+        return Change(given["build"], variables, given["recipe"], keeps_variables=False)
 
 
 def _scalar(text: str) -> Scalar:
@@ -101,6 +107,7 @@ def branch_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBas
         "branch": branch,
         "name": branch.name,
         "form": form,
+        "latest": latest,
         "page": paginate(request, live),
         "changes": [*changes.differences(earlier, latest)] if latest and earlier and earlier.content.is_live else [],
     }

@@ -17,6 +17,7 @@ from faultcap.runner.runner import Runner
 from faultcap.spec.common import Scalar
 from faultcap.spec.target import TargetFile
 from faultcap.trial import Trial, run_trial
+from fixtures_app.fixtures.reliance import note_uses_so_far
 from fixtures_app.requirements.pausing import answers_for, pause
 from investigations.execution.bases import SealedBases
 
@@ -50,6 +51,7 @@ def work_on_run(attempt: Attempt) -> None:
         if requirement:
             with attempt.pause():
                 store_journals(run, trial)
+                note_uses_so_far(run, trial)
                 run.paused_requirement = requirement
                 run.save()
                 webhooks.emit("run.paused", run)

@@ -16,6 +16,8 @@ from faultcap.spec.result import Coverage, Result
 from investigations.bundles.api import ImportedBundleSerializer
 from projects.api.schema import StructField
 
+OVERRIDES = "Those that replace the build's own."
+
 
 class NewRunSerializer(serializers.Serializer):
     target = serializers.CharField(help_text="The name of a registered target. Its latest version runs.")
@@ -23,7 +25,8 @@ class NewRunSerializer(serializers.Serializer):
     recipe = StructField(Recipe)
     repeat = serializers.IntegerField(min_value=1, default=1)
     follows = serializers.UUIDField(
-        required=False, help_text="An earlier run that this one varies. It keeps that run's access scope and variables."
+        required=False,
+        help_text="An earlier run whose access scope it keeps, and on the same build its variables.",
     )
     approve = serializers.ListField(
         child=serializers.CharField(),
@@ -40,6 +43,7 @@ class RunSummarySerializer(QueuedRunSerializer, Titled):
     target = serializers.CharField(source="target.name")
     target_version = serializers.IntegerField(source="target.version")
     build = serializers.CharField()
+    variables = serializers.SerializerMethodField("variables_of", help_text=OVERRIDES)
     repeat = serializers.IntegerField()
     outcome = serializers.ChoiceField(OUTCOMES, allow_null=True)
     paused_requirement = serializers.UUIDField(allow_null=True)
@@ -71,7 +75,7 @@ class RunSerializer(RunSummarySerializer):
     result = StructField(Result, allow_null=True)
     capsule = serializers.SerializerMethodField(help_text="The newest capsule sealed from it.")
     recipe = StructField(Recipe)
-    variables = serializers.DictField(source="given.variables")
+    variables = serializers.DictField(source="given.variables")  # type: ignore[assignment]
     approved = LiveApprovalSerializer(many=True, source="live_approvals")
     branch = serializers.UUIDField(source="replay.branch", allow_null=True)
 
@@ -99,6 +103,7 @@ class CapsuleSummarySerializer(Titled):
     run = serializers.UUIDField(source="run_id", allow_null=True)
     target = serializers.CharField(source="target_name", allow_blank=True)
     build = serializers.CharField(allow_blank=True)
+    variables = serializers.SerializerMethodField("variables_of", help_text=OVERRIDES)
     access_scope = serializers.UUIDField(source="scope_id", allow_null=True, help_text="Null if the project sees it.")
     sealed_by = serializers.CharField()
     created_at = serializers.DateTimeField()
@@ -125,7 +130,7 @@ class CapsuleSerializer(CapsuleSummarySerializer):
     trace_refs = serializers.ListField(source="contents.trace_refs")
     coverage = StructField(Coverage, source="contents.result.coverage")
     recipe = StructField(Recipe, source="contents.recipe")
-    variables = serializers.DictField(source="contents.variables")
+    variables = serializers.DictField(source="contents.variables")  # type: ignore[assignment]
     references = CapsuleReferenceSerializer(many=True)
     expires_at = serializers.SerializerMethodField(help_text="The earliest that retention can take it. Null is never.")
     bundle = ImportedBundleSerializer(allow_null=True)

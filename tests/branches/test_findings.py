@@ -191,3 +191,25 @@ def test_a_visitor_fills_in_the_form_resumes_the_run_and_reads_the_finding(brows
     assert "sensitive_to_fixture" in page.inner_text(".page-head")
     page.locator("#fixtures").get_by_role("link", name="lookup_policy").first.click()
     page.get_by_text("Terms with no refund clause allow no refund").wait_for()
+
+
+def test_nothing_shows_the_answer_of_a_revoked_fixture(api, project, analyst):
+    client, browser, marker, body = api(), signed_in(analyst), "48151623", refunds(project)
+    body["recipe"]["assertions"].insert(0, {"id": "said", "observe": "steps.ask_for_refund.text", "equals": ""})
+    earlier, original = answered(client, started(client, body), days(int(marker)))
+    branch = started(client, {"name": "Same", "run": earlier["id"]}, "branches")
+    widened = ok(client.post(f"fixtures/{original['id']}/rescope", {"scope": "project"}))
+    things = [f"runs/{earlier['id']}", f"runs/{branch['id']}", f"capsules/{earlier['capsule']}"]
+    reads = ["capsules", *(thing + part for thing in things for part in ("", "/finding"))]
+    pages = [*reads, *(f"{thing}?tab={tab}" for thing in things for tab in ("timeline", "changes"))]
+
+    def answers():
+        return [*map(client.get, reads), *(browser.get(f"/p/shop/{page}") for page in pages)]
+
+    assert all(marker in client.get(f"{thing}/journal").content.decode() for thing in things)
+    assert sum(marker in answer.content.decode() for answer in answers()) > 10
+
+    ok(client.post(f"fixtures/{widened['id']}/revoke"))
+
+    assert [client.get(f"{thing}/journal").status_code for thing in things] == [410] * 3
+    assert {(answer.status_code, marker in answer.content.decode()) for answer in answers()} == {(200, False)}

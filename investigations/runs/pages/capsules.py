@@ -26,6 +26,8 @@ def capsule_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     capsule = listing.CAPSULES.get_for(actor, id)
     contents = capsule.contents
     context = {"capsule": capsule, "contents": contents, "result": contents.result, "versions": versions_of(capsule)}
+    if capsule.withheld:
+        return render(request, "investigations/runs/capsule.html", context | {"yaml": documents.dump(contents.recipe)})
     context |= tabs(request, summary="Summary", timeline="Timeline", recipe="Recipe")
     if context["tab"] == "summary":
         context |= evidence.verdicts(request, contents.recipe, contents.result, capsule.journal())

@@ -91,7 +91,7 @@ def run_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     run = listing.RUNS.get_for(actor, id)
     recipe, overall, journals = run.recipe, run.result, run.journal_rows.count()
     context = {"run": run, "recipe": recipe, "overall": overall, "repeats": evidence.repeats(overall)}
-    if not journals:
+    if not journals or run.withheld:
         return render(
             request, "investigations/runs/run.html", context | {"tab": "recipe", "yaml": documents.dump(recipe)}
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from capsules import vault
+from capsules.runs.models import Run, revoked_answers
 from faultcap.errors import InvalidFile, Refusal
 from faultcap.spec.common import version_of
 from faultcap.spec.files import documents
@@ -116,6 +117,8 @@ def reproductions(investigation: Investigation) -> list[tuple[Reproduction, Resu
     latest = investigation.reproductions.select_related("version", "run__job", "run__project", "run__sealed_result")
     rows = list(latest.order_by("-number")[:REPRODUCTIONS_SHOWN])
     results = vault.unseal_many([row.run.sealed_result for row in rows], Result)
+    withheld = revoked_answers(Run.objects.filter(pk__in=[row.run_id for row in rows]))
+    results |= {row.run.sealed_result_id: row.run.result for row in rows if row.run_id in withheld}  # type: ignore[misc]
     found = [(row, results.get(row.run.sealed_result_id) if row.run.sealed_result_id else None) for row in rows]
     return [(row, result, progress.runs_that_failed(result)) for row, result in found]
 
