@@ -3,7 +3,6 @@
 import threading
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from faultcap.judge.assertions import check as check_assertion
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.scenario.context import Context
 from faultcap.runner.scenario.credentials import as_principal
@@ -66,7 +65,9 @@ class Checks:
         if any(root in ("log", "logs") for root, _ in reads(expression)):
             self.context.system.collect()
         with self._lock:
-            self._catch_up()
+            for event in self.context.recorder.events[self._folded :]:
+                self._seen.add(event)
+                self._folded += 1
             for name in self.context.target.databases:
                 if {("changes", name), ("changes", None)} & reads(expression):
                     self._seen.changed(self.context.system.databases.changes(name))
@@ -78,16 +79,6 @@ class Checks:
                 return Check(expression, False, str(error), probes)
         detail = "" if value is True else "it is false" if value is False else "it is neither true nor false"
         return Check(expression, value is True, detail, probes)
-
-    def any_assertion_fails(self) -> bool:
-        with self._lock:
-            self._catch_up()
-            return any(check_assertion(each, self._seen).verdict == "failed" for each in self.context.recipe.assertions)
-
-    def _catch_up(self) -> None:
-        for event in self.context.recorder.events[self._folded :]:
-            self._seen.add(event)
-            self._folded += 1
 
     def journal(self, check: Check, purpose: Purpose, cause: int) -> None:
         for probe in check.probes:

@@ -75,10 +75,9 @@ class Scenario:
     def _watch_for_an_exit(self, last_answer: float) -> None:
         """A target may die just after it has answered. Settling and reading the probes count towards this wait."""
         context = self._context
-        until = last_answer + seconds(context.recipe.settle or context.target.settle or DEFAULT_SETTLE)
-        # A run that fails anyway need not wait, which matters to a search that makes hundreds.
-        if time.monotonic() < until and not self._checks.any_assertion_fails():
-            context.sleep(max(until - time.monotonic(), 0))
+        quiet = seconds(context.recipe.settle or context.target.settle or DEFAULT_SETTLE)
+        if (left := last_answer + quiet - time.monotonic()) > 0:
+            context.sleep(left)
 
     def _begin(self, phase: Literal["setup", "steps", "settle"]) -> int:
         seq = self._context.recorder.add(PhaseStarted(phase=phase), RUN).seq
