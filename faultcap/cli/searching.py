@@ -1,4 +1,4 @@
-"""What `minimize` and `explore` share: their options, and runs as a callable."""
+"""What the searches share: their options, and runs as a callable."""
 
 import argparse
 import re
@@ -48,7 +48,8 @@ def oracle_for(target_file: "TargetFile", build: str, args: argparse.Namespace, 
 def show_attempt(attempt: "Reduction", run: object = None) -> None:
     from faultcap.search.provenance import VERDICT_LABELS
 
-    progress(f"{attempt.number:>9}  {attempt.pass_name}, without {attempt.summary}: {VERDICT_LABELS[attempt.verdict]}")
+    without = f", without {attempt.summary}" if attempt.removed else ""
+    progress(f"{attempt.number:>9}  {attempt.pass_name}{without}: {VERDICT_LABELS[attempt.verdict]}")
 
 
 def _positive(text: str) -> int:

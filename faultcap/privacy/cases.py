@@ -34,7 +34,7 @@ def sanitize_case(
 ) -> tuple[Recipe, list[Fixture], list[Journal]]:
     """A value that is written in the target is kept: the target would not know its replacement."""
     sanitizer.keeps_placeholders = True
-    sanitizer.spared.update(_written_in(msgspec.to_builtins(target)))
+    sanitizer.spared.update(written_in(msgspec.to_builtins(target)))
     for journal in journals:
         for opened in journal.of(WorkspaceOpened):
             sanitizer.spared.update(map(origin_of, [opened.url, *opened.dependencies.values()]))
@@ -50,11 +50,11 @@ def sanitize_case(
     return once()
 
 
-def _written_in(value: Any) -> set[str]:
+def written_in(value: Any) -> set[str]:
     if isinstance(value, str):
         return {value, *re.split(r"""[\s"'=,;]+""", value), *re.split(r"""[\s"'=,;:/]+""", value)}
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return set().union(*map(_written_in, items))
+    return set().union(*map(written_in, items))
 
 
 class _Parts:

@@ -52,10 +52,7 @@ def minimize(
     try:
         return Minimizer(recipe, oracle, rules, runs, on_attempt).search()
     except Stopped as stop:
-        raise Refusal(
-            "The search stopped before the recipe was seen to fail, so there is no result. Give it more time.",
-            code=stop.ending,
-        ) from None
+        raise stopped_too_soon(stop) from None
 
 
 class Minimizer:
@@ -89,11 +86,7 @@ class Minimizer:
     def _require_original_to_pass(self) -> None:
         for run in self._runs.side_by_side(self._not_passing, [self._original]):
             if run:
-                raise Refusal(
-                    f"The recipe does not pass on the build {run.result.build}: its outcome there is "
-                    f"{run.result.outcome} ({run.result.reason}). Name a build that has the fix.",
-                    code="does_not_pass",
-                )
+                raise does_not_pass(run)
 
     def _find_a_control(self) -> None:
         """With no build to pass on, a recipe could lose a write by never making it. So if the original passes once its
@@ -166,7 +159,7 @@ class Minimizer:
                 return candidate, Answer("spoiled", reason, other, number)
             if difference is None:
                 return candidate, Answer("accepted", run.result.reason, run, number)
-        return candidate, Answer(_rejection(run), difference or "", run, self._repeats)
+        return candidate, Answer(rejection(run), difference or "", run, self._repeats)
 
     def _not_passing(self, recipe: Recipe) -> Run | None:
         """A run that did not pass where the recipe must."""
@@ -238,7 +231,22 @@ class Minimizer:
         return warnings
 
 
-def _rejection(run: Run) -> AttemptVerdict:
+def stopped_too_soon(stop: Stopped) -> Refusal:
+    return Refusal(
+        "The search stopped before the recipe was seen to fail, so there is no result. Give it more time.",
+        code=stop.ending,
+    )
+
+
+def does_not_pass(run: Run) -> Refusal:
+    return Refusal(
+        f"The recipe does not pass on the build {run.result.build}: its outcome there is "
+        f"{run.result.outcome} ({run.result.reason}). Name a build that has the fix.",
+        code="does_not_pass",
+    )
+
+
+def rejection(run: Run) -> AttemptVerdict:
     if run.result.outcome == "passed":
         return "passed"
     return "failed_differently" if run.result.outcome == "assertion_failed" else "indeterminate"

@@ -11,8 +11,8 @@ from faultcap.search.runs import Ending, Stopped
 
 Predicate = Callable[[Mapping[str, str]], bool]
 """Whether all is still as it should be once each old value is replaced by its new one. It may raise Stopped."""
-LONG_TEXT = 3
-"""Pieces. A shorter value is needed whole or not at all."""
+LONG_TEXT_PIECES, LONG_TEXT_CHARACTERS = 3, 32
+"""A value with fewer of both is needed whole or not at all."""
 GAP = "…"
 
 
@@ -122,7 +122,11 @@ class _Search:
             for value in self._remaining(self._keys)
             if value not in chosen and self._staying >= {*self._keys[value]}
         )
-        long = [value for value in chosen if len(self._keys[value]) >= LONG_TEXT]
+        long = [
+            value
+            for value in chosen
+            if len(self._keys[value]) >= LONG_TEXT_PIECES or len(value) >= LONG_TEXT_CHARACTERS
+        ]
         long += [value for value in chosen if len(self._keys[value]) > 1 and implied & {*self._keys[value]}]
         settled = self._pieces_of(value for value in chosen if value not in long) | self._given
         keys = dict.fromkeys(key for value in long for key in self._keys[value] if key not in settled)

@@ -54,6 +54,19 @@ def recorded_values(struct: msgspec.Struct, at: str = "") -> list[Recorded]:
     return found
 
 
+def written_texts(struct: msgspec.Struct, at: str = "") -> list[Recorded]:
+    """Its titles and notes."""
+    places, found = dict(_places(struct, at)), []
+
+    def note(holds: Holds, value: Any, owner: Any, field: str) -> Any:
+        if holds is Holds.PROSE and value:
+            found.append(Recorded(_within(places[id(owner)][1], field), value))
+        return value
+
+    rewritten(struct, note)
+    return found
+
+
 def with_values(struct: S, mapping: Mapping[str, str], spared: Collection[str] = ()) -> S:
     """With each old value replaced by its new one, in titles and notes too."""
     mapping = {old: new for old, new in mapping.items() if old not in spared}
