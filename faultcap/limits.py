@@ -27,6 +27,7 @@ DEFAULTS = {
     "repeats": 1_000,
     "run_seconds": 900,
     "install_seconds": 1_800,
+    "bundle_wait_seconds": 120,
     "expression_seconds": 10,
     "requests_per_minute": 60_000,
 }

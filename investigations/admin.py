@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -20,11 +20,15 @@ from investigations.anomalies.models import Anomaly, Import
 from investigations.branches.models import Branch
 from investigations.comparisons.models import ComparatorPolicy, Comparison
 from investigations.corpus.models import RegressionCase
-from investigations.promotion.promoting import promote
+from investigations.corpus.services import remains_of
+from investigations.promotion.promoting import promote, readiness
+from investigations.searches.investigating import disguise
 from investigations.searches.models import Search
+from investigations.searches.services import Options
 from investigations.workflow.admission import admit
 from investigations.workflow.models import Investigation
 from projects.admin_base import ProjectAdmin
+from projects.models import Actor
 
 
 @admin.register(Anomaly)
@@ -57,11 +61,26 @@ class InvestigationAdmin(ProjectAdmin):
     list_display = ["__str__", "project", "stage", "admitted_by", "created_at"]
     list_filter = ["stage"]
     list_select_related = ["project", "admitted_by"]
-    actions = ["promote_selected"]
+    actions = ["disguise_selected", "promote_selected"]
+    readonly_fields = ["recorded_values"]
+
+    @admin.display(description="Recorded values that remain")
+    def recorded_values(self, row: Investigation) -> str:
+        form = readiness(row).form
+        return "\n".join(form.remains.lines) if form else "This is known once the failure is reproduced."
+
+    @admin.action(description="Disguise, to see the recorded values that remain", permissions=["view"])
+    def disguise_selected(self, request: HttpRequest, rows: QuerySet) -> None:
+        self.for_each(request, rows, lambda row, actor: disguise(row, Options(), actor=actor), "Started")
 
     @admin.action(description="Promote to a regression case", permissions=["view"])
     def promote_selected(self, request: HttpRequest, rows: QuerySet) -> None:
-        self.for_each(request, rows, lambda row, actor: promote(row, actor=actor), "Promoted")
+        def promote_one(row: Investigation, actor: Actor) -> None:
+            remains = remains_of(promote(row, actor=actor))
+            level = messages.INFO if remains.disguise else messages.WARNING
+            self.message_user(request, f"{row}: {' '.join(remains.lines)}", level)
+
+        self.for_each(request, rows, promote_one, "Promoted")
 
 
 @admin.register(Branch)

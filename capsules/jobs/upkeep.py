@@ -40,6 +40,12 @@ def last_success(task: Task) -> datetime | None:
     return Schedule.objects.filter(name=name_of(task)).values_list("succeeded_at", flat=True).first()
 
 
+def has_workers() -> bool:
+    """Whether a worker has lately begun a periodic task."""
+    shortest = min(seconds for seconds, _ in PERIODIC.values())
+    return Schedule.objects.filter(began_at__gte=seam.now() - timedelta(seconds=3 * shortest)).exists()
+
+
 def _claim_period(name: str, seconds: int) -> bool:
     now = seam.now()
     _, first_time = Schedule.objects.get_or_create(name=name, defaults={"began_at": now})

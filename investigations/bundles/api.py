@@ -32,7 +32,7 @@ class ImportedBundleSerializer(serializers.Serializer):
 
 
 class CapsuleBundle(ProjectView):
-    """A signed zip under throwaway pseudonyms. 409 if something in it cannot be classified."""
+    """A signed zip. It waits for a disguise. 409 if that takes long, or something in it cannot be classified."""
 
     queryset = Capsule.objects.select_related("content")
     role = Role.ANALYST

@@ -35,6 +35,8 @@ class Header(Spec, frozen=True, kw_only=True):
     title: str
     privacy_policy: str
     repeats: Repeats
+    disguised: bool = False
+    """If not, it rests on patterns alone."""
     files: dict[str, str] = {}
 
 

@@ -5,6 +5,7 @@ from capsules.runs.models import Capsule
 from faultcap.spec.files import documents
 from investigations.bundles import services, trust
 from investigations.bundles.models import ImportedBundle
+from investigations.searches.services import DISGUISES
 from projects.models import Actor, Role
 from projects.pages.slots import Fragment, fills
 from projects.pages.views import page_url
@@ -21,6 +22,14 @@ def import_link(actor: Actor, _: Any) -> Fragment | None:
 def export_button(actor: Actor, capsule: Capsule) -> Fragment | None:
     button = {"url": page_url("capsule-bundle", actor.project, capsule.id), "label": "Export bundle"}
     return Fragment("components/action.html", button) if actor.has(Role.ANALYST) else None
+
+
+@fills("capsule.notices")
+def patterns_alone(actor: Actor, capsule: Capsule) -> Fragment | None:
+    searches = DISGUISES.visible_to(actor).filter(original=capsule, content__state="live")
+    search = searches.order_by("created_at").last()
+    is_failed = search and search.obstacle
+    return Fragment("investigations/bundles/_patterns_alone.html", {"search": search}) if is_failed else None
 
 
 @fills("capsule.notices")

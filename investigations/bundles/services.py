@@ -13,10 +13,13 @@ from faultcap.errors import InvalidFile
 from faultcap.judge.outcome import judge
 from faultcap.privacy.cases import sanitize_case
 from faultcap.privacy.sanitizer import Sanitizer
+from faultcap.search.disguise.cases import Subject
+from faultcap.search.disguise.places import recorded_values
 from faultcap.spec.common import version_of
 from faultcap.spec.fixtures import Fixture
 from fixtures_app.fixtures.reliance import fixtures_file
 from investigations.bundles import archive
+from investigations.bundles.disguised import disguised_parts
 from investigations.bundles.models import ImportedBundle
 from investigations.corpus.export import UnsafeExport
 from investigations.intake.reporting import report_found
@@ -35,8 +38,12 @@ def export_bundle(capsule: Capsule, *, actor: Actor) -> bytes:
             code=UnsafeExport.code,
         )
     sanitizer = Sanitizer.throwaway(policy)
+    disguised = disguised_parts(capsule, actor=actor) if run else None
+    recipe, fixtures, journal = disguised or (contents.recipe, fixtures_of(capsule), capsule.journal())
+    if disguised:  # The patterns are still needed, for what the target added to the journal.
+        sanitizer.spared.update(each.value for each in Subject([recipe], fixtures).listed(recorded_values))
     recipe, fixtures, [journal] = sanitize_case(
-        sanitizer, contents.recipe, fixtures_of(capsule), [capsule.journal()], run.target.spec if run else None
+        sanitizer, recipe, fixtures, [journal], run.target.spec if run else None
     )
     if sanitizer.report.unclassified:
         raise UnsafeExport(sanitizer.report.unclassified)
@@ -46,12 +53,15 @@ def export_bundle(capsule: Capsule, *, actor: Actor) -> bytes:
             "Change the rule or the assertion that this depends on, and run it again.",
             code="failure_lost_in_sanitizing",
         )
+    # A capsule's own title may quote a report, whose values the recipe never held.
+    own_title = "" if contents.title == contents.result.reason else sanitizer.text(contents.title)
     header = archive.Header(
         format=1,
         key=vault.public_key(),
-        title=sanitizer.text(contents.title) if contents.title != contents.result.reason else result.reason,
+        title=(recipe.title if disguised else own_title) or result.reason,
         privacy_policy=policy.label,
         repeats=contents.result.repeats,
+        disguised=disguised is not None,
     )
     data = archive.pack(archive.Bundle(header, recipe, fixtures, journal))
     ledger.record(capsule.project, actor, "capsule.exported", capsule.id, capsule.content)

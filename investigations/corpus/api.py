@@ -12,6 +12,7 @@ from faultcap.gate.cases import Contents
 from faultcap.gate.rules import Status, summary
 from faultcap.gate.server import Corpus
 from investigations.corpus import losses, running, services
+from investigations.corpus.export import Remains
 from investigations.corpus.models import CaseRun, CorpusRun, LostCase, RegressionCase
 from investigations.corpus.serving import contents_of, corpus_for_gate
 from investigations.corpus.standing import CASES, outcome_of, standings
@@ -58,11 +59,16 @@ class RegressionCaseSerializer(serializers.Serializer):
 
 class WholeRegressionCaseSerializer(RegressionCaseSerializer):
     contents = serializers.SerializerMethodField(help_text="Null if it is gone.")
+    remains = serializers.SerializerMethodField(help_text="With no `disguise`, the case rests on patterns alone.")
     retirement = serializers.SerializerMethodField()
 
     @extend_schema_field(StructField(Contents, allow_null=True))
     def get_contents(self, standing: Any) -> Contents | None:
         return None if standing.is_gone else contents_of(standing.case)
+
+    @extend_schema_field(StructField(Remains, allow_null=True))
+    def get_remains(self, standing: Any) -> Remains | None:
+        return None if standing.is_gone else services.remains_of(standing.case)
 
     def get_retirement(self, standing: Any) -> str | None:
         return services.retirement_of(standing.case)

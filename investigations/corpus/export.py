@@ -1,35 +1,55 @@
-"""A capsule in the form that may leave the store: under throwaway pseudonyms, with nothing unclassified."""
+"""A capsule in the form that may leave the store: disguised, or failing that sanitized, with nothing unclassified."""
 
 from dataclasses import dataclass
 
-from capsules import vault
-from capsules.runs.models import Capsule, Run
-from capsules.sanitizing.rules import policy_for
-from capsules.vault.models import Sealed
+import msgspec
+from msgspec.structs import replace
+
+from capsules.runs.models import Capsule
 from faultcap.gate.cases import Contents, facts_of
-from faultcap.privacy.cases import sanitize_case
-from faultcap.privacy.sanitizer import Sanitizer
-from fixtures_app.fixtures.reliance import fixtures_file, in_its_file
-from investigations.searches.services import original_and_minimized
+from faultcap.search.disguise.cases import Subject
+from faultcap.search.disguise.places import recorded_values
+from faultcap.search.disguise.report import Disguising
+from investigations.searches.disguises import Leaving
+from investigations.searches.models import Search
 from projects.errors import Conflict
+
+
+class Remains(msgspec.Struct, frozen=True):
+    """What is known of the recorded values in a case."""
+
+    disguise: Disguising | None = None
+    obstacle: str = ""
+    """Why a disguise could not run."""
+
+    def __str__(self) -> str:
+        if self.disguise:
+            return f"Recorded values: {self.disguise.summary}."
+        if self.obstacle:
+            return f"It could not be disguised, so the case rests on patterns alone. {self.obstacle}"
+        return "It has not been disguised, so the case rests on patterns alone so far."
+
+    @property
+    def lines(self) -> list[str]:
+        report = self.disguise
+        listed = [*report.kept, *report.written] if report else []
+        return [str(self), *(f"{each.where}: “{each.value}”" for each in listed), *(report.notes if report else [])]
 
 
 @dataclass(frozen=True)
 class Form:
     contents: Contents
-    original: Capsule
-    minimized: Capsule | None
-    minimized_has_passed: bool
-    sources: list[Sealed]
-    """What it was copied from. No search finds a throwaway pseudonym, so only these lead an erasure to it."""
+    leaving: Leaving
     unclassified: list[str]
+    search: Search | None
+    """Its latest disguise, in any state."""
+    remains: Remains
     is_as_reproduced: bool
     """If not, a pass of this form means nothing until it has been seen to fail."""
 
     @property
-    def copied_from(self) -> list[Sealed]:
-        """With the minimized capsule, which a case can do without, but must not outlive as a copy."""
-        return [*self.sources, *([self.minimized.content] if self.minimized else [])]
+    def awaits_disguise(self) -> bool:
+        return self.remains.disguise is None and bool(self.leaving.as_stored.listed(recorded_values))
 
 
 class UnsafeExport(Conflict):
@@ -42,39 +62,27 @@ class UnsafeExport(Conflict):
         )
 
 
-def reproduction_of(capsule: Capsule) -> Run:
-    vault.require_needs(capsule.content)
-    if capsule.run is None:
-        raise Conflict(
-            "This capsule was imported, and has not been reproduced here. Admit its anomaly and reproduce it first.",
-            code="capsule_not_reproduced",
-        )
-    return capsule.run
-
-
 def case_form(capsule: Capsule) -> Form:
-    """The case that promoting `capsule` makes. It gates on the original recipe, whichever version is given."""
-    original, minimized, has_passed = original_and_minimized(capsule)
-    if not original.content.is_live:  # An erasure can take the original and spare what it was minimized to.
-        original, minimized = capsule, None
-    if minimized and not minimized.content.is_live:
-        minimized = None
-    run = reproduction_of(original)
-    recipes = [version.contents.recipe for version in (original, minimized) if version]
-    fixtures = fixtures_file(run).fixtures
-    sanitizer = Sanitizer.throwaway(policy_for(capsule.project))
-    recipe, clean_fixtures, _ = sanitize_case(sanitizer, recipes[0], fixtures, target=run.target.spec)
-    unclassified = list(sanitizer.report.unclassified)
-    smaller = sanitize_case(sanitizer, recipes[1], target=run.target.spec)[0] if minimized else None
-    facts = facts_of(recipe, original.contents.result, run.target.name)
-    unchanged = [recipe, smaller][: len(recipes)] == recipes
+    """The case that promoting `capsule` makes."""
+    leaving = Leaving.as_a_case(capsule)
+    (subject, unclassified), search = leaving.sanitized(), leaving.latest_disguise()
+    remains = Remains(search.disguise, search.obstacle) if search else Remains()
+    if search and search.form:
+        subject = Subject(search.form.recipes, search.form.fixtures)
+    recipe, *smaller = subject.recipes
+    facts = facts_of(recipe, leaving.original.contents.result, leaving.run.target.name)
+    if remains.disguise and (rate := remains.disguise.rate).failed < rate.runs:
+        # A gate must run it as often as this form needs, which may fail more rarely than the original.
+        measured = replace(facts.reproduced, runs=rate.runs, failed=rate.failed)
+        facts = replace(facts, reproduced=max(facts.reproduced, measured, key=lambda each: each.runs_needed))
     return Form(
-        contents=Contents(facts=facts, recipe=recipe, minimized=smaller, fixtures=clean_fixtures),
-        original=original,
-        minimized=minimized,
-        minimized_has_passed=bool(minimized and has_passed),
-        sources=[original.content, *(row.content for row in in_its_file(run))],
-        unclassified=list(dict.fromkeys([*unclassified, *sanitizer.report.unclassified])),
+        contents=Contents(
+            facts=facts, recipe=recipe, minimized=next(iter(smaller), None), fixtures=[*subject.fixtures]
+        ),
+        leaving=leaving,
+        unclassified=unclassified,
+        search=search,
+        remains=remains,
         # A gate has neither a branch's variables nor the store's way of choosing among fixtures.
-        is_as_reproduced=unchanged and not fixtures and not original.contents.variables,
+        is_as_reproduced=subject == leaving.as_stored and not (subject.fixtures or leaving.original.contents.variables),
     )

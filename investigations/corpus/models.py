@@ -21,6 +21,7 @@ class RegressionCase(ProjectRow):
     target_name = models.CharField(max_length=100, db_comment=FROM_A_TARGET)
     content = SealedField()
     form = SealedField(help_text="Its recipes and fixtures as they leave the store.")
+    remains = SealedField(null=True, help_text="The recorded values that remain in that form.")
     proof = models.CharField(max_length=10, choices=Proof.choices, help_text="Whether that form still fails.")
     proof_job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="proved_case")
     proof_run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")

@@ -1,4 +1,4 @@
-"""Shows that a case still fails once it is sanitized. A recipe that lost its bug would pass on every build."""
+"""Shows that a case still fails once it is disguised. A recipe that lost its bug would pass on every build."""
 
 from msgspec.structs import replace
 
@@ -10,9 +10,11 @@ from faultcap.gate.running import for_minimized, try_recipe
 from faultcap.runner.runner import Runner
 from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial
-from investigations.corpus.export import Form, case_form, reproduction_of
+from investigations.corpus.export import Form, case_form
 from investigations.corpus.models import RegressionCase
+from investigations.corpus.services import remains_of
 from investigations.execution import worker
+from investigations.searches.disguising import disguise_within
 
 
 def prove_case(attempt: Attempt) -> None:
@@ -22,7 +24,12 @@ def prove_case(attempt: Attempt) -> None:
     form = case_form(case.capsule)
     if form.unclassified:
         return
-    reproduction, contents, trial = reproduction_of(form.original), form.contents, None
+    if form.awaits_disguise:
+        disguise_within(attempt, form.leaving)
+        form = case_form(case.capsule)
+    if remains_of(case).disguise and form.awaits_disguise:  # A new version is no reason to give away more.
+        return
+    reproduction, contents, trial = form.leaving.run, form.contents, None
     if not form.is_as_reproduced:
         with worker.open_runner(attempt, reproduction.target, reproduction.build) as runner:
             trial = _run(attempt, runner, reproduction, contents, contents.recipe, contents.facts)
@@ -36,6 +43,7 @@ def prove_case(attempt: Attempt) -> None:
             _adopt(case, form, contents)
         elif case.proof == RegressionCase.Proof.PENDING:
             case.proof = RegressionCase.Proof.LOST
+            case.remains = vault.seal(case.project, "case_remains", form.remains, part_of=case.content)
         if trial is not None:
             plan = runs.Plan(reproduction.target, reproduction.build, contents.recipe)
             plan.lineage["derived_from"] = [case.content]
@@ -56,11 +64,12 @@ def _fails(trial: Trial | None, facts: Facts) -> bool:
 
 
 def _adopt(case: RegressionCase, form: Form, contents: Contents) -> None:
-    minimized = form.minimized if contents.minimized else None
+    minimized = form.leaving.minimized if contents.minimized else None
     case.minimized_gates = bool(minimized) and (
-        form.minimized_has_passed or (case.minimized_gates and case.minimized == minimized)
+        form.leaving.minimized_has_passed or (case.minimized_gates and case.minimized == minimized)
     )
     case.minimized, case.proof = minimized, RegressionCase.Proof.PROVEN
-    vault.link(case.content, derived_from=form.copied_from, needs=form.sources)
+    vault.link(case.content, derived_from=form.leaving.copied_from, needs=form.leaving.sources)
     case.form = vault.seal(case.project, "case_form", contents, part_of=case.content)
+    case.remains = vault.seal(case.project, "case_remains", form.remains, part_of=case.content)
     case.exported_to.clear()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date, timedelta
+from uuid import UUID
 
 import msgspec
 from django.db import transaction
@@ -16,7 +17,7 @@ from faultcap.errors import Refusal
 from faultcap.gate.cases import name_from
 from fixtures_app.fixtures.reliance import require_promotable
 from investigations.corpus import losses
-from investigations.corpus.export import UnsafeExport, case_form, reproduction_of
+from investigations.corpus.export import Remains, UnsafeExport, case_form
 from investigations.corpus.models import RegressionCase
 from projects.errors import Conflict
 from projects.models import Actor, Role
@@ -41,34 +42,42 @@ def add_case(
     name: str = "",
     parents: Iterable[Sealed] = (),
     open_until: date | None = None,
+    disguise: UUID | None = None,
 ) -> RegressionCase:
-    """The last step of a promotion. `parents` is the evidence that the case keeps a reference to."""
+    """The last step of a promotion.
+
+    `parents` is the evidence that the case keeps a reference to, and `disguise` the one that the approver looked at.
+    """
     actor.require(Role.APPROVER)
     form = case_form(capsule)
     if form.unclassified:
         raise UnsafeExport(form.unclassified)
-    reproduction = reproduction_of(form.original)
-    require_promotable(reproduction, actor=actor)
-    Capsule.objects.select_for_update(no_key=True).get(pk=form.original.pk)
-    if twin := in_force(actor).filter(capsule=form.original, content__state="live").first():
+    leaving = form.leaving
+    if disguise and not (form.search and form.search.id == disguise):
+        raise Conflict("It has been changed or disguised again. Review it, then promote it.", code="disguise_changed")
+    require_promotable(leaving.run, actor=actor)
+    Capsule.objects.select_for_update(no_key=True).get(pk=leaving.original.pk)
+    if twin := in_force(actor).filter(capsule=leaving.original, content__state="live").first():
         raise Conflict(f"This capsule is in the corpus already, as {twin.id}.", code="already_promoted")
     _check_open(open_until)
     project, title, case_id = actor.project, form.contents.facts.title, seam.new_id()
     label = Label(f"{name_from(name or title)}-{case_id.hex[:8]}", title)
     content = vault.seal(
-        project, "regression_case", label, derived_from=form.copied_from, needs=form.sources, refers_to=parents
+        project, "regression_case", label, derived_from=leaving.copied_from, needs=leaving.sources, refers_to=parents
     )
+    is_proven = form.is_as_reproduced and not form.awaits_disguise
     case = RegressionCase.objects.create(
         id=case_id,
         project=project,
-        capsule=form.original,
-        minimized=form.minimized,
-        minimized_gates=form.minimized_has_passed,
+        capsule=leaving.original,
+        minimized=leaving.minimized,
+        minimized_gates=leaving.minimized_has_passed,
         target_name=form.contents.facts.target,
         content=content,
         form=vault.seal(project, "case_form", form.contents, part_of=content),
-        proof=RegressionCase.Proof.PROVEN if form.is_as_reproduced else RegressionCase.Proof.PENDING,
-        proof_job=None if form.is_as_reproduced else jobs.enqueue("case_proof", actor=actor),
+        remains=vault.seal(project, "case_remains", form.remains, part_of=content),
+        proof=RegressionCase.Proof.PROVEN if is_proven else RegressionCase.Proof.PENDING,
+        proof_job=None if is_proven else jobs.enqueue("case_proof", actor=actor),
         promoted_by=actor,
         open_until=open_until,
     )
@@ -108,6 +117,10 @@ def retire(case: RegressionCase, reason: str, *, actor: Actor) -> RegressionCase
     ledger.record(case.project, actor, "case.retired", case.id)
     losses.log_retirement(case)
     return case
+
+
+def remains_of(case: RegressionCase) -> Remains:
+    return vault.unseal(case.remains, Remains) if case.remains else Remains()
 
 
 def retirement_of(case: RegressionCase) -> str | None:

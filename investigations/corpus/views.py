@@ -101,6 +101,7 @@ def case_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         "history": [(entry, _explained(entry, reasons)) for entry in standing.history],
         "capsule": Capsule.objects.visible_to(actor).filter(pk=case.capsule_id).first(),
         "retirement": services.retirement_of(case),
+        "remains": None if standing.is_gone else services.remains_of(case),
         "open_form": open_form,
         "retire_form": retire_form,
     }

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from uuid import UUID
 
 from django.db import transaction
 
@@ -49,8 +50,9 @@ def promote(
     name: str = "",
     version: int | None = None,
     open_until: date | None = None,
+    disguise: UUID | None = None,
 ) -> RegressionCase:
-    """`version` is that of the recipe which the approver looked at."""
+    """`version` and `disguise` are those that the approver looked at."""
     lock(investigation, actor, Role.APPROVER)
     reproduction = require_reproduction(investigation)
     require_coverage(investigation)
@@ -59,7 +61,9 @@ def promote(
         raise Conflict(f"The recipe is now at version {number}. Review that, then promote it.", code="recipe_changed")
     assert reproduction.capsule
     parents = references_of(investigation)
-    case = add_case(actor, capsule=reproduction.capsule, name=name, parents=parents, open_until=open_until)
+    case = add_case(
+        actor, capsule=reproduction.capsule, name=name, parents=parents, open_until=open_until, disguise=disguise
+    )
     investigation.case = case
     investigation.save(update_fields=["case"])
     advance(investigation, Investigation.Stage.PROMOTED)

@@ -26,6 +26,7 @@ class PromoteForm(forms.Form):
         help_text="If there is no fix yet, the case may fail without blocking until this day.",
     )
     version = forms.IntegerField(widget=forms.HiddenInput, required=False)
+    disguise = forms.UUIDField(widget=forms.HiddenInput, required=False)
 
 
 @project_page(write_role=Role.APPROVER)
@@ -37,6 +38,8 @@ def promotion_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse
         with refusal_shown_on(form):
             return go_to(request, promoting.promote(investigation, actor=actor, **form.cleaned_data))
     readiness = promoting.readiness(investigation)
+    search = readiness.form.search if readiness.form else None
+    form.initial["disguise"] = search and search.id
     return show(
         request,
         investigation,
@@ -46,6 +49,8 @@ def promotion_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse
         readiness=readiness,
         is_in_corpus=is_in_corpus(investigation, readiness.form),
         preview=preview(readiness.form) if readiness.form else None,
+        search=search,
+        remains=readiness.form and readiness.form.remains,
         has_approver=presenting.has_approver(investigation),
     )
 
@@ -53,12 +58,14 @@ def promotion_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse
 def is_in_corpus(investigation: Investigation, form: Form | None) -> bool:
     """Whether promoting it now would only be refused as a repeat."""
     case = investigation.case
-    return bool(case and form and case.capsule_id == form.original.id and not case.retired_at and case.content.is_live)
+    return bool(
+        case and form and case.capsule_id == form.leaving.original.id and not case.retired_at and case.content.is_live
+    )
 
 
 def preview(form: Form) -> dict[str, Any]:
     contents = form.contents
-    days = policies.periods(policies.current(form.original.project)).get("regression_case")
+    days = policies.periods(policies.current(form.leaving.original.project)).get("regression_case")
     return {
         "assertion_ids": contents.facts.assertions,
         "recipe": documents.dump(contents.recipe),

@@ -11,11 +11,12 @@ from capsules import runs, vault
 from capsules.jobs.api import JobBacked
 from capsules.runs.contents import RunInput
 from capsules.runs.models import Capsule, Run
+from faultcap.search.disguise.report import Disguising
 from faultcap.search.provenance import Minimization, Reduction
 from faultcap.search.report import Exploration, Tried
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.recipe import Recipe
-from investigations.searches import investigating, services
+from investigations.searches import disguises, investigating, services
 from investigations.searches.models import Search, SearchAttempt
 from investigations.searches.services import MOST_RUNS, MOST_SECONDS, MOST_SEED, Options
 from investigations.workflow.models import Investigation
@@ -68,6 +69,15 @@ class MinimizationSerializer(SearchSerializer):
         return None if self.parent else search.minimization
 
 
+class DisguiseSerializer(SearchSerializer):
+    passes_on = serializers.CharField()
+    original = serializers.UUIDField(source="original_id", help_text="The capsule that it started from.")
+
+    @extend_schema_field(StructField(Disguising, allow_null=True))
+    def get_report(self, search: Search) -> Disguising | None:
+        return None if self.parent else search.disguise
+
+
 class ExplorationSerializer(SearchSerializer):
     seed = serializers.IntegerField()
     anomalies = serializers.ListField(child=serializers.UUIDField(), help_text="One for each of the report's failures.")
@@ -95,12 +105,18 @@ class ExplorationVariantSerializer(serializers.Serializer):
         return self.context["contents"].get(row)
 
 
+SHAPES: dict[str, type[SearchSerializer]] = {
+    Search.Kind.MINIMIZATION: MinimizationSerializer,
+    Search.Kind.DISGUISE: DisguiseSerializer,
+    Search.Kind.EXPLORATION: ExplorationSerializer,
+}
+
+
 class Starting(ProjectView):
     one_transaction = True
 
     def started(self, search: Search) -> Response:
-        shape = MinimizationSerializer if search.kind == Search.Kind.MINIMIZATION else ExplorationSerializer
-        return self.accepted(shape(search).data, search.kind, search.id)
+        return self.accepted(SHAPES[search.kind](search).data, search.kind, search.id)
 
 
 class MinimizeCapsule(Starting):
@@ -123,6 +139,28 @@ class MinimizeInvestigation(Starting):
     def post(self, request: Request, **route: Any) -> Response:
         investigation, options = self.get_object(), Options(**self.valid(MinimizeOptionsSerializer))
         return self.started(investigating.minimize(investigation, options, actor=self.actor))
+
+
+class DisguiseCapsule(Starting):
+    """Find the recorded values that a capsule needs. Its case and its bundle then hold made-up ones for the rest."""
+
+    queryset = Capsule.objects.all()
+
+    @extend_schema(request=MinimizeOptionsSerializer, responses={202: DisguiseSerializer})
+    def post(self, request: Request, **route: Any) -> Response:
+        capsule, options = self.get_object(), Options(**self.valid(MinimizeOptionsSerializer))
+        return self.started(disguises.disguise_capsule(capsule, options, actor=self.actor))
+
+
+class DisguiseInvestigation(Starting):
+    """Find the recorded values that its case needs, for the approver to see."""
+
+    queryset = Investigation.objects.all()
+
+    @extend_schema(request=MinimizeOptionsSerializer, responses={202: DisguiseSerializer})
+    def post(self, request: Request, **route: Any) -> Response:
+        investigation, options = self.get_object(), Options(**self.valid(MinimizeOptionsSerializer))
+        return self.started(investigating.disguise(investigation, options, actor=self.actor))
 
 
 class ExploreRun(Starting):
@@ -155,6 +193,16 @@ class Minimizations(ListView):
 class OneMinimization(DetailView):
     queryset = services.MINIMIZATIONS
     serializer_class = MinimizationSerializer
+
+
+class Disguises(ListView):
+    queryset = services.DISGUISES.filter(content__state="live")
+    serializer_class = DisguiseSerializer
+
+
+class OneDisguise(DetailView):
+    queryset = services.DISGUISES
+    serializer_class = DisguiseSerializer
 
 
 class Explorations(ListView, Starting):
@@ -192,6 +240,13 @@ class MinimizationAttempts(AttemptList):
     """Every candidate in order, each with its parent, its pass, what it removed and its run."""
 
     searches, shape = services.MINIMIZATIONS, Reduction
+    serializer_class = MinimizationAttemptSerializer
+
+
+class DisguiseAttempts(AttemptList):
+    """Every candidate in order, each with the places whose values it replaced, and its run."""
+
+    searches, shape = services.DISGUISES, Reduction
     serializer_class = MinimizationAttemptSerializer
 
 

@@ -3,6 +3,7 @@ from django.db.models import Q
 from capsules import jobs, vault
 from capsules.jobs.queue import cancel_waiting, in_progress
 from capsules.runs.models import Capsule, Run
+from investigations.searches.disguising import work_on_disguise
 from investigations.searches.exploring import work_on_exploration
 from investigations.searches.minimizing import work_on_minimization
 from investigations.searches.models import Search, SearchAttempt
@@ -16,6 +17,15 @@ def minimize_button(actor: Actor, capsule: Capsule) -> Fragment | None:
     if capsule.run_id and actor.has(Role.ANALYST):
         return Fragment(
             "investigations/searches/_button.html", {"route": "capsule-minimize", "row": capsule, "label": "Minimize"}
+        )
+    return None
+
+
+@fills("capsule.actions", 31)
+def disguise_button(actor: Actor, capsule: Capsule) -> Fragment | None:
+    if capsule.run_id and actor.has(Role.ANALYST):
+        return Fragment(
+            "investigations/searches/_button.html", {"route": "capsule-disguise", "row": capsule, "label": "Disguise"}
         )
     return None
 
@@ -53,4 +63,5 @@ vault.register(
 )
 jobs.handler(Search.Kind.MINIMIZATION.value)(work_on_minimization)
 jobs.handler(Search.Kind.EXPLORATION.value)(work_on_exploration)
+jobs.handler(Search.Kind.DISGUISE.value)(work_on_disguise)
 navigation.add_link("Searches", "searches", "Evidence", order=40)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from capsules.runs.models import Run
 from faultcap.errors import Refusal
-from investigations.searches import services
+from investigations.searches import disguises, services
 from investigations.searches.models import Search
 from investigations.searches.services import Options
 from investigations.workflow import progress
@@ -33,6 +33,13 @@ def minimize(investigation: Investigation, options: Options, *, actor: Actor) ->
     capsule = progress.require_reproduction(investigation).capsule
     assert capsule is not None
     return services.minimize_capsule(capsule, options, investigation=investigation, actor=actor)
+
+
+def disguise(investigation: Investigation, options: Options, *, actor: Actor) -> Search:
+    open_investigation(investigation.id, actor)
+    capsule = progress.require_reproduction(investigation).capsule
+    assert capsule is not None
+    return disguises.start(disguises.Leaving.as_a_case(capsule), options, investigation=investigation, actor=actor)
 
 
 def explore(investigation: Investigation, options: Options, *, actor: Actor) -> Search:

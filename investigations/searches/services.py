@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from capsules import jobs, ledger, vault
+from capsules.jobs.models import Job
 from capsules.runs.contents import Headline, RunInput
 from capsules.runs.models import Capsule, RegisteredTarget, Run
 from capsules.vault.models import Sealed
@@ -19,6 +20,7 @@ from projects.models import AccessScope, Actor, Role
 SEARCHES = Search.objects.select_related("job", "content", "target", "project")
 MINIMIZATIONS = SEARCHES.filter(kind=Search.Kind.MINIMIZATION)
 EXPLORATIONS = SEARCHES.filter(kind=Search.Kind.EXPLORATION)
+DISGUISES = SEARCHES.filter(kind=Search.Kind.DISGUISE)
 MOST_RUNS = 2_000
 MOST_SECONDS = 24 * 3600
 MOST_SEED = 2**31 - 1
@@ -34,7 +36,7 @@ class Options:
     seed: int | None = None
 
 
-DEFAULT_RUNS = {Search.Kind.MINIMIZATION: 500, Search.Kind.EXPLORATION: DEFAULT_VARIANTS}
+DEFAULT_RUNS = {Search.Kind.MINIMIZATION: 500, Search.Kind.DISGUISE: 500, Search.Kind.EXPLORATION: DEFAULT_VARIANTS}
 DEFAULT_SECONDS = 3600
 
 
@@ -47,18 +49,23 @@ def minimize_capsule(
     if options.passes_on:
         run.target.spec.build(options.passes_on)
     Capsule.objects.select_for_update(no_key=True).get(pk=capsule.pk)
-    if capsule.minimizations.filter(job__state__in=["queued", "running"]).exists():
+    if MINIMIZATIONS.filter(original=capsule, job__state__in=["queued", "running"]).exists():
         raise Conflict("This capsule is being minimized. Wait for that, or cancel it.", code="already_minimizing")
-    row = {"run": run, "original": capsule, "passes_on": options.passes_on, "investigation": investigation}
-    start = _Start(run.target, run.build, run.given, capsule.scope, [capsule.content])
-    return _queue(Search.Kind.MINIMIZATION, start, options, actor, **row)
+    row: dict[str, Any] = {
+        "run": run,
+        "original": capsule,
+        "passes_on": options.passes_on,
+        "investigation": investigation,
+    }
+    start = Start(run.target, run.build, run.given, capsule.scope, [capsule.content])
+    return queue(Search.Kind.MINIMIZATION, start, options, actor, **row)
 
 
 def run_of(capsule: Capsule) -> Run:
     vault.require(capsule.content)
     if capsule.run is None:
         raise Conflict(
-            "This capsule was imported and has not been reproduced here. Run its recipe, and minimize that capsule.",
+            "This capsule was imported and has not been reproduced here. Run its recipe, and start from that capsule.",
             code="not_reproduced",
         )
     return capsule.run
@@ -73,12 +80,12 @@ def explore_run(run: Run, options: Options, *, investigation: Investigation | No
             "Choose a build on which it passes.",
             code="does_not_pass",
         )
-    start = _Start(run.target, build, run.given, run.scope, [run.content])
-    return _queue(Search.Kind.EXPLORATION, start, options, actor, run=run, investigation=investigation)
+    start = Start(run.target, build, run.given, run.scope, [run.content])
+    return queue(Search.Kind.EXPLORATION, start, options, actor, run=run, investigation=investigation)
 
 
 def explore_recipe(target: RegisteredTarget, given: RunInput, options: Options, *, actor: Actor) -> Search:
-    return _queue(Search.Kind.EXPLORATION, _Start(target, options.build, given, None, []), options, actor)
+    return queue(Search.Kind.EXPLORATION, Start(target, options.build, given, None, []), options, actor)
 
 
 def attempts_of(search: Search) -> QuerySet[SearchAttempt]:
@@ -87,7 +94,7 @@ def attempts_of(search: Search) -> QuerySet[SearchAttempt]:
 
 
 @dataclass(frozen=True)
-class _Start:
+class Start:
     target: RegisteredTarget
     build: str
     given: RunInput
@@ -96,7 +103,9 @@ class _Start:
 
 
 @transaction.atomic
-def _queue(kind: Search.Kind, start: _Start, options: Options, actor: Actor, **row: Any) -> Search:
+def queue(
+    kind: Search.Kind, start: Start, options: Options, actor: Actor, job: Job | None = None, **row: Any
+) -> Search:
     actor.require(Role.ANALYST)
     start.target.spec.build(start.build)
     content = vault.seal(actor.project, "search", start.given, derived_from=start.sources)
@@ -104,7 +113,7 @@ def _queue(kind: Search.Kind, start: _Start, options: Options, actor: Actor, **r
         project=actor.project,
         scope=start.scope,
         kind=kind,
-        job=jobs.enqueue(kind.value, actor=actor, scope=start.scope),
+        job=job or jobs.enqueue(kind.value, actor=actor, scope=start.scope),
         target=start.target,
         build=start.build,
         seed=options.seed or 0,

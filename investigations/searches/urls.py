@@ -13,6 +13,11 @@ api_urls = [
     path("explorations", api.Explorations.as_view(), name="explorations"),
     path("explorations/<uuid:id>", api.OneExploration.as_view(), name="exploration"),
     path("explorations/<uuid:id>/variants", api.ExplorationVariants.as_view(), name="exploration-variants"),
+    path("capsules/<uuid:id>/disguise", api.DisguiseCapsule.as_view(), name="capsule-disguise"),
+    path("investigations/<uuid:id>/disguise", api.DisguiseInvestigation.as_view(), name="investigation-disguise"),
+    path("disguises", api.Disguises.as_view(), name="disguises"),
+    path("disguises/<uuid:id>", api.OneDisguise.as_view(), name="disguise"),
+    path("disguises/<uuid:id>/attempts", api.DisguiseAttempts.as_view(), name="disguise-attempts"),
 ]
 page_urls = [
     path("searches", views.search_list, name="searches"),
@@ -22,4 +27,7 @@ page_urls = [
     path("investigations/<uuid:id>/explore", views.explore_investigation, name="investigation-explore"),
     path("minimizations/<uuid:id>", views.minimization_page, name="minimization"),
     path("explorations/<uuid:id>", views.exploration_page, name="exploration"),
+    path("capsules/<uuid:id>/disguise", views.disguise_capsule, name="capsule-disguise"),
+    path("investigations/<uuid:id>/disguise", views.disguise_investigation, name="investigation-disguise"),
+    path("disguises/<uuid:id>", views.disguise_page, name="disguise"),
 ]

@@ -12,9 +12,10 @@ from capsules import vault
 from capsules.runs.listing import with_headlines
 from capsules.runs.models import Capsule, Run
 from faultcap.search import provenance, report
+from faultcap.search.disguise.report import ENDING_LABELS
 from faultcap.search.variants import KINDS
 from faultcap.spec.files.documents import dump
-from investigations.searches import investigating, services
+from investigations.searches import disguises, investigating, services
 from investigations.searches.chart import charts
 from investigations.searches.models import Search
 from investigations.searches.services import DEFAULT_RUNS, DEFAULT_SECONDS, MOST_RUNS, MOST_SECONDS, MOST_SEED, Options
@@ -43,6 +44,7 @@ class BudgetForm(forms.Form):
 class MinimizeForm(BudgetForm):
     verb = "Minimize"
     explanation = "Removes steps, faults, headers and parts of bodies while the same assertion fails in the same way."
+    risk = "A recipe shrunk too far can fail on every build."
     field_order = ["passes_on"]
 
     def __init__(self, data: Any, run: Run) -> None:
@@ -54,9 +56,15 @@ class MinimizeForm(BudgetForm):
                 ("", "No build has the fix yet"),
                 *((name, name) for name in run.target.builds if name != run.build),
             ],
-            help_text="A build that has the fix, if there is one. A recipe shrunk too far can fail on every build.",
+            help_text=f"A build that has the fix, if there is one. {self.risk}",
         )
         self.order_fields(self.field_order)
+
+
+class DisguiseForm(MinimizeForm):
+    verb = "Disguise"
+    explanation = "Replaces every recorded value with a made-up one, and puts back those that the failure needs."
+    risk = "Only that shows whether a fixed build accepts the made-up values."
 
 
 class ExploreForm(BudgetForm):
@@ -88,6 +96,20 @@ def minimize_capsule(request: HttpRequest, actor: Actor, id: UUID) -> HttpRespon
     capsule = Capsule.objects.get_for(actor, id)
     start = partial(services.minimize_capsule, capsule, actor=actor)
     return _starting(request, MinimizeForm, services.run_of(capsule), capsule, start)
+
+
+@project_page(Role.ANALYST)
+def disguise_capsule(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    capsule = Capsule.objects.get_for(actor, id)
+    start = partial(disguises.disguise_capsule, capsule, actor=actor)
+    return _starting(request, DisguiseForm, services.run_of(capsule), capsule, start)
+
+
+@project_page(Role.ANALYST)
+def disguise_investigation(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    case = Investigation.objects.get_for(actor, id)
+    start = partial(investigating.disguise, case, actor=actor)
+    return _starting(request, DisguiseForm, investigating.run_to_minimize(case), case, start)
 
 
 @project_page(Role.ANALYST)
@@ -142,6 +164,20 @@ def minimization_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpRespo
         **_by_verdict(request, attempts, provenance.VERDICT_LABELS, ATTEMPT_TONES, "accepted"),
     }
     return render(request, "investigations/searches/minimization.html", context)
+
+
+@project_page()
+def disguise_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
+    search = services.DISGUISES.get_for(actor, id)
+    attempts = vault.with_contents(services.attempts_of(search), provenance.Reduction)
+    context = {
+        "search": search,
+        "result": search.disguise,
+        "ending": search.disguise and ENDING_LABELS[search.disguise.ending],
+        "recipe": search.form and dump(search.form.recipes[0]),
+        **_by_verdict(request, attempts, provenance.VERDICT_LABELS, ATTEMPT_TONES, "all"),
+    }
+    return render(request, "investigations/searches/disguise.html", context)
 
 
 @project_page()

@@ -1,7 +1,8 @@
-"""What the two jobs share: runs on a worker, and storing each attempt with its run."""
+"""What the jobs share: runs on a worker, and storing each attempt with its run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from django.db import connections
 
@@ -12,9 +13,10 @@ from capsules.runs.models import Run
 from capsules.vault.lineage import Lineage
 from faultcap.judge import repeats
 from faultcap.orders import run_once
+from faultcap.runner.gateway.answers import Answers, FixtureIndex
 from faultcap.search import runs as engine
+from faultcap.search.disguise.cases import Player
 from faultcap.spec.common import Scalar
-from faultcap.spec.journal import Journal
 from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial
 from fixtures_app.requirements.pausing import answers_for
@@ -37,17 +39,28 @@ class Work:
 
     @contextmanager
     def oracle(self, build: str) -> Iterator[engine.Oracle]:
-        attempt, target = self.attempt, self.search.target
-        answers = answers_for(attempt, self.search.run)
-        with worker.open_runner(attempt, target, build, self._variables(build)) as runner:
+        with self._running(build) as run:
+            yield partial(run, answers_for(self.attempt, self.search.run))
 
-            def run(recipe: Recipe) -> Journal:
+    @contextmanager
+    def player(self, build: str) -> Iterator[Player]:
+        """Its runs are answered as a gate's are: by the fixtures given, and none from the store."""
+        with self._running(build) as run:
+            spec = self.search.target.spec
+            yield lambda fixtures, recipe: run(Answers(fixtures=FixtureIndex(list(fixtures), spec)), recipe)
+
+    @contextmanager
+    def _running(self, build: str) -> Iterator[Callable[[Answers, Recipe], engine.Run]]:
+        attempt = self.attempt
+        with worker.open_runner(attempt, self.search.target, build, self._variables(build)) as runner:
+
+            def run(answers: Answers, recipe: Recipe) -> engine.Run:
                 try:
-                    return run_once(runner, recipe, answers=answers, cancel=attempt.cancel)
+                    return engine.judged(partial(run_once, runner, answers=answers, cancel=attempt.cancel))(recipe)
                 finally:
                     connections.close_all()  # This is a thread of the search, which is about to end.
 
-            yield engine.judged(run)
+            yield run
 
     def store_attempt(self, attempt: object, verdict: str, run: engine.Run) -> None:
         search, self.stored = self.search, self.stored + 1

@@ -194,12 +194,11 @@ class _Disguiser:
 
     def _find(self) -> Disguise:
         in_target = written_in(msgspec.to_builtins(self._rules.target))
-        sent = [each for each in self._found if not each.where.startswith(("assertions.", "minimized.assertions."))]
         unchecked = [original.example for original in self._originals if original.passes_on is None]
         return find_needed(
             (each.value for each in self._found),
             self._holds,
-            needed=[value for run in unchecked for value in expected_untested(run, sent)],
+            needed=[value for run in unchecked for value in expected_untested(run, self._subject.fixtures)],
             likely={each.value for each in self._found if each.routes or each.value in in_target},
         )
 

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from faultcap.privacy.made_up import changed_words, pieces, translated
 from faultcap.search.disguise.names import every_step
-from faultcap.search.disguise.places import Recorded, recorded_values
+from faultcap.search.disguise.places import recorded_values
 from faultcap.search.failure import failed_assertions
 from faultcap.search.runs import Run
-from faultcap.spec.journal import AnyEvent, Logged, NoAnswer, ResponseReceived
+from faultcap.spec.fixtures import Fixture
+from faultcap.spec.journal import AnyEvent, FixtureUsed, Logged, NoAnswer, ResponseReceived
 from faultcap.spec.recipe import Recipe
 
 
@@ -43,16 +44,23 @@ def readings(run: Run, original: Recipe, mapping: Mapping[str, str]) -> list[Run
     return [_as_run_of(original, run, words) for words in (back, {k: v for k, v in back.items() if not k.isdecimal()})]
 
 
-def expected_untested(failing: Run, sent: Sequence[Recorded]) -> list[str]:
+def expected_untested(failing: Run, fixtures: Sequence[Fixture]) -> list[str]:
     """What must stay when nothing shows that the case can still pass.
 
     A failed assertion goes on failing whatever it expects. Only a word that the recipe also sends is safe to change,
-    since a fixed build will echo the new one. A number may have been worked out from others.
+    since a fixed build will echo the new one. A number may have been worked out from others. The same goes for
+    a fixture that only a fixed build asks for.
     """
     failed = {result.id for result in failed_assertions(failing)}
     assertions = [each for each in failing.recipe.assertions if each.id in failed]
+    hashes = {use.args_hash for use in failing.journal.of(FixtureUsed)}
+    unused = [fixture for fixture in fixtures if fixture.stated_hash not in hashes]
+    read = [replace(failing.recipe, assertions=[]), *(fixture for fixture in fixtures if fixture not in unused)]
+    sent = [each for part in read for each in recorded_values(part)]
     echoed = {piece.key for each in sent for piece in pieces(each.value)}
-    expected = [piece for each in assertions for found in recorded_values(each) for piece in pieces(found.value)]
+    expected = [
+        piece for each in (*assertions, *unused) for found in recorded_values(each) for piece in pieces(found.value)
+    ]
     untested = [piece for piece in expected if piece.key not in echoed or _is_quantity(piece.key)]
     staying = [piece.text for piece in untested]
     if any(_is_quantity(piece.key) and piece.key not in echoed for piece in untested):
