@@ -8,6 +8,7 @@ from capsules.jobs.queue import ending
 from capsules.jobs.registry import HANDLERS, PERIODIC, Task, name_of
 from faultcap import seam
 
+HEARTBEAT_SECONDS = 30
 _running: dict[str, threading.Lock] = {}
 
 
@@ -40,10 +41,13 @@ def last_success(task: Task) -> datetime | None:
     return Schedule.objects.filter(name=name_of(task)).values_list("succeeded_at", flat=True).first()
 
 
+def heartbeat() -> None:
+    """A periodic task whose only effect is its row in the schedule."""
+
+
 def has_workers() -> bool:
-    """Whether a worker has lately begun a periodic task."""
-    shortest = min(seconds for seconds, _ in PERIODIC.values())
-    return Schedule.objects.filter(began_at__gte=seam.now() - timedelta(seconds=3 * shortest)).exists()
+    beat = last_success(heartbeat)
+    return beat is not None and seam.now() - beat < timedelta(seconds=3 * HEARTBEAT_SECONDS)
 
 
 def _claim_period(name: str, seconds: int) -> bool:

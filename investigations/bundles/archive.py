@@ -35,8 +35,8 @@ class Header(Spec, frozen=True, kw_only=True):
     title: str
     privacy_policy: str
     repeats: Repeats
-    disguised: bool = False
-    """If not, it rests on patterns alone."""
+    disguised: bool | None = None
+    """If not, it rests on patterns alone. An earlier release does not say."""
     files: dict[str, str] = {}
 
 

@@ -31,10 +31,10 @@ def disguised_parts(capsule: Capsule, *, actor: Actor) -> tuple[Recipe, list[Fix
         while search.job.in_progress and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
             search.job.refresh_from_db()
+        if search.job.in_progress:
+            raise Conflict(f"{search} is still at work on it. Export it when that ends.", code="being_disguised")
         search = leaving.latest_disguise()
     if search and search.form:
         index = leaving.capsules.index(capsule)
         return search.form.recipes[index], search.form.fixtures, search.form.journals[index]
-    if search and search.job.in_progress:
-        raise Conflict(f"{search} is still at work on this capsule. Export it when that ends.", code="being_disguised")
     return None

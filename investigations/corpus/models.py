@@ -3,7 +3,7 @@ from django.urls import reverse
 
 from capsules.jobs.models import Job
 from capsules.runs.models import FROM_A_TARGET, OUTCOMES, Capsule, RegisteredTarget, Run
-from capsules.vault.models import SealedField
+from capsules.vault.models import Sealed, SealedField
 from projects.models import Actor, ProjectRow
 
 
@@ -21,6 +21,7 @@ class RegressionCase(ProjectRow):
     target_name = models.CharField(max_length=100, db_comment=FROM_A_TARGET)
     content = SealedField()
     form = SealedField(help_text="Its recipes and fixtures as they leave the store.")
+    new_label = SealedField(null=True, help_text="Its name and title, if it was disguised after its promotion.")
     remains = SealedField(null=True, help_text="The recorded values that remain in that form.")
     proof = models.CharField(max_length=10, choices=Proof.choices, help_text="Whether that form still fails.")
     proof_job = models.OneToOneField(Job, models.PROTECT, null=True, related_name="proved_case")
@@ -34,6 +35,10 @@ class RegressionCase(ProjectRow):
 
     def __str__(self) -> str:
         return f"case-{self.short_id}"
+
+    @property
+    def sealed_label(self) -> Sealed:
+        return self.new_label or self.content
 
     def get_absolute_url(self) -> str:
         return reverse("regression-case", args=[self.project.slug, self.id])

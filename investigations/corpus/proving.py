@@ -12,7 +12,7 @@ from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial
 from investigations.corpus.export import Form, case_form
 from investigations.corpus.models import RegressionCase
-from investigations.corpus.services import remains_of
+from investigations.corpus.services import Label, remains_of
 from investigations.execution import worker
 from investigations.searches.disguising import disguise_within
 
@@ -64,6 +64,8 @@ def _fails(trial: Trial | None, facts: Facts) -> bool:
 
 
 def _adopt(case: RegressionCase, form: Form, contents: Contents) -> None:
+    if case.proof != RegressionCase.Proof.PROVEN:
+        _relabel(case, contents.facts.title)
     minimized = form.leaving.minimized if contents.minimized else None
     case.minimized_gates = bool(minimized) and (
         form.leaving.minimized_has_passed or (case.minimized_gates and case.minimized == minimized)
@@ -73,3 +75,11 @@ def _adopt(case: RegressionCase, form: Form, contents: Contents) -> None:
     case.form = vault.seal(case.project, "case_form", contents, part_of=case.content)
     case.remains = vault.seal(case.project, "case_remains", form.remains, part_of=case.content)
     case.exported_to.clear()
+
+
+def _relabel(case: RegressionCase, title: str) -> None:
+    """Its folder in git is named after its title, which may have held a value that is now disguised."""
+    old = vault.unseal(case.content, Label)
+    if old.title != title:
+        new = Label.of(case.id, title) if old == Label.of(case.id, old.title) else Label(old.name, title)
+        case.new_label = vault.seal(case.project, "case_label", new, part_of=case.content)

@@ -29,6 +29,10 @@ class Label(msgspec.Struct, frozen=True):
     name: str
     title: str
 
+    @classmethod
+    def of(cls, case_id: UUID, title: str, name: str = "") -> "Label":
+        return cls(f"{name_from(name or title)}-{case_id.hex[:8]}", title)
+
 
 def in_force(actor: Actor) -> QuerySet[RegressionCase]:
     return RegressionCase.objects.visible_to(actor).filter(retired_at=None)
@@ -61,7 +65,7 @@ def add_case(
         raise Conflict(f"This capsule is in the corpus already, as {twin.id}.", code="already_promoted")
     _check_open(open_until)
     project, title, case_id = actor.project, form.contents.facts.title, seam.new_id()
-    label = Label(f"{name_from(name or title)}-{case_id.hex[:8]}", title)
+    label = Label.of(case_id, title, name)
     content = vault.seal(
         project, "regression_case", label, derived_from=leaving.copied_from, needs=leaving.sources, refers_to=parents
     )

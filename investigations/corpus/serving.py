@@ -48,7 +48,9 @@ def contents_of(case: RegressionCase) -> Contents:
 def corpus_for_gate(target: str | None, *, actor: Actor) -> Corpus:
     actor.require(Role.VIEWER)
     cases = list(
-        in_force(actor).select_related("content", "form", "proof_job", "minimized__content").order_by("created_at")
+        in_force(actor)
+        .select_related("content", "new_label", "form", "proof_job", "minimized__content")
+        .order_by("created_at")
     )
     chosen = [case for case in cases if target in (None, case.target_name)]
     lost = [case for case in losses.blocking(actor) if target in (None, case.target_name)]
@@ -71,7 +73,7 @@ def _exported(case: RegressionCase, actor: Actor) -> Case:
             ledger.record(case.project, actor, "case.exported", case.id, case.content)
     expiry = expiry_of(case.content)
     return Case(
-        name=vault.unseal(case.content, Label).name,
+        name=vault.unseal(case.sealed_label, Label).name,
         id=str(case.id),
         contents=contents if case.minimized_gates else replace(contents, minimized=None),
         expires=expiry.date() if expiry else None,

@@ -20,7 +20,9 @@ from investigations.corpus.serving import gap_given
 
 HISTORY = 30
 TONES: dict[Status, str] = {"passed": "good", "failed": "bad", "open": "warn", "not_measured": "unknown"}
-CASES = RegressionCase.objects.select_related("content", "promoted_by", "retired_by", "proof_job", "project")
+CASES = RegressionCase.objects.select_related(
+    "content", "new_label", "promoted_by", "retired_by", "proof_job", "project"
+)
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def entries(rows: Iterable[CaseRun], case: RegressionCase) -> list[Entry]:
 
 def standings(cases: Sequence[RegressionCase]) -> list[Standing]:
     """In the order given, with the same few queries for any number of cases."""
-    labels = vault.unseal_many([case.content for case in cases], Label)
+    labels = vault.unseal_many([case.sealed_label for case in cases], Label)
     gone = vault.unmet_needs([case.content for case in cases])
     age = Window(DenseRank(), partition_by="case", order_by=F("corpus_run__created_at").desc())
     recent = CaseRun.objects.filter(case__in=cases).annotate(age=age).filter(age__lte=HISTORY)
@@ -134,7 +136,7 @@ def standings(cases: Sequence[RegressionCase]) -> list[Standing]:
     for row in recent.select_related("corpus_run", "reason").order_by("created_at"):
         rows[row.case_id].append(row)
     return [
-        Standing(case, labels.get(case.content_id), entries(rows[case.id], case), gone.get(case.content_id))
+        Standing(case, labels.get(case.sealed_label.id), entries(rows[case.id], case), gone.get(case.content_id))
         for case in cases
     ]
 

@@ -36,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add.add_argument("--name", help="the case's folder; by default made from the recipe's title")
     add.add_argument("--repeat", type=int, metavar="N", help=repeat_help)
     add.add_argument("--fixtures", action="append", default=[], metavar="FILE", help="answers for dependencies")
+    add.add_argument("--disguise", action="store_true", help="keep only the recorded values that the failure needs")
+    add.add_argument("--passes-on", metavar="BUILD", help="with --disguise, a build on which the case must pass")
     prove, approve = action("prove", _prove), action("approve", _approve)
     prove.add_argument("--case", action="append", default=[], metavar="NAME", help="only this case")
     approve.add_argument("case", nargs="+", metavar="NAME", help="the cases")
@@ -82,21 +84,35 @@ def _pull(args: argparse.Namespace) -> Report:
 
 def _add(args: argparse.Namespace) -> Report:
     """Reproduce a failing recipe here, without a store, and keep it in DIR as a case."""
+    from faultcap.cli.disguising import disguise_here, lines_of
     from faultcap.gate import folder
     from faultcap.gate.cases import name_from, usual_repeat
     from faultcap.gate.proofs import new_case
     from faultcap.runner.gateway.answers import Answers, FixtureIndex
     from faultcap.runner.gateway.options import read_fixtures
     from faultcap.runner.runner import Runner
+    from faultcap.search.disguise.cases import Subject
+    from faultcap.search.runs import Budget
     from faultcap.spec.loading import load_recipe, load_target
     from faultcap.trial import run_trial
 
+    if args.passes_on and not args.disguise:
+        raise Refusal("--passes-on checks a disguise, so give --disguise too.", code="bad_usage")
     target_file = load_target(args.target)
     target = target_file.target
     recipe = load_recipe(args.recipe, target)
     name = args.name or name_from(recipe.title or args.recipe.stem)
     folder.require_free(args.folder, name)
     fixtures = [fixture for given in args.fixtures for fixture in read_fixtures(given, target).fixtures]
+    report = None
+    if args.disguise:
+        subject, _, report = disguise_here(
+            Subject([recipe], fixtures), target_file, args.build, args.passes_on, Budget()
+        )
+        if report.ending == "cancelled":
+            raise KeyboardInterrupt
+        [recipe], fixtures = subject.recipes, list(subject.fixtures)
+        name = args.name or name_from(recipe.title or args.recipe.stem)
     progress(f"Reproducing {args.recipe} on {target.name}, build {args.build}")
     repeat = usual_repeat(recipe) if args.repeat is None else args.repeat
     with Runner(target_file, args.build) as runner:
@@ -111,7 +127,9 @@ def _add(args: argparse.Namespace) -> Report:
     assert case.contents
     facts = case.contents.facts
     seen = f"{facts.reproduced.failed} of {facts.reproduced.runs} runs"
-    return {"name": name, "case": facts}, [f"Added {args.folder / name}. It failed {seen} on {facts.reproduced}."]
+    lines = [f"Added {args.folder / name}. It failed {seen} on {facts.reproduced}."]
+    lines += lines_of(report) if report else ["It holds the recipe's values as they are. --disguise replaces them."]
+    return {"name": name, "case": facts, "disguise": report}, lines
 
 
 def _prove(args: argparse.Namespace) -> Report:
