@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 
 import faultcap
+from faultcap.compression import compress
 from faultcap.importers.traffic.exchanges import header
 from faultcap.importers.types import Exchange, Recording, Request, Response
 from faultcap.spec.common import Headers
@@ -48,16 +49,25 @@ def _entry(exchange: Exchange) -> dict[str, Any]:
 
 def _request(request: Request) -> dict[str, Any]:
     query = parse_qsl(urlsplit(request.url).query, keep_blank_values=True)
+    headers, body = dict(request.headers), request.body
+    if request.compressed:
+        headers["content-encoding"] = [request.compressed]
+        body = Body.of(compress(body.data, request.compressed)) if body.base64 and not body.missing else body
+    elif "content-length" in headers and not body.missing:
+        # Removing secrets changed it, and a reader takes a wrong length for damage.
+        headers["content-length"] = [str(len(body.data))]
     written = {
         "method": request.method,
         "url": request.url,
-        "headers": _pairs(request.headers),
+        "headers": [
+            pair | {"_latin1": True} if pair["name"] in request.latin1_headers else pair for pair in _pairs(headers)
+        ],
         "queryString": [{"name": name, "value": value} for name, value in query],
-        "bodySize": len(request.body.data),
+        "bodySize": len(body.data),
         **UNMEASURED,
     }
-    if request.body != Body():
-        written["postData"] = _content(request.body, request.headers)
+    if body != Body():
+        written["postData"] = _content(body, headers)
     return written
 
 
@@ -86,5 +96,5 @@ def _content(body: Body, headers: Headers) -> dict[str, Any]:
     return content
 
 
-def _pairs(headers: Headers) -> list[dict[str, str]]:
+def _pairs(headers: Headers) -> list[dict[str, Any]]:
     return [{"name": name, "value": value} for name, values in headers.items() for value in values]

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from faultcap import seam
 from faultcap.importers.source import Broken
-from faultcap.importers.traffic.exchanges import body_of, checked, header, headers_of
+from faultcap.importers.traffic.exchanges import body_of, checked, header, headers_of, request_of
 from faultcap.importers.types import Exchange, Request, Response
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body
@@ -30,9 +32,8 @@ class Kept:
             self.size += len(piece)
             self.data += piece[: self.most - len(self.data)]
 
-    def body(self, headers: Headers) -> Body:
-        whole = self.size <= self.most and (self.complete or header(headers, "content-length") == str(self.size))
-        return body_of(bytes(self.data), headers, truncated=not whole)
+    def is_whole(self, headers: Headers) -> bool:
+        return self.size <= self.most and (self.complete or header(headers, "content-length") == str(self.size))
 
 
 class Tape:
@@ -74,11 +75,15 @@ class Tape:
         headers, answer_headers = _headers(self.request_headers), _headers(self.response_headers)
         if not (self.request_body.size or headers.keys() & {"content-length", "transfer-encoding"}):
             self.request_body.complete = True
-        request = Request(method=self.method, url=self.url, body=self.request_body.body(headers), headers=headers)
-        answer = self.response_body.body(answer_headers)
+        sent, given = self.request_body, self.response_body
+        latin1 = [_text(name).lower() for name, value in self.request_headers if Body.of(_bytes(value)).base64]
+        request = request_of(
+            "GET", self.url, headers, bytes(sent.data), truncated=not sent.is_whole(headers), latin1=latin1
+        )
+        answer = body_of(bytes(given.data), answer_headers, truncated=not given.is_whole(answer_headers))
         destination = header(headers, "sec-fetch-dest")
         return Exchange(
-            request=request,
+            request=replace(request, method=self.method),
             response=Response(status=self.status, headers=answer_headers, body=answer) if self.status else None,
             error=self.error,
             started_at=self.started_at,
@@ -100,6 +105,11 @@ def _headers(pairs: Pairs) -> Headers:
     return headers_of((_text(name), _text(value)) for name, value in pairs)
 
 
+def _bytes(value: str | bytes) -> bytes:
+    return value if isinstance(value, bytes) else value.encode(errors="surrogateescape")
+
+
 def _text(value: str | bytes) -> str:
-    data = value if isinstance(value, bytes) else value.encode(errors="surrogateescape")
-    return data.decode(errors="replace")
+    """Latin-1 loses no byte of a header that is not UTF-8."""
+    data = _bytes(value)
+    return data.decode("latin-1" if Body.of(data).base64 else "utf-8")

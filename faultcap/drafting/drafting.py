@@ -1,21 +1,33 @@
 """Puts a draft together."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote, urlencode
 
 import msgspec
 from msgspec.structs import replace
 
-from faultcap.drafting import assertions
+from faultcap.drafting import assertions, signing_in
 from faultcap.drafting.calls import Call, choose, overlapping
 from faultcap.drafting.links import Links, Use
 from faultcap.drafting.notes import Notes
-from faultcap.drafting.principals import Sender, credential_of, find_senders, is_signed_in, login_of
+from faultcap.drafting.principals import (
+    LOGIN_FIELDS,
+    Sender,
+    credential_of,
+    find_senders,
+    is_signed_in,
+    login_in,
+    login_of,
+    name_senders,
+    password_in,
+)
 from faultcap.drafting.requests import RequestWriter
 from faultcap.drafting.supplies import Supplies
+from faultcap.drafting.templates import Templates
 from faultcap.drafting.words import Names, is_fixed_segment, words_of
+from faultcap.errors import Refusal
 from faultcap.importers.types import Recording
 from faultcap.judge.timeline import counted
 from faultcap.privacy.recordings import sanitize_exchange
@@ -23,6 +35,7 @@ from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.privacy.vocabulary import NEVER_A_NAME
 from faultcap.spec.common import CSRF
 from faultcap.spec.files import documents
+from faultcap.spec.placeholders import escape
 from faultcap.spec.recipe import Assertion, Basic, Fault, Listen, Principal, Recipe, Request, Step
 from faultcap.spec.target import Target
 
@@ -34,6 +47,8 @@ class Draft(msgspec.Struct, frozen=True):
     recipe: Recipe
     guesses: list[str]
     warnings: list[str]
+    existing: list[str] = []
+    """The ids in its requests that name data from before the recording, such as `locked_by=4`."""
 
     @property
     def text(self) -> str:
@@ -44,9 +59,17 @@ class Draft(msgspec.Struct, frozen=True):
 
 
 def draft(
-    recording: Recording, *, target: Target | None = None, seed: str | None = None, host: str | None = None
+    recording: Recording,
+    *,
+    target: Target | None = None,
+    seed: str | None = None,
+    host: str | None = None,
+    arguments: Mapping[str, str] = {},
 ) -> Draft:
-    """The recording must have been sanitized: secrets are told from other values by their markers."""
+    """The recording must have been sanitized: secrets are told from other values by their markers.
+
+    `arguments` are for the seed, in place of those that a recorded sign-in gives.
+    """
     notes = Notes()
     calls = choose(recording, host, notes)
     if lost_its_cookies(recording):
@@ -54,10 +77,10 @@ def draft(
             "The browser has stripped cookies and Authorization headers from this recording, if there were any. "
             'Export it again "with sensitive data", or sign in through a seed.'
         )
-    recipe = _Drafter(calls, target, seed, notes).recipe()
+    recipe = _Drafter(calls, target, seed, arguments, notes).recipe()
     if not recipe.assertions:
         notes.warn("No request met a server error, so there is no assertion. Add one: a run without any cannot pass.")
-    return Draft(recipe, notes.guesses, notes.warnings)
+    return Draft(recipe, notes.guesses, notes.warnings, [*notes.existing])
 
 
 def lost_its_cookies(recording: Recording) -> bool:
@@ -82,12 +105,21 @@ def _personal_words(calls: list[Call]) -> Callable[[str], bool]:
 
 
 class _Drafter:
-    def __init__(self, calls: list[Call], target: Target | None, seed: str | None, notes: Notes) -> None:
-        self._calls = calls
+    def __init__(
+        self, calls: list[Call], target: Target | None, seed: str | None, arguments: Mapping[str, str], notes: Notes
+    ) -> None:
+        self._arguments = arguments
         self._notes = notes
         values = Names(_personal_words(calls), "url")
-        self._senders = {sender.name: sender for sender in find_senders(calls, values.apart())}
         self._supplies = Supplies(target, seed, values, notes)
+        for unknown in arguments.keys() - set(self._supplies.seed_arguments):
+            raise Refusal(f"No seed of this draft takes the argument {unknown!r}.", code="unknown_argument")
+        sign_ins = signing_in.replaceable(calls, self._supplies)
+        self._calls = signing_in.without(calls, sign_ins)
+        senders = find_senders(self._calls)
+        signing_in.hand_over(sign_ins, senders)
+        name_senders(senders, values.apart())
+        self._senders = {sender.name: sender for sender in senders}
         self._links = Links(list(self._senders.values()), self._supplies, values, notes)
         self._seed_was_asked_for = seed is not None
         self._ids = values.apart()
@@ -102,20 +134,29 @@ class _Drafter:
     def recipe(self) -> Recipe:
         groups = overlapping(self._calls)
         written: dict[Call, Step] = {}
+        seeds: dict[Call, list[Step]] = {}
+        waiting = [sender for sender in self._senders.values() if sender.sign_in]
         for group in groups:
+            due = [sender for sender in waiting if sender.sign_in and sender.sign_in.order < group[-1].order]
+            waiting = [sender for sender in waiting if sender not in due]
+            seeds[group[0]] = [self._seed_step(sender.name) for sender in due]
             written |= {call: self._step(call, group) for call in group}
             for call in group:
                 self._answered(call)
         group_ids = {group[0]: self._ids.new("at_once", "") for group in groups if len(group) > 1}
-        steps, proposed, raced = [], [], self._pair_to_interleave(groups)
+        steps: list[Step] = []
+        proposed: list[Assertion] = []
+        raced = self._pair_to_interleave(groups)
+        # A later sign-in keeps its place, since an earlier step may make its account.
+        setup = [*seeds.pop(groups[0][0]), *self._setup()]
         for group in groups:
+            steps += seeds.get(group[0], [])
             members = [replace(written[call], capture=call.captures) for call in group]
             if any(call.failed for call in group):
-                members, asserted = zip(
-                    *(self._guarded(*pair, group) for pair in zip(members, group, strict=True)), strict=True
-                )
-                proposed += assertions.for_a_race(group, group_ids[group[0]]) if len(group) > 1 else asserted[0]
-            steps.append(Step(id=group_ids[group[0]], together=[*members]) if len(group) > 1 else members[0])
+                guarded = [self._guarded(step, call, group) for step, call in zip(members, group, strict=True)]
+                members = [step for step, _ in guarded]
+                proposed += assertions.for_a_race(group, group_ids[group[0]]) if len(group) > 1 else guarded[0][1]
+            steps.append(Step(id=group_ids[group[0]], together=members) if len(group) > 1 else members[0])
             if len(group) > 1:
                 self._notes.guess(f"{steps[-1].id} sends {len(group)} requests together, since they overlapped.")
             if group is raced:
@@ -125,7 +166,7 @@ class _Drafter:
         return Recipe(
             format=1,
             title=self._title(written),
-            setup=self._setup(),
+            setup=setup,
             needs=[*self._supplies.needs],
             principals=self._principals,
             steps=steps,
@@ -166,14 +207,37 @@ class _Drafter:
         supplies = self._supplies
         if self._seed_was_asked_for and not supplies.seeded:
             supplies.run_seed(self._calls[0].principal)
-        return [
-            Step(id=self._ids.new(f"seed_{principal or ''}", "seed"), principal=principal, seed=supplies.seed)
-            for principal in supplies.seeded
-        ]
+        signed_in = {name for name, sender in self._senders.items() if sender.sign_in}
+        return [self._seed_step(principal) for principal in [*supplies.seeded] if principal not in signed_in]
+
+    def _seed_step(self, principal: str | None) -> Step:
+        supplies = self._supplies
+        step = Step(id=self._ids.new(f"seed_{principal or ''}", "seed"), principal=principal, seed=supplies.seed)
+        sign_in = self._senders[principal].sign_in if principal else None
+        supplies.run_seed(principal)
+        if sign_in:
+            sign_in.id, sign_in.principal = step.id, principal
+            self._notes.guess(
+                f"{step.id} runs the seed {supplies.seed} in place of the recorded sign-in of {principal}."
+            )
+        return replace(step, arguments={name: self._argument(name, step, sign_in) for name in supplies.seed_arguments})
+
+    def _argument(self, name: str, step: Step, sign_in: Call | None) -> str:
+        if name in self._arguments:
+            return escape(self._arguments[name])
+        if sign_in:
+            usual = (
+                password_in(sign_in) if name.startswith("pass") else login_in(sign_in) if name in LOGIN_FIELDS else None
+            )
+            if (value := sign_in.sent_fields.get(name, usual)) and not str(value).startswith("-"):
+                return Templates(sign_in, self._links).text(str(value), Use(sign_in, "field", name))
+        return self._supplies.need(name, f"{step.id} must give its seed the argument {name}. Write it under `with`.")
 
     def _step(self, call: Call, group: list[Call]) -> Step:
         call.id = self._ids.new(self._name_for(call), "request")
-        writer = RequestWriter(call, self._links, self._supplies)
+        writer = RequestWriter(
+            call, self._links, self._supplies, self._notes, decisive=any(each.failed for each in group)
+        )
         if call.principal and call.principal not in self._principals:
             self._principals[call.principal] = self._principal(self._senders[call.principal], writer)
         elif call.principal in self._own_headers and (credential := credential_of(call)):
@@ -255,7 +319,7 @@ class _Drafter:
     def _brought_cookies(self, sender: Sender) -> str:
         call, supplies, sessions = sender.calls[0], self._supplies, sender.session_cookies
         written = {}
-        if sessions and supplies.seed:
+        if sessions and supplies.seed and not sender.sign_in:
             supplies.run_seed(sender.name)
             self._notes.guess(
                 f"{sender.name} was signed in before the recording began; the seed {supplies.seed} does that."

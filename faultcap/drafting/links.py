@@ -3,17 +3,23 @@
 import re
 from collections import deque
 from typing import Literal, NamedTuple
+from urllib.parse import unquote
 
 from faultcap.drafting.calls import Call
 from faultcap.drafting.notes import Notes
-from faultcap.drafting.offers import Firmness, Offer, offers_of
-from faultcap.drafting.principals import Sender
+from faultcap.drafting.offers import Firmness, Offer, Wording, offers_of
+from faultcap.drafting.principals import Sender, signs_in
 from faultcap.drafting.supplies import Supplies
 from faultcap.drafting.words import (
+    LONGEST_VALUE,
     Names,
     is_short,
+    is_uuid,
     looks_generated,
+    names_a_choice,
     names_a_passing_value,
+    names_a_row,
+    names_an_amount,
     names_an_id,
     singular,
     thing_at,
@@ -31,6 +37,9 @@ MADE_BY_CLIENTS = frozenset(
     | {"event", "external", "mutation", "anonymous", "visitor", "app", "operation", "view", "impression"}
 )
 CREATES_AT_ITS_PATH = frozenset({"PUT", "MKCOL", "MKCALENDAR"})
+YEAR = re.compile(r"(?:19|20)\d\d")
+NOT_ONE_VALUE = re.compile(r"^(?:\w+://|/[a-z_-]+(?:/|$))|[\n<{\"]|^(?:text|application|image)/|^\d{4}-\d\d-\d\d$")
+"""An address, a document, a media type or a date."""
 PASSWORD_ENDING = "Aa1!"
 """A fresh value is hex digits alone, and many servers want more of a password."""
 
@@ -57,8 +66,18 @@ class Links:
         self._captured: dict[Offer, str] = {}
         self._supplied: dict[str, str] = {}
         self._literals: set[str] = set()
+        self._wordings: tuple[list[Wording], deque[Wording]] = [], deque(maxlen=LATEST)
+        self._searched: dict[str, list[Offer]] = {}
+        self._numbers: dict[str, bool] = {}
+        self._has_written = False
+        self._made: set[tuple[frozenset[str], str]] = set()
 
     def answered(self, call: Call) -> None:
+        self._searched.clear()
+        self._has_written |= call.writes and not signs_in(call)
+        if call.status and not call.failed and not call.stream:
+            first, last = self._wordings
+            (first if len(first) < EARLIEST else last).append(Wording(call))
         for offer in offers_of(call):
             earliest, latest = self._offers.setdefault((offer.value, offer.is_address), ([], deque(maxlen=LATEST)))
             (earliest if len(earliest) < EARLIEST else latest).append(offer)
@@ -81,6 +100,13 @@ class Links:
     def can_link(self, value: str, use: Use) -> bool:
         return value in self._supplied or self._source(value, use) is not None
 
+    def was_given(self, value: str, use: Use) -> bool:
+        return self._source(value, use) is not None
+
+    def is_number(self, name: str) -> bool | None:
+        """Whether that capture gives a JSON number. None if no step of the recording captures it."""
+        return self._numbers.get(name)
+
     def has_own_field(self, value: str, use: Use) -> bool:
         """Whether an answer gave it by itself, rather than percent-encoded inside an address."""
         offer = self._source(value, use)
@@ -91,16 +117,44 @@ class Links:
         if value in self._supplied and not is_short(value):
             return self._supplied[value]
         if offer := self._source(value, use):
+            if offer.is_id and not offer.call.writes and not self._has_written:
+                self._note_existing(value, use)
             return self._capture(offer)
         if markers.SECRET.fullmatch(value):
             self._supplied[value] = self._secret(value, use)
         elif markers.DESTINATION_URL.fullmatch(value):
             self._supplied[value] = self._supplies.destination(value, use.name, use.call)
         elif is_short(value):
-            return self._supplies.short_id(use.name) if value.isdigit() and _refers(use) else None
+            seeded = self._supplies.short_id(use.name) if value.isdigit() and _refers(use) else None
+            if not seeded and value.isdigit():
+                self._note_existing(value, use)
+            return seeded
         elif self._was_never_made(value, use):
             self._supplied[value] = self._supplies.missing(_id_name(use.name, ""), "an id", use.call)
+        elif value not in self._literals and (value.isdigit() or is_uuid(value)):
+            self._note_existing(value, use)
         return self._supplied.get(value)
+
+    def _note_existing(self, value: str, use: Use) -> None:
+        call, things = use.call, things_in(use.name)
+        if use.place == "path_end" and call.method in CREATES_AT_ITS_PATH and call.status == 201:
+            self._made.add((things, value))
+        if (things, value) in self._made or value == "0" or (call.status or 0) in range(400, 500):
+            return
+        if use.place.startswith("path"):
+            where = f"{use.name}/{value}" if things and not YEAR.fullmatch(value) else None
+        else:
+            in_query = f"{use.name}={value}" in unquote(call.query).split("&")
+            names_one = names_a_row(use.name) or (in_query and not names_an_amount(use.name))
+            where = (
+                f"{use.name}={value}" if use.place == "field" and names_one and not things & MADE_BY_CLIENTS else None
+            )
+        if where and where not in self._notes.existing:
+            self._notes.existing[where] = None
+            self._notes.warn(
+                f"{call.id} uses {where}, an id that the recording never made, so it names existing data. "
+                "The target must start with that data, or setup must make it."
+            )
 
     def _offers_of(self, value: str, *, is_address: bool = False) -> list[Offer]:
         earliest, latest = self._offers.get((value, is_address), ((), ()))
@@ -110,6 +164,7 @@ class Links:
         if value in self._literals and not is_short(value):
             return None
         offers = [offer for offer in self._offers_of(value) if _is_likely(offer, use)]
+        offers = offers or [offer for offer in self._search(value) if _is_likely(offer, use)]
         is_passing = value not in self._holders and (
             names_a_passing_value(use.name) or any(names_a_passing_value(offer.name) for offer in offers)
         )
@@ -125,10 +180,20 @@ class Links:
 
         return min(offers, key=rank, default=None)
 
+    def _search(self, value: str) -> list[Offer]:
+        """Offers take an answer's values one by one. This finds one that is encoded, or that nothing set apart."""
+        if is_short(value) or len(value) > LONGEST_VALUE or NOT_ONE_VALUE.search(value):
+            return []
+        if value not in self._searched:
+            first, last = self._wordings
+            self._searched[value] = [offer for each in (*first, *last) if (offer := each.offer(value))]
+        return self._searched[value]
+
     def _capture(self, offer: Offer) -> str:
         if offer not in self._captured:
             self._captured[offer] = name = self._name(offer)
             offer.call.captures[name] = offer.locate()
+            self._numbers[name] = offer.is_number
             if is_short(offer.value):
                 self._notes.guess(f"Took the short value {offer.value} for the {name} that {offer.call.id} answered.")
         return f"${{{self._captured[offer]}}}"
@@ -150,7 +215,9 @@ class Links:
             return self._supplies.password(call) + PASSWORD_ENDING
         sender = self._holders.get(marker)
         if not call.refused and (sender or CSRF.search(name) or SIGNS_IN.search(name)):
-            placeholder = self._supplies.missing("token" if sender else name, "a session's secret", call)
+            placeholder = self._supplies.missing(
+                "token" if sender else name, "a session's secret", call, is_credential=bool(sender)
+            )
             if sender:
                 self._token_names[sender] = placeholder[2:-1]
             return placeholder
@@ -179,9 +246,24 @@ def _agree(offer: Offer, use: Use) -> bool:
     return bool(wanted & offer.things)
 
 
+def _was_handed_out(offer: Offer, use: Use) -> bool:
+    """Whether a value that may look like a word or a phrase is more than a constant that both sides know."""
+    value = offer.value
+    if is_short(value) or not offer.is_whole or NOT_ONE_VALUE.search(value) or re.fullmatch(r"[\d.-]+", value):
+        return False
+    is_word = value.replace("_", "").replace(".", "").isalpha()
+    if is_word and (names_a_choice(offer.name) or names_a_choice(use.name)):
+        return False
+    if _agree(offer, use) or words_of(offer.name)[-1:] == words_of(use.name)[-1:]:
+        return True
+    return use.place != "text" and (not is_word or (offer.call.writes and use.place != "path"))
+
+
 def _is_likely(offer: Offer, use: Use) -> bool:
     value = offer.value
     if looks_generated(value):
+        return True
+    if _was_handed_out(offer, use):
         return True
     is_passing = names_a_passing_value(offer.name)
     if is_passing and names_a_passing_value(use.name) and use.place != "text":

@@ -2,12 +2,17 @@
 
 import json
 import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from faultcap.drafting.words import looks_generated, names_an_id
 from faultcap.spec.cel import paths
+from faultcap.spec.escapes import WAYS, Encoding
+from faultcap.spec.recipe import Capture
 
 Location = tuple[str | int, ...]
+INSIDE_A_VALUE = r"&(?!amp|quot|#0?3[49]|#x2[27])#?\w+;|\\(?!u002[267])[/ux]"
+"""An escape, unless it is of a sign that ends a value."""
 CONTEXT_WORDS = 5
 CONTEXT_LENGTH = 120
 
@@ -46,10 +51,43 @@ def _filter(rows: list[Any], index: int) -> str | None:
     return None
 
 
+def in_text(
+    capture: Callable[..., Capture],
+    text: str,
+    start: int,
+    end: int,
+    value: str,
+    *,
+    is_markup: bool,
+    undone: Sequence[Encoding] = (),
+) -> Capture:
+    """Undoes the escapes that its place allows, since a replay's value may need one that the recorded value did not."""
+    regex = pattern(text, start, end)
+    if _is_simple(text[start:end]):
+        return capture(regex=regex, decode=[*undone])
+    lead = text[max(0, start - 80) : start]
+    in_script = is_markup and text.rfind("<script", 0, start) > text.rfind("</script", 0, start)
+    possible: dict[Encoding, bool] = {
+        "html": is_markup and not in_script,
+        "json": in_script or (not is_markup and bool(re.search("[\"']", lead))) or "&quot;" in lead,
+        "url": bool(re.search(r"(?:[?&#]|&amp;|\\u0026)[\w-]+=$", lead)) and "form" not in undone,
+        "form": False,
+        "base64": False,
+    }
+    # An escape that is still in the value is one that the client sent back as it was.
+    decode = [way for way, may in possible.items() if way in undone or (may and not WAYS[way].escape.search(value))]
+    return capture(regex=regex, decode=decode)
+
+
+def _is_simple(value: str) -> bool:
+    """A number, a digest or a UUID, whose like will never need an escape."""
+    return bool(re.fullmatch(r"[0-9a-f]+(?:-[0-9a-f]+)*", value))
+
+
 def pattern(text: str, start: int, end: int) -> str:
     """A regular expression whose group is `text[start:end]`, anchored on the fixed words before it."""
     value = text[start:end]
-    group = f"({_sign_class(value, text[end : end + 1])}+)"
+    group = f"({_sign_class(value, text[start - 1 : start], text[end : end + 1])}+)"
     before = text[max(0, start - CONTEXT_LENGTH) : start]
     anchor = ""
     for word in reversed(list(re.finditer(r"[\w-]+", before))[-CONTEXT_WORDS:]):
@@ -68,14 +106,16 @@ def pattern(text: str, start: int, end: int) -> str:
     )
 
 
-def _sign_class(value: str, following: str) -> str:
+def _sign_class(value: str, leading: str, following: str) -> str:
     if value.isascii() and value.isdigit():
         return r"\d"
-    if re.fullmatch(r"[\w-]+", value) and "fcsecret_" not in value:
+    is_enclosed = leading in "\"'=>;" and following in "\"'<&\\"
+    if _is_simple(value) or (re.fullmatch(r"[\w-]+", value) and "fcsecret_" not in value and not is_enclosed):
         return r"[\w-]"
     # A marker says nothing of the signs in the secret that it stands for.
-    stops = {following, *"\"'<>&;"} - {"", *value} - set(" \t\r\n")
-    return "[^" + "".join(map(_escape, sorted(stops))) + ("" if re.search(r"\s", value) else r"\s") + "]"
+    stops = {following, *"\"'<>&;\\"} - {"", *re.sub(INSIDE_A_VALUE, "", value)} - set(" \t\r\n")
+    signs = "[^" + "".join(map(_escape, sorted(stops))) + ("" if re.search(r"\s", value) else r"\s") + "]"
+    return f"(?:{INSIDE_A_VALUE}|{signs})"
 
 
 def _escape(text: str) -> str:

@@ -8,6 +8,7 @@ class Notes(msgspec.Struct):
     """Choices that are probably right."""
     warnings: list[str] = []
     """Reasons why it may not replay."""
+    existing: dict[str, None] = {}
 
     def guess(self, text: str) -> None:
         self.guesses.append(text)

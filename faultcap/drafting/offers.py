@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from faultcap.drafting import locators
 from faultcap.drafting.calls import URL, Call
 from faultcap.drafting.words import (
+    LONGEST_VALUE,
     is_fixed_segment,
     looks_generated,
     names_a_passing_value,
@@ -23,6 +24,7 @@ from faultcap.limits import limit
 from faultcap.privacy import markers
 from faultcap.privacy.messages import json_in, media_type
 from faultcap.privacy.reading.structures import ATTRIBUTE
+from faultcap.spec.escapes import WAYS, Decoded, Encoding
 from faultcap.spec.recipe import Capture
 
 SILENT_HEADERS = re.compile(
@@ -58,6 +60,8 @@ class Offer:
     is_number: bool = False
     is_address: bool = False
     """Its value is a path with a query, on the recorded server."""
+    is_whole: bool = True
+    """It is all of a field, an attribute or a quoted string, and not a word in a sentence."""
 
     @property
     def things(self) -> frozenset[str]:
@@ -77,12 +81,70 @@ def offers_of(call: Call) -> Iterator[Offer]:
             yield from _header(call, name, values[0])
     for name, value in cookies_set_by(call):
         yield Offer(call, value, name, "", Firmness.IN_A_LIST, partial(Capture, cookie=name, unquote=True))
-    yield from _text(call, call.answer_text, Capture, is_markup=root is None)
+    yield from _text(call, call.answer_text, Capture, is_markup=_is_markup(call))
+
+
+class Wording:
+    """The texts of one answer, to be searched for a value however they encode it."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    @cached_property
+    def _readings(self) -> list[tuple[str | None, str, list[Decoded]]]:
+        """Each header's name or None for the body, its text, and the layers of escapes that were undone."""
+        answer = self._call.exchange.response
+        headers = answer.headers.items() if answer else ()
+        texts = [(name, values[0]) for name, values in headers if values and not SILENT_HEADERS.fullmatch(name)]
+        readings = []
+        for name, text in [*texts, (None, self._call.answer_text)]:
+            chains: list[list[Decoded]] = [[]]
+            for encoding in ("html", "json", "url", "form"):
+                inner = [(chain, chain[-1].text if chain else text) for chain in chains]
+                chains += [[*chain, Decoded(each, encoding)] for chain, each in inner if _has(encoding, chain, each)]
+            readings += [(name, text, chain) for chain in chains]
+        return readings
+
+    def offer(self, value: str) -> Offer | None:
+        for needle in (value, WAYS["base64"].encode(value)):
+            for header, text, chain in self._readings:
+                plain = chain[-1].text if chain else text
+                if needle in plain and (found := re.search(rf"(?<![\w%+\\-]){re.escape(needle)}(?![\w%+-])", plain)):
+                    return self._offer(value, found, header, text, chain)
+        return None
+
+    def _offer(self, value: str, found: re.Match[str], header: str | None, text: str, chain: list[Decoded]) -> Offer:
+        call, (start, end) = self._call, found.span()
+        before = found.string[max(0, start - 80) : start]
+        name = next(reversed(re.findall(r"[A-Za-z][\w-]*", before.replace("&quot;", ""))), header or "")
+        for layer in reversed(chain):
+            start, end = layer.outside(start), layer.outside(end)
+        undone: list[Encoding] = [layer.encoding for layer in chain]
+        locate = partial(
+            locators.in_text,
+            partial(Capture, header=header),
+            *(text, start, end, value),
+            is_markup=header is None and _is_markup(call),
+            undone=undone if found[0] == value else [*undone, "base64"],
+        )
+        is_whole = (
+            before.endswith(('"', "'", "=", ">", "&quot;")) and found.string[found.end() : found.end() + 1] in "\"'&<\\"
+        )
+        return Offer(call, value, name, thing_at(call.path), Firmness.BY_CONTEXT, locate, is_whole=is_whole)
+
+
+def _has(encoding: Encoding, chain: list[Decoded], text: str) -> bool:
+    if encoding == "form":
+        return not (chain and chain[-1].encoding == "url") and bool(re.search(r"[?&][\w-]+=[\w%.-]*\+", text))
+    return bool(WAYS[encoding].escape.search(text))
+
+
+def _is_markup(call: Call) -> bool:
+    return call.answer_text.lstrip().startswith("<")
 
 
 def cookies_set_by(call: Call) -> list[tuple[str, str]]:
-    lines = [line for value in call.answer_headers("set-cookie") for line in value.split("\n")]
-    return [pair for line in lines for pair in cookies_in(line)[:1]]
+    return [pair for line in call.answer_headers("set-cookie") for pair in cookies_in(line)[:1]]
 
 
 def cookies_in(header: str) -> list[tuple[str, str]]:
@@ -99,12 +161,17 @@ def _json(call: Call, root: Any, value: Any, location: locators.Location, owner:
             (value.items() if isinstance(value, dict) else enumerate(value)) if len(location) < limit("depth") else ()
         ):
             yield from _json(call, root, item, (*location, key), owner)
-    elif type(value) in (str, int) and value != "":
+    elif type(value) in (str, int, float) and value != "":
         firmness = Firmness.NAMED if len(keys) == len(location) else Firmness.IN_A_LIST
         locate = partial(locators.json_path, root, location)
         text, is_id = str(value), names_an_id(name)
-        if is_id or names_a_passing_value(name) or looks_generated(text) or (call.writes and len(location) <= 2):
-            yield Offer(call, text, name, owner, firmness, locate, is_id, is_number=isinstance(value, int))
+        if (
+            is_id
+            or names_a_passing_value(name)
+            or 3 < len(text) <= LONGEST_VALUE
+            or (call.writes and len(location) <= 2)
+        ):
+            yield Offer(call, text, name, owner, firmness, locate, is_id, is_number=not isinstance(value, str))
         if address := _own_address(call, text):
             yield Offer(call, address, name, owner, firmness, locate, is_address=True)
 
@@ -159,11 +226,10 @@ def _text(call: Call, text: str, capture: Callable[..., Capture], *, is_markup: 
     """Whatever stands out in text, found again by what comes before it."""
 
     def offer(name: str, start: int, end: int, is_id: bool) -> Offer:
-        def locate() -> Capture:
-            in_query = bool(re.search(r"[?&][\w-]+=$", text[max(0, start - 80) : start]))
-            return capture(regex=locators.pattern(text, start, end), unquote=in_query)
-
-        return Offer(call, text[start:end], name, thing_at(call.path), Firmness.BY_CONTEXT, locate, is_id)
+        locate = partial(locators.in_text, capture, text, start, end, text[start:end], is_markup=is_markup)
+        return Offer(
+            call, text[start:end], name, thing_at(call.path), Firmness.BY_CONTEXT, locate, is_id, is_whole=False
+        )
 
     for match in ELEMENT_TEXT.finditer(text) if is_markup else ():
         if names_an_id(match[1]) or looks_generated(match[2]):

@@ -32,12 +32,15 @@ class Sender:
     """The header that carries them."""
     brought: dict[str, str] = field(default_factory=dict)
     """The cookies that it had before the recording began."""
+    sign_in: Call | None = None
+    """The recorded request that signed it in, if a seed takes that one's place."""
 
     @property
     def session_cookies(self) -> list[str]:
         """Those of the cookies it brought that kept it signed in."""
         first_write = next((call for call in self.calls if call.writes), None)
-        if (first_write and password_in(first_write)) or all(call.refused for call in self.calls):
+        signs_in_itself = first_write and password_in(first_write) and not self.sign_in
+        if signs_in_itself or all(call.refused for call in self.calls):
             return []
         names = [name for name in self.brought if not CSRF.search(name)]
         named = [name for name in names if SESSION_COOKIE.search(name) and not name.startswith(("_ga", "_hj"))]
@@ -79,14 +82,16 @@ def cookies_of(call: Call) -> list[Cookie]:
     return cookies_in("; ".join(call.exchange.request.headers.get("cookie", ())))
 
 
-def find_senders(calls: list[Call], names: Names) -> list[Sender]:
+def find_senders(calls: list[Call]) -> list[Sender]:
+    return _Tracker(calls).run()
+
+
+def name_senders(senders: list[Sender], names: Names) -> None:
     """Also sets each call's `principal`."""
-    senders = _Tracker(calls).run()
     for sender in senders:
         sender.name = names.new(sender.name, "user")
         for call in sender.calls:
             call.principal = sender.name
-    return senders
 
 
 class _Tracker:
@@ -175,8 +180,10 @@ class _Tracker:
 
 
 def login_name(call: Call) -> str:
+    return login_in(call).partition("@")[0]
+
+
+def login_in(call: Call) -> str:
     sent = {"_".join(words_of(name)[-1:]): value for name, value in call.sent_fields.items()} | call.sent_fields
     names = (sent.get(name) for name in LOGIN_FIELDS)
-    return next(
-        (name.partition("@")[0] for name in names if isinstance(name, str) and not markers.ANY.search(name)), ""
-    )
+    return next((name for name in names if isinstance(name, str) and not markers.ANY.search(name)), "")

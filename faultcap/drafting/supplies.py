@@ -1,14 +1,19 @@
 """Supplies what no answer in the recording gave: fresh secrets, a seed's captures, or else an entry under `needs`."""
 
+import re
+
 from faultcap.drafting.calls import Call
 from faultcap.drafting.notes import Notes
 from faultcap.drafting.principals import SIGN_IN_PATH, login_name
 from faultcap.drafting.words import Names, thing_at, things_in
 from faultcap.errors import Refusal
 from faultcap.spec.files.documents import suggest
-from faultcap.spec.placeholders import fresh_names
+from faultcap.spec.placeholders import fresh_names, names_in
 from faultcap.spec.recipe import Need, flatten
+from faultcap.spec.rules.seeds import arguments_in
 from faultcap.spec.target import Target
+
+SIGN_IN_SEED = re.compile(r"(?:sign|log)[_-]?in", re.I)
 
 
 class Supplies:
@@ -16,11 +21,14 @@ class Supplies:
         seeds = target.seeds if target else {}
         if target and seed and seed not in seeds:
             raise Refusal(f"The target has no seed {seed!r}. {suggest(seed, seeds)}", code="unknown_seed")
-        self.seed = seed or (next(iter(seeds)) if len(seeds) == 1 else None)
+        self.seed = seed or next((name for name in seeds if len(seeds) == 1 or SIGN_IN_SEED.fullmatch(name)), None)
         self.needs: list[Need] = []
         self.seeded: dict[str | None, None] = {}
         """The principals for whom the seed runs, in order."""
         self._steps = seeds[self.seed].steps if self.seed in seeds and self.seed else []
+        self.seed_has_steps = bool(self._steps)
+        self.seed_arguments = sorted(arguments_in(seeds.get(self.seed or "")))
+        self.seed_chooses_its_user = bool(self.seed_arguments) or "principal" in names_in(seeds.get(self.seed or ""))
         self._unused = [name for step in flatten(self._steps) for name in step.capture]
         self._dependencies = list(target.dependencies) if target else []
         self._names = names
@@ -40,14 +48,15 @@ class Supplies:
             )
         return self.fresh(f"{call.principal or login_name(call) or thing_at(call.path)}_password", call)
 
-    def missing(self, name: str, what: str, call: Call) -> str:
+    def missing(self, name: str, what: str, call: Call, *, is_credential: bool = False) -> str:
         """A value from before the recording began."""
         captured = self._captured_by_seed(name)
         if captured or (self.seed and not self._steps):
             name = captured or self._names.new(name, "id")
             self.run_seed(call.principal)
             self._notes.guess(
-                f"{call.id} uses {what} that the recording never made. The seed {self.seed} must capture {name}."
+                f"{call.id} uses {what} that the recording never made. The seed {self.seed} must capture {name}"
+                + (", or print the header that carries it." if is_credential else ".")
             )
             return f"${{{name}}}"
         return self.need(

@@ -15,6 +15,23 @@ PASSING_WORDS = frozenset(
     | {"continuation", "nonce", "state", "end", "match", "csrf", "xsrf"}
 )
 """These name a value that holds for a moment, so the latest answer that gave it is the one to take it from."""
+ROW_WORDS = frozenset(
+    {"user", "owner", "author", "assignee", "parent", "customer", "account", "member", "group", "team"}
+    | {"organization", "org", "project", "category", "product", "item", "order", "cart", "collection", "folder", "tag"}
+    | {"sender", "recipient", "tenant"}
+)
+AMOUNT_WORDS = frozenset(
+    {"page", "limit", "offset", "size", "count", "per", "skip", "take", "top", "start", "end", "first", "last"}
+    | {"max", "min", "from", "to", "since", "until", "before", "after", "depth", "year", "month", "day", "hour"}
+    | {"minute", "second", "ms", "ts", "time", "timestamp", "timeout", "delay", "width", "height", "zoom", "quantity"}
+    | {"qty", "amount", "price", "total", "version", "level", "status", "code", "debug", "full", "all", "force", "dry"}
+    | {"is", "has", "include", "show", "enabled", "active", "length", "row", "draw"}
+)
+CHOICE_WORDS = frozenset(
+    {"state", "status", "type", "kind", "role", "sort", "order", "mode", "format", "method", "action", "scope"}
+    | {"locale", "language", "currency", "permission"}
+)
+"""These name one of a few fixed words, which a client knows without being told."""
 EMPTY_WORDS = frozenset(
     {"data", "api", "result", "results", "json", "value", "attributes", "x", "new", "create", "node"}
 )
@@ -51,6 +68,24 @@ def words_of(name: str) -> list[str]:
 
 def names_an_id(name: str) -> bool:
     return bool(ID_WORDS.intersection(words_of(name)[-1:]))
+
+
+def is_uuid(value: str) -> bool:
+    return bool(_UUID.fullmatch(value))
+
+
+def names_a_row(name: str) -> bool:
+    """Such as `order_id`, `locked_by` or `owner`."""
+    last = "".join(words_of(name)[-1:])
+    return last in ("id", "ids", "pk", "uuid", "by") or singular(last) in ROW_WORDS or name.endswith("ed_to")
+
+
+def names_an_amount(name: str) -> bool:
+    return any(singular(word) in AMOUNT_WORDS for word in words_of(name)) or len(name) == 1
+
+
+def names_a_choice(name: str) -> bool:
+    return any(singular(word) in CHOICE_WORDS for word in words_of(name)[-1:])
 
 
 def names_a_passing_value(name: str) -> bool:

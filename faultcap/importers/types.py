@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from faultcap.spec.common import Headers
+from faultcap.spec.common import Compression, Headers
 from faultcap.spec.journal import Body
 
 Format = Literal["har", "otlp", "jaeger", "junit", "vcr", "keploy", "sentry", "k6", "zap"]
@@ -22,6 +22,12 @@ class Request(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     body: Body = Body()
     rebuilt: bool = False
     """The file held only the fields of a form, and the body was put together from them."""
+    compressed: Compression | None = None
+    """How the body was sent. `body` is already decompressed."""
+    latin1_headers: list[str] = []
+    """Those that were not sent as UTF-8. Each of their characters was one byte."""
+    damage: str = ""
+    """Why the body is not what was sent, as the rest of a sentence."""
 
 
 class Response(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -9,7 +9,9 @@ from typing import Any
 import msgspec
 
 from faultcap.counting import check_json
+from faultcap.importers.traffic.exchanges import CHARSET
 from faultcap.privacy.reading import structures
+from faultcap.privacy.respelling import respelled
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body
@@ -17,7 +19,6 @@ from faultcap.spec.journal import Body
 FORM_TYPE = "application/x-www-form-urlencoded"
 ASSET_TYPE = re.compile(r"(?:image|font|audio|video)/.*|text/css|.*(?:java|ecma)script|application/(?:wasm|.*font.*)")
 TEXT_TYPE = re.compile(r"text/.*|.*[/+-](?:xml|json|ndjson|yaml|graphql|urlencoded)")
-CHARSET = re.compile(r"""charset=["']?((?:utf|iso|windows|cp|latin|shift|euc|gb|big5|koi)[\w-]*)""", re.I)
 QUERY = re.compile(r"[^?#]*\?([^#]*)")
 PART_HEAD = re.compile(rb"(?P<head>.*?\r?\n\r?\n)(?P<content>.*?)(?P<tail>\r?\n)?\Z", re.S)
 
@@ -92,16 +93,10 @@ def _ruled(sanitizer: Sanitizer, media: str) -> str | None:
 def _text(sanitizer: Sanitizer, text: str, media: str) -> str:
     if (value := json_in(text)) is not None:
         new = sanitizer.json(value)
-        return text if new == value else _as_json(new)
+        return text if new == value else respelled(text, value, new, sanitizer.field)
     if media == FORM_TYPE and not text.lstrip().startswith("<"):
         return sanitizer.text(text, structures.form)
     return sanitizer.text(text, structures.table if media in ("text/csv", "text/tab-separated-values") else None)
-
-
-def _as_json(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    # A lone surrogate can only travel as its escape.
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _multipart(sanitizer: Sanitizer, data: bytes, delimiter: bytes) -> bytes:

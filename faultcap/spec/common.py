@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -22,6 +22,7 @@ Duration = Annotated[str, msgspec.Meta(pattern=DURATION), Holds.NOTHING]
 Name = Annotated[str, msgspec.Meta(pattern=NAME), Holds.NOTHING]
 Label = Annotated[str, msgspec.Meta(pattern=LABEL), Holds.NOTHING]
 Method = Annotated[str, msgspec.Meta(pattern=METHOD), Holds.NOTHING]
+Compression = Literal["gzip", "deflate", "br", "zstd"]
 Scalar = str | int | float | bool
 Status = Annotated[int, msgspec.Meta(ge=100, le=599), Holds.NOTHING]
 Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000_000), Holds.NOTHING]

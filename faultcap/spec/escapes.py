@@ -45,7 +45,7 @@ class Decoded:
     """A text with one kind of escape undone, and the way back to how each part of it was written."""
 
     def __init__(self, written: str, encoding: Encoding) -> None:
-        self.written = written
+        self.encoding = encoding
         self._starts: list[int] = []
         self._shifts = [0]
         way = WAYS[encoding]
@@ -59,5 +59,5 @@ class Decoded:
         self.text = way.escape.sub(undo, written)
 
     def outside(self, at: int) -> int:
-        """Where a position of `text` lies in `written`."""
+        """Where a position of `text` lies in what was written."""
         return at + self._shifts[bisect_left(self._starts, at)]

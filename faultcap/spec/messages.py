@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+import string
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,7 @@ Values = Mapping[str, Any]
 
 # These describe the connection and the framing, which are the runner's. A recorded Host names another server.
 _NOT_THE_RECIPES = ("host", "content-length", "transfer-encoding", "connection", "expect")
+PRINTABLE = string.punctuation
 _URL_CHARACTERS = "%/?:@!$&'()*+,;=[]"
 
 
@@ -38,19 +40,25 @@ class Message(msgspec.Struct, frozen=True, dict=True):
     compress: str | None = None
     """`body` stays plain, so that a journal's copy can be searched and sanitized."""
     latin1_headers: tuple[str, ...] = ()
+    chunked: bool = False
 
     @cached_property
     def payload(self) -> bytes:
-        if self.compress is None:
-            return self.body or b""
-        from faultcap.compression import compress
+        data = self.body or b""
+        if self.compress:
+            from faultcap.compression import compress
 
-        return compress(self.body or b"", self.compress)
+            data = compress(data, self.compress)
+        if self.chunked:
+            return (b"%x\r\n%s\r\n" % (len(data), data) if data else b"") + b"0\r\n\r\n"
+        return data
 
     def head(self, host: str) -> bytes:
         lines = [f"{self.method} {self.path} HTTP/1.1", f"Host: {host}", "Connection: close"]
         lines += [f"{name.title()}: {value}" for name, values in self.headers.items() for value in values]
-        if self.body is not None or self.payload or self.method in ("POST", "PUT", "PATCH"):
+        if self.chunked:
+            lines.append("Transfer-Encoding: chunked")
+        elif self.body is not None or self.payload or self.method in ("POST", "PUT", "PATCH"):
             lines.append(f"Content-Length: {len(self.payload)}")
         return b"\r\n".join(
             line.encode("latin-1" if line.partition(":")[0].lower() in self.latin1_headers else "utf-8", "replace")
@@ -61,7 +69,7 @@ class Message(msgspec.Struct, frozen=True, dict=True):
 def compose(request: Request, values: Values) -> Message:
     """The request as its step wrote it, without the principal's credentials. Raises Unsendable."""
     try:
-        path = _path(request.path, values)
+        path = _path(request.path, values, PRINTABLE if request.verbatim else _URL_CHARACTERS)
         if query := urlencode(list(_pairs(request.query, values)), quote_via=quote):
             path += ("&" if "?" in path else "?") + query
         headers = written_headers(request.headers, values)
@@ -69,21 +77,23 @@ def compose(request: Request, values: Values) -> Message:
             headers.setdefault("content-encoding", [request.compress])
         body, content_type = _body(request, headers, values)
         latin1_headers = tuple(map(str.lower, request.latin1_headers))
-        return Message(request.method.upper(), path, headers, body, content_type, request.compress, latin1_headers)
+        return Message(
+            request.method.upper(), path, headers, body, content_type, request.compress, latin1_headers, request.chunked
+        )
     except UnicodeEncodeError:
         raise Unsendable(f"it holds a character that {request.charset} does not have") from None
     except Unbound as error:
         raise Unsendable(f"it needs ${{{error.name}}}, which was not captured") from None
 
 
-def _path(written: str, values: Values) -> str:
+def _path(written: str, values: Values, safe: str) -> str:
     if whole_name(written) is None:
         path = expand(written.removeprefix("${url}"), values, lambda text: quote(text, safe=""))
     else:
         path = _own_path(expand(written, values), values["url"])
     if not path.startswith("/") or path.startswith(("//", "/\\")):
         raise Unsendable("its path does not start with one /, so it is not a path in the workspace")
-    return quote(path.partition("#")[0], safe=_URL_CHARACTERS)
+    return quote(path.partition("#")[0], safe=safe)
 
 
 def _own_path(location: str, origin: str) -> str:
@@ -103,7 +113,8 @@ def _pairs(fields: Fields, values: Values) -> Iterator[tuple[str, str]]:
 
 
 def written_headers(fields: Fields, values: Values) -> Headers:
-    headers: Headers = {}
+    """An empty list stays, so that no default takes its place."""
+    headers: Headers = {name.lower(): [] for name, value in fields.items() if value == []}
     for name, value in _pairs(fields, values):
         if name.lower() not in _NOT_THE_RECIPES:
             headers.setdefault(name.lower(), []).append(value)
@@ -132,7 +143,9 @@ def _json(value: Any, style: JsonStyle | None) -> bytes:
 
 
 def boundary_in(headers: Headers) -> bytes | None:
-    found = re.match(r'multipart/.*?boundary=(?:"([^"]+)"|([^;\s]+))', headers.get("content-type", [""])[0], re.I)
+    found = re.match(
+        r'multipart/.*?boundary=(?:"([^"]+)"|([^;\s]+))', "".join(headers.get("content-type", ())[:1]), re.I
+    )
     return found and (found[1] or found[2]).encode()
 
 

@@ -1,7 +1,7 @@
 """What CEL sees of a run, folded from its events. The runner's checks and the judge's assertions share it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 from urllib.parse import parse_qs
 
@@ -20,12 +20,12 @@ NO_TAP = "SQLite has no tap, so its statements are not seen"
 _SEEN_AFTER_A_BREAK = ("steps", "responses", "fresh")
 
 
-def parse_json(body: Body) -> Any:
+def parse_json(body: Body, decode: Callable[[str], Any] = msgspec.json.decode) -> Any:
     """The body as JSON whatever its content type, else None."""
     if body.base64 or body.missing:
         return None
     try:
-        return msgspec.json.decode(body.text.removeprefix("\ufeff"))
+        return decode(body.text.removeprefix("\ufeff"))
     except (msgspec.MsgspecError, RecursionError):
         return None
 

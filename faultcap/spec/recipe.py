@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from faultcap.spec.cel.expressions import read_places, reads
-from faultcap.spec.common import SQLSTATE, STEP_ID, Duration, Method, Name, Positive, Scalar, Spec, Status
+from faultcap.spec.common import SQLSTATE, STEP_ID, Compression, Duration, Method, Name, Positive, Scalar, Spec, Status
 from faultcap.spec.content import Address, Base64, Content, Data, Expression, HeaderFields, Holds, Plain, Prose, Value
 from faultcap.spec.escapes import Encoding
 
@@ -64,7 +64,10 @@ class Request(Spec, frozen=True, kw_only=True):
     charset: Literal["utf-8", "latin-1"] = "utf-8"
     """Of `body`. In Latin-1 each character is one byte, so a binary body can hold placeholders."""
     latin1_headers: Plain[list[str]] = []
-    compress: Literal["gzip", "deflate", "br", "zstd"] | None = None
+    compress: Compression | None = None
+    chunked: bool = False
+    verbatim: bool = False
+    """Leave signs such as `|` and `{` in the path as they are, as browsers do."""
 
 
 class Capture(Spec, frozen=True, kw_only=True):

@@ -17,6 +17,8 @@ from websockets.sync.server import serve
 
 from faultcap.cli.main import main
 from faultcap.importers.reading import read_file
+from faultcap.spec.messages import compose
+from tests.draft.recordings import drafted
 
 SESSION = "5e55i0n-c00kie-0f-ann"
 BINARY = bytes(range(256))
@@ -31,6 +33,10 @@ class Shop(BaseHTTPRequestHandler):
         elif self.path == "/meet":
             self.server.both.wait(120)
             self.answer(200, b"met")
+        elif self.path == "/title":
+            self.answer(500, b"", ("X-Title", self.headers["X-Title"]))
+        elif self.path == "/half":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n")
         elif self.path == "/die":
             self.server.deaths += 1
         else:
@@ -105,6 +111,29 @@ def test_it_keeps_bytes_overlap_and_lost_answers(shop, tmp_path):
     assert zipped.response.body.text == "/a%2Fb?x=%20"
     assert (other.started_at - one.started_at).total_seconds() * 1000 < one.duration_ms
     assert (zipped.started_at - echo.started_at).total_seconds() * 1000 >= echo.duration_ms
+
+
+def test_latin_1_compression_and_a_cut_answer_pass_unchanged_and_reach_the_draft(shop, tmp_path):
+    with recording(shop.server_port, tmp_path / "r.har") as (url, _), requests.Session() as client:
+        assert client.get(f"{url}/title", headers={"X-Title": "caf\xe9"}).headers["X-Title"] == "caf\xe9"
+        zipped = gzip.compress(BINARY)
+        assert client.post(f"{url}/echo", zipped, headers={"Content-Encoding": "gzip"}).content == zipped
+        with pytest.raises(requests.exceptions.ChunkedEncodingError):
+            client.get(f"{url}/half")
+
+    recipe = drafted(*read_file(tmp_path / "r.har").recording.exchanges).recipe
+    title, echo, _ = (compose(step.request, {}) for step in recipe.steps)
+    assert b"X-Title: caf\xe9\r\n" in title.head("shop")
+    assert gzip.decompress(echo.payload) == BINARY
+    assert recipe.assertions[-1].id == "get_half_is_complete"
+
+
+def test_a_server_that_is_down_is_named(tmp_path):
+    with socket.socket() as unlistened:
+        unlistened.bind(("127.0.0.1", 0))
+        with recording(unlistened.getsockname()[1], tmp_path / "r.har") as (url, _):
+            answer = requests.get(url)
+    assert (answer.status_code, "cannot connect" in answer.text) == (502, True)
 
 
 def test_it_relays_a_websocket_and_keeps_secrets_only_when_asked(tmp_path):

@@ -124,7 +124,7 @@ def test_recorded_text_stays_text():
     body = {"a": "${fresh.admin} $${x}", "${url}": "\x1b[31m"}
     made = drafted(call("POST //other.test/${url}?q=${url}", body, {"x-note": "${url}", "bad name": "1"}, status=500))
     [step] = made.recipe.steps
-    assert step.request.path == "/other.test/$${url}"
+    assert step.request.path == "/other.test/$${url}?q=$${url}"
     assert step.request.json == {"a": "$${fresh.admin} $$${x}", "$${url}": "\x1b[31m"}
     assert step.request.headers == {"X-Note": "$${url}"}
     assert "\x1b" not in made.text

@@ -157,3 +157,47 @@ def test_no_name_in_a_recipe_holds_a_pseudonym():
         ["user_token"],
     )
     assert recipe.steps[0].request.json["password"].startswith("${fresh.password}")
+
+
+SIGNS_IN = parse_target("""
+format: 1
+name: shop
+builds: {a: {}}
+start: [shop]
+databases: {main: {engine: postgres}}
+seeds: {cart: {command: [cart]}, sign_in: {command: [enter, "${args.user}"]}}
+""")
+
+
+def test_a_seed_takes_the_place_of_each_recorded_sign_in():
+    recipe = drafted(
+        call("GET /login", gives={"set-cookie": "csrftoken=c1c1c1c1c1c1"}),
+        call("POST /login", {"username": "ann", "password": "pw-123456"}, gives={"set-cookie": "sid=a1a1a1a1a1a1"}),
+        call("POST /users", {"username": "bo", "password": "pw-654321"}, {"cookie": "sid=a1a1a1a1a1a1"}),
+        call("POST /login", {"username": "bo", "password": "pw-654321"}, answer={"token": "tok-bo-2222"}),
+        call("GET /me", headers=bearer("tok-bo-2222"), status=500),
+        target=SIGNS_IN,
+    ).recipe
+    assert [(step.seed, step.principal, step.arguments) for step in recipe.setup] == [
+        ("sign_in", "ann", {"user": "ann"})
+    ]
+    assert [(step.id, step.principal) for step in recipe.steps] == [
+        ("post_users", "ann"),
+        ("seed_bo", "bo"),
+        ("get_me", "bo"),
+    ]
+    assert not recipe.needs
+
+
+def test_a_sign_in_that_failed_stays_and_a_seeds_argument_is_needed_until_it_is_given():
+    failed = call("POST /login", {"username": "ann", "password": "pw-123456"}, status=500)
+    assert [step.id for step in drafted(failed, target=SIGNS_IN).recipe.steps] == ["post_login"]
+    assert [need.name for need in drafted(BEGUN_LATE, target=SIGNS_IN).recipe.needs] == ["user"]
+    assert drafted(BEGUN_LATE, target=SIGNS_IN, arguments={"user": "12"}).recipe.setup[0].arguments == {"user": "12"}
+
+
+@pytest.mark.parametrize(("target", "interleaved"), [(SIGNS_IN, [False, False, True]), (TARGET, [False] * 3)])
+def test_one_pair_of_overlapping_writes_is_interleaved_where_there_is_a_tap(target, interleaved):
+    pairs = [("GET /a", 200, 0), ("POST /b", 200, 50), ("POST /c", 500, 100)]
+    calls = [call(line, status=status, at=at, ms=20) for line, status, at in pairs for _ in range(2)]
+    assert [step.interleave for step in drafted(*calls, target=target).recipe.steps] == interleaved

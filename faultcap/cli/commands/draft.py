@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from faultcap.cli.outputs import reserve
-from faultcap.errors import InvalidFile
+from faultcap.errors import InvalidFile, Refusal
 from faultcap.terminal import print_json, say
 
 
@@ -12,6 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a HAR file, a VCR cassette or a Keploy test")
     parser.add_argument("--out", type=Path, required=True, metavar="RECIPE", help="where to write the recipe")
     parser.add_argument("--seed", metavar="NAME", help="the target's seed that makes what the recording began with")
+    parser.add_argument(
+        "--with", dest="arguments", action="append", default=[], metavar="NAME=VALUE", help="an argument of that seed"
+    )
     parser.add_argument("--target", type=Path, help="the target, to look up its seeds and dependencies")
     parser.add_argument("--host", help="the recorded host that is the target, if not the busiest one")
     parser.add_argument("--rules", type=Path, metavar="FILE", help="privacy rules to add to the built-in ones")
@@ -35,7 +38,11 @@ def main(args: argparse.Namespace) -> int:
     if imported.recording is None:
         problem = f"it is a {imported.format} file, which holds no requests. Give a HAR, VCR or Keploy file."
         raise InvalidFile(str(args.file), problem)
-    made = draft(sanitize_recording(sanitizer, imported.recording), target=target, seed=args.seed, host=args.host)
+    if not all("=" in pair for pair in args.arguments):
+        raise Refusal("--with takes NAME=VALUE, such as user=12.", code="bad_usage")
+    arguments = dict(pair.split("=", 1) for pair in args.arguments)
+    recording = sanitize_recording(sanitizer, imported.recording)
+    made = draft(recording, target=target, seed=args.seed, host=args.host, arguments=arguments)
     args.out.write_text(made.text, encoding="utf-8")
 
     recipe, warnings = made.recipe, [*imported.warnings, *made.warnings]

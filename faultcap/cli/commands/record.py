@@ -4,14 +4,13 @@ import argparse
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import SplitResult, urlsplit
 
 from faultcap.cli.outputs import reserve
 from faultcap.errors import Refusal
 from faultcap.terminal import print_json, progress, say
 
 if TYPE_CHECKING:
-    from yarl import URL
-
     from faultcap.capture.proxy import RecordingProxy
     from faultcap.capture.tape import Tape
 
@@ -42,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
     if not 0 <= args.port <= 65535:
         raise Refusal("--port takes a number from 0 to 65535.", code="bad_usage")
     reserve(args.out, [])
-    keep_host = upstream.host in LOOPBACK if args.keep_host is None else args.keep_host
+    keep_host = upstream.hostname in LOOPBACK if args.keep_host is None else args.keep_host
     proxy = RecordingProxy(upstream, keep_host=keep_host, on_finished=_show)
     # Opened first, so that a path that cannot be written is refused before any work is recorded.
     with open(args.out, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
@@ -63,12 +62,12 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _server_at(given: str) -> "URL":
-    from yarl import URL
-
+def _server_at(given: str) -> SplitResult:
     try:
-        url = URL(given)
-        usable = url.scheme in ("http", "https") and url.host and url.path_qs in ("", "/") and not url.user
+        url = urlsplit(given)
+        url.netloc.encode("idna")
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        usable = usable and url.path in ("", "/") and not url.query and not url.username
     except ValueError:
         usable = False
     if not usable:

@@ -4,13 +4,18 @@ import base64
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import get_args
 from urllib.parse import urlsplit
+
+import msgspec
+from msgspec.structs import replace
 
 from faultcap.compression import Undecodable, decompress
 from faultcap.errors import LimitExceeded
 from faultcap.importers.source import Broken
 from faultcap.importers.types import Exchange, Failure, Recording, Request, Response
-from faultcap.spec.common import Headers
+from faultcap.spec.common import Compression, Headers
 from faultcap.spec.journal import Body
 
 OMITTED = Body(missing="omitted")
@@ -21,6 +26,9 @@ CUT_SHORT = re.compile(
     NOT_IN_FULL + "|INCOMPLETE_CHUNKED|LENGTH_MISMATCH|DECODING_FAILED|CONNECTION_(?:RESET|CLOSED)|PARTIAL_TRANSFER"
     "|HTTP2_PROTOCOL_ERROR"
 )
+CHARSET = re.compile(r"""charset=["']?((?:utf|iso|windows|cp|latin|shift|euc|gb|big5|koi)[\w-]*)""", re.I)
+# A comma also stands in an Expires date and in some values, but there no cookie's name and = follow it.
+BETWEEN_COOKIES = re.compile(r"\r?\n|,\s*(?=[!#$%&'*+.^`|~\w-]+=)")
 TRACEPARENT = re.compile(r"(?:[0-9a-f]{2}-)?([0-9a-f]{32})-")
 
 
@@ -30,11 +38,13 @@ def headers_of(pairs: Iterable[tuple[str, str]]) -> Headers:
         if not name.startswith(":"):
             # Interned, since a long recording repeats nearly every header.
             name, value = sys.intern(name.lower()), sys.intern(value)
-            if name in headers:
-                headers[name].append(value)
-            else:
-                headers[name] = [value]
+            headers.setdefault(name, []).extend(_cookies_in(value) if name == "set-cookie" else [value])
     return headers
+
+
+def _cookies_in(joined: str) -> list[str]:
+    """Some recorders join the Set-Cookie headers of an answer, with line breaks or with commas."""
+    return [line for line in BETWEEN_COOKIES.split(joined) if line]
 
 
 def header(headers: Headers, name: str) -> str:
@@ -66,6 +76,68 @@ def body_of(content: str | bytes, headers: Headers, *, truncated: bool = False) 
             if truncated:
                 return OMITTED
     return Body.of(content, truncated=truncated)
+
+
+def request_of(
+    method: str,
+    url: str,
+    headers: Headers,
+    content: str | bytes | None,
+    *,
+    truncated: bool = False,
+    latin1: Iterable[str] = (),
+) -> Request:
+    """With all that is known of how its body was sent. `content` is None if the body was not kept."""
+    request = checked(Request(method=method.upper(), url=url, headers=headers, latin1_headers=sorted({*latin1})))
+    if content is None:
+        return replace(request, body=OMITTED)
+    sent = declared_length(headers)
+    data = _bytes_sent(content, headers, sent)
+    encoding = header(headers, "content-encoding").strip().lower().removeprefix("x-")
+    compressed = next((name for name in get_args(Compression) if name == encoding), None) if data else None
+    if compressed and not truncated:
+        try:
+            decompress(data, compressed, "body_bytes", "A body")
+        except LimitExceeded:
+            return replace(request, body=OMITTED)
+        except Undecodable:
+            # Most producers store the body decompressed. Otherwise the client did send these bytes under that header.
+            compressed = None if len(data) == sent or Body.of(data).base64 else compressed
+    damage = ""
+    if isinstance(content, str) and len(data) != sent:
+        if "\ufffd" in content:
+            damage = "was read as text by the recorder, which lost some of its bytes"
+        elif sent and len(data) < sent and not encoding and not _is_json(data):
+            damage = f"has {len(data):,} bytes in the recording, and had {sent:,} when it was sent"
+    body = body_of(data, headers, truncated=truncated) if compressed else Body.of(data, truncated=truncated)
+    return replace(request, body=body, compressed=compressed, damage=damage)
+
+
+def declared_length(headers: Headers) -> int | None:
+    length = header(headers, "content-length")
+    return int(length) if length.isdecimal() and len(length) < 20 else None
+
+
+def _bytes_sent(content: str | bytes, headers: Headers, sent: int | None) -> bytes:
+    """A recorder turns a body into text by its charset or, as Firefox does, byte by byte."""
+    if isinstance(content, bytes):
+        return content
+    data = content.encode(errors="replace")
+    declared = CHARSET.findall(header(headers, "content-type"))
+    for charset in [*declared, "latin-1"] if len(data) != sent else ():
+        with suppress(LookupError, UnicodeError):
+            if len(other := content.encode(charset)) == sent or (sent is None and charset in declared):
+                return other
+    return data
+
+
+def _is_json(data: bytes) -> bool:
+    """JSON that is whole was not cut by the recorder, though someone may have edited it."""
+    try:
+        msgspec.json.decode(data, type=msgspec.Raw)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return False
+    return True
 
 
 def checked(request: Request) -> Request:

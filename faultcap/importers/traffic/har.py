@@ -26,6 +26,7 @@ class Pair(Loose, gc=False):
     value: str | int | float | None = None
     file_name: str | None = None
     content_type: str | None = None
+    latin1: bool = msgspec.field(default=False, name="_latin1")
 
     @property
     def text(self) -> str:
@@ -150,29 +151,26 @@ class EntryReader:
         posted = given.post_data or Content()
         if posted.mime_type and (posted.text or posted.params):
             headers.setdefault("content-type", [posted.mime_type])
-        length = header(headers, "content-length")
-        sent = int(length) if length.isdecimal() and len(length) < 20 else 0
-        if posted.text:
-            body = self.posted(posted, headers, sent, place)
-        elif posted.params:
-            body = self.form(posted.params, headers)
-        else:
-            body = OMITTED if sent or (given.body_size or 0) > 0 else Body()
-        rebuilt = bool(posted.params and not posted.text)
-        return exchanges.checked(
-            Request(method=given.method.upper(), url=given.url, headers=headers, body=body, rebuilt=rebuilt)
-        )
-
-    def posted(self, posted: Content, headers: Headers, sent: int, place: str) -> Body:
-        content = self.content(posted, place)
+        sent = exchanges.declared_length(headers) or 0
+        content: str | bytes | None = None if sent or (given.body_size or 0) > 0 else b""
         cut = posted.truncated
-        if isinstance(content, str) and header(headers, "content-type").startswith("multipart/"):
-            if len(content) == sent and max(content) <= "\xff":
-                content = content.encode("latin-1")  # Firefox writes each byte of a file as one character.
-            elif len(content.encode()) < sent:
+        if posted.text:
+            content = self.content(posted, place)
+            if _lacks_its_files(content, headers, sent):
                 self.source.warn(f"{place} uploads a file whose bytes the browser left out.")
                 cut = True
-        return body_of(content, headers, truncated=cut)
+        elif posted.params:
+            form = self.form(posted.params, headers)
+            content, cut = form.data if form.base64 else form.text, bool(form.missing)
+        # A browser sends each character of a header as one byte.
+        in_browser = "sec-fetch-mode" in headers
+        latin1 = [
+            pair.name.lower()
+            for pair in given.headers or ()
+            if (pair.latin1 or in_browser) and not pair.text.isascii() and max(pair.text) <= "\xff"
+        ]
+        request = exchanges.request_of(given.method, given.url, headers, content, truncated=cut, latin1=latin1)
+        return msgspec.structs.replace(request, rebuilt=True) if posted.params and not posted.text else request
 
     def form(self, fields: list[Pair], headers: Headers) -> Body:
         headers.pop("content-length", None)
@@ -200,8 +198,6 @@ class EntryReader:
 
     def response(self, given: HarResponse, method: str, place: str) -> Response:
         headers = exchanges.headers_of((pair.name, pair.text) for pair in given.headers or ())
-        if "set-cookie" in headers:  # Firefox joins them with line breaks.
-            headers["set-cookie"] = [line for value in headers["set-cookie"] for line in value.split("\n")]
         content = given.content or Content()
         if content.mime_type and content.text:
             headers.setdefault("content-type", [content.mime_type])
@@ -220,6 +216,11 @@ class EntryReader:
             self.source.warn(f"{place} has a body that is labelled base64 and is not. It was kept as text.")
             return text
         return data
+
+
+def _lacks_its_files(content: str | bytes, headers: Headers, sent: int) -> bool:
+    is_upload = header(headers, "content-type").startswith("multipart/") and "content-encoding" not in headers
+    return is_upload and isinstance(content, str) and len(content.encode(errors="replace")) < sent
 
 
 def message_of(frame: Frame) -> Body:

@@ -7,7 +7,7 @@ import msgspec
 
 from faultcap.importers.source import Source, shaped
 from faultcap.importers.traffic import cassette_yaml, exchanges
-from faultcap.importers.traffic.vcr import body_from, headers_of
+from faultcap.importers.traffic.vcr import body_from, content_of, headers_of
 from faultcap.importers.types import Exchange, Imported, Request, Response
 from faultcap.importers.values import moment
 
@@ -77,10 +77,9 @@ def read_one(document: Document) -> Exchange | str:
 
 def request_of(given: KeployRequest) -> Request:
     headers = headers_of(given.header)
-    body = body_from(given.body, headers)
     # A mock keeps only the path of the call that it answers.
     origin = f"http://{exchanges.header(headers, 'host') or 'unknown.invalid'}" if given.url.startswith("/") else ""
-    return exchanges.checked(Request(method=given.method.upper(), url=origin + given.url, headers=headers, body=body))
+    return exchanges.request_of(given.method, origin + given.url, headers, content_of(given.body))
 
 
 def response_of(given: KeployResponse) -> Response:

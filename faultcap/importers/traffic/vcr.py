@@ -7,7 +7,7 @@ import msgspec
 from faultcap.importers.source import Broken, Source, shaped
 from faultcap.importers.traffic import cassette_yaml, exchanges
 from faultcap.importers.traffic.exchanges import OMITTED, body_of, from_base64
-from faultcap.importers.types import Case, CaseResult, Exchange, Imported, Request, Response
+from faultcap.importers.types import Case, CaseResult, Exchange, Imported, Response
 from faultcap.importers.values import moment
 from faultcap.spec.common import Headers
 from faultcap.spec.journal import Body
@@ -88,11 +88,11 @@ def interaction_of(given: Interaction) -> tuple[Exchange, list[Check]]:
     url = given.request.uri or given.request.url
     if not url:
         raise Broken("its request has no URL")
-    headers = headers_of(given.request.headers)
-    body = body_from(given.request.body, headers)
     elapsed = given.response.elapsed if given.response else None
     exchange = Exchange(
-        request=exchanges.checked(Request(method=given.request.method.upper(), url=url, headers=headers, body=body)),
+        request=exchanges.request_of(
+            given.request.method, url, headers_of(given.request.headers), content_of(given.request.body)
+        ),
         response=response_of(given.response) if given.response else None,
         started_at=moment(given.recorded_at),
         duration_ms=elapsed * 1000 if elapsed is not None and 0 <= elapsed < 1e9 else None,
@@ -126,12 +126,16 @@ def text_of(value: Any) -> str:
 
 
 def body_from(given: Any, headers: Headers, *, truncated: bool = False) -> Body:
+    content = content_of(given)
+    return OMITTED if content is None else body_of(content, headers, truncated=truncated)
+
+
+def content_of(given: Any) -> str | bytes | None:
+    """None for a body that was not kept, such as an open file."""
     if isinstance(given, dict) and given.get("base64_string"):
         given = from_base64(text_of(given["base64_string"]))
         if given is None:
             raise Broken("its base64_string is not base64")
     elif isinstance(given, dict) and given.keys() & {"string", "base64_string"}:
         given = given.get("string")
-    if not isinstance(given, str | bytes | None):
-        return OMITTED
-    return body_of(given or "", headers, truncated=truncated)
+    return (given or "") if isinstance(given, str | bytes | None) else None

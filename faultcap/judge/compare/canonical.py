@@ -1,7 +1,7 @@
 """The canonical form of rows, and its digest.
 
 Keys are sorted at every depth, text is UTF-8 with no spare whitespace, floats are written as .NET's `G17`
-and integers exactly. A digest is the SHA-256 of the rows as one JSON array.
+and integers and longer decimals exactly. A digest is the SHA-256 of the rows as one JSON array.
 """
 
 import hashlib
@@ -12,17 +12,21 @@ from typing import Any
 import msgspec
 
 from faultcap.spec.cel import paths
+from faultcap.spec.decimals import exact
 
 BATCH = 100
 """Rows copied at a time. So few stay in the processor's cache, and die before the garbage collector looks."""
 
-encode = msgspec.json.Encoder(order="sorted").encode
+encode = msgspec.json.Encoder(order="sorted", decimal_format="number").encode
 """A value with its keys sorted, for telling values apart. Its floats are not in canonical form."""
+decode = msgspec.json.Decoder(float_hook=exact).decode
+_encode_unsorted = msgspec.json.Encoder(decimal_format="number").encode
 
 
 @lru_cache(maxsize=4096)
 def _g17(literal: str) -> msgspec.Raw:
-    return msgspec.Raw(b"%.17G" % float(literal))
+    number = exact(literal)
+    return msgspec.Raw(b"%.17G" % number if isinstance(number, float) else str(number).encode())
 
 
 _copy = msgspec.json.Decoder(float_hook=_g17).decode
@@ -60,7 +64,7 @@ def digest(rows: Sequence[bytes]) -> str:
 def _batches(rows: Sequence[Any]) -> Iterator[list[Any]]:
     """Copies, with each float already spelt out. Going through JSON finds them without walking a row in Python."""
     for start in range(0, len(rows), BATCH):
-        yield _copy(msgspec.json.encode(rows[start : start + BATCH]))
+        yield _copy(_encode_unsorted(rows[start : start + BATCH]))
 
 
 def _remove(name: str, rows: list[Any]) -> None:
@@ -86,5 +90,5 @@ def _sortable(column: list[Any]) -> list[Any]:
 def _rank(value: Any) -> tuple[int, Any]:
     """Numbers by value, then strings by code point, then anything else by its bytes."""
     if type(value) in (int, msgspec.Raw):
-        return 0, value if type(value) is int else msgspec.json.decode(value)
+        return 0, value if type(value) is int else decode(value)
     return (1, value) if type(value) is str else (2, encode(value))

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from faultcap.judge.compare.canonical import encode
+from faultcap.judge.compare.canonical import decode, encode
 
 ALIGNED_AT_MOST = 2_000
 FIELDS_AT_MOST = 50
@@ -57,7 +57,7 @@ def child_path(path: str, name: str) -> str:
 
 def diff_keyed(a: Sequence[bytes], b: Sequence[bytes], key: Sequence[str]) -> list[RowDiff]:
     """Order plays no part, and a repeated row counts. With no key, a changed row is one gone and one new."""
-    left, right = (list(map(msgspec.json.decode, rows)) for rows in _surplus(a, b))
+    left, right = (list(map(decode, rows)) for rows in _surplus(a, b))
 
     def key_of(row: Any) -> Key:
         return {name: row.get(name) for name in key} if isinstance(row, dict) else {}
@@ -155,11 +155,11 @@ def _unequal_blocks(a: list[bytes], b: list[bytes]) -> Iterator[tuple[range, ran
 def _entry_diff(one: Entry | None, other: Entry | None) -> RowDiff:
     events = {"event_a": one and one.event, "event_b": other and other.event}
     if one and other:
-        rows = msgspec.json.decode(one.data), msgspec.json.decode(other.data)
+        rows = decode(one.data), decode(other.data)
         found = RowDiff("moved", one.key) if one.data == other.data else _changed(one.key, *rows)
     else:
         (entry,) = filter(None, (one, other))
-        found = RowDiff("only_in_a" if one else "only_in_b", entry.key, msgspec.json.decode(entry.data))
+        found = RowDiff("only_in_a" if one else "only_in_b", entry.key, decode(entry.data))
     return msgspec.structs.replace(found, **events)
 
 

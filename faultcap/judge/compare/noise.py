@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, Literal
 
 import msgspec
@@ -60,7 +61,7 @@ class Walker:
             yield from self._lists(a, b, path, name)
         elif isinstance(a, str) and isinstance(b, str):
             yield from self._strings(a, b, path)
-        elif type(a) in (int, float) and type(b) in (int, float):
+        elif {type(a), type(b)} <= {int, float, Decimal}:
             yield _numbers(a, b, path, name)
         else:
             yield Noise(path, "a flag or the type of a value varies", a, b)

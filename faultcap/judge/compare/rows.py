@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from faultcap.judge.compare.canonical import decode
 from faultcap.judge.gaps import gap_in, missing_bodies
 from faultcap.judge.progress import after_setup, unfinished_steps, unfired_faults
 from faultcap.spec import journal as j
@@ -72,7 +73,7 @@ def _interruption(recipe: Recipe, journal: j.Journal) -> str | None:
 
 
 def _content(body: j.Body) -> dict[str, Any]:
-    parsed = parse_json(body)
+    parsed = parse_json(body, decode)
     return {"base64" if body.base64 else "text": body.text} if parsed is None else {"json": parsed}
 
 

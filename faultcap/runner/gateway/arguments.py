@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote_plus
 
@@ -12,6 +12,7 @@ from faultcap.limits import limit
 from faultcap.runner.gateway.calls import Call
 from faultcap.spec import placeholders
 from faultcap.spec.cel.paths import compiled
+from faultcap.spec.decimals import in_arguments
 from faultcap.spec.journal import AnyEvent, Body, Captured, WorkspaceOpened
 
 SHORTEST_REPLACED = 6
@@ -20,19 +21,19 @@ BOUNDARY = re.compile(r'^multipart/.*boundary="?([^";\s]+)', re.IGNORECASE)
 FORM = re.compile(r"[\w.%+\[\]*~-]+=[^&\s]*(&[\w.%+\[\]*~-]+=[^&\s]*)*")
 
 
-def literal_args(call: Call) -> dict[str, Any]:
+def literal_args(call: Call, number: Callable[[str], Any] = in_arguments) -> dict[str, Any]:
     body = call.body
     if boundary := BOUNDARY.match(call.header("content-type")):
         body = body.replace(b"--" + boundary[1].encode(), b"--boundary")
-    return {"method": call.method, "path": call.path, "query": call.query, "body": parsed(body)}
+    return {"method": call.method, "path": call.path, "query": call.query, "body": parsed(body, number)}
 
 
-def parsed(body: bytes) -> Any:
+def parsed(body: bytes, number: Callable[[str], Any] = in_arguments) -> Any:
     """JSON, else text (Base64 if it is not UTF-8), else None."""
     if not body:
         return None
     try:
-        value = msgspec.json.decode(body)
+        value = msgspec.json.Decoder(float_hook=number).decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return Body.of(body).text
     return body.decode() if _deeper_than(limit("depth"), value) else value

@@ -112,7 +112,8 @@ class Modes:
         return answer
 
     def _from_simulator(self, simulator: Simulator, call: Call, question: Question, effect: Effect) -> Answer:
-        asked = literal_args(call) | {"tool": call.dependency, "headers": call.headers, "occurrence": effect.occurrence}
+        asked = literal_args(call, float)
+        asked |= {"tool": call.dependency, "headers": call.headers, "occurrence": effect.occurrence}
         try:
             printed = self._run_command(simulator.command, msgspec.json.encode(asked), seconds(simulator.timeout))
             respond = msgspec.json.decode(printed, type=Respond)

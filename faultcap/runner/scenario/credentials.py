@@ -36,7 +36,7 @@ def as_principal(message: Message, name: str | None, context: Context, *, signin
     for header, values in headers.items():
         if any(CONTROL.search(text) for text in (header, *values)):
             raise Unsendable(f"its {header} header would hold a line break or another control character")
-    return replace(message, headers=headers)
+    return replace(message, headers={header: values for header, values in headers.items() if values})
 
 
 def _credential(header: str, value: Any, values: Values) -> Headers:

@@ -11,6 +11,7 @@ from msgspec import inspect as types
 
 from faultcap.limits import limit, setting
 from faultcap.spec.common import DURATION, LABEL, METHOD, NAME, SQLSTATE, STEP_ID
+from faultcap.spec.decimals import in_arguments
 from faultcap.spec.files.yaml12 import Bare, Location
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -135,6 +136,9 @@ class _Fitter:
             return {_text(key, at): self.fit(item, info, (*at, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [self.fit(item, info, (*at, index)) for index, item in enumerate(value)]
+        is_in_a_call = at[:1] == ("fixtures",) and at[2:4] == ("args", "body")
+        if is_in_a_call and isinstance(value, Bare) and isinstance(value.value, float) and math.isfinite(value.value):
+            return in_arguments(value)
         return _scalar(value.value if isinstance(value, Bare) else value, at)
 
     def accepted(self, value: Any, info: types.Type, at: Location) -> Any:

@@ -83,4 +83,6 @@ def _obstacle(piece: Evidence, investigation: Investigation) -> str | None:
     if made and made.recipe.needs:
         names = ", ".join(need if isinstance(need, str) else need.name for need in made.recipe.needs[:10])
         return f"Evidence {piece.number} uses {counted(len(made.recipe.needs), 'value')} that it never made: {names}."
+    if made and made.existing:
+        return f"Evidence {piece.number} names existing data, which it never made: {', '.join(made.existing[:10])}."
     return None if made else NO_PRE_STATE
