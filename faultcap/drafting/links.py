@@ -227,7 +227,7 @@ class Links:
         """Whether it names something that the server had before the recording began."""
         if value in self._literals or (use.call.status or 0) in range(400, 500) or not _refers(use):
             return False
-        if re.search(r"[/.:,]|^\d{4}-\d\d-\d\d|^(19|20)\d{6}$", value):
+        if re.search(r"[/.:,$]|^\d{4}-\d\d-\d\d|^(19|20)\d{6}$", value):
             return False
         return looks_generated(value) or value.isdigit()
 

@@ -16,7 +16,7 @@ from faultcap.spec.placeholders import before_placeholder, escape
 # From coarse to fine. A value is looked up whole, and split only if nothing is known of it.
 SEPARATORS = [
     re.compile(pattern)
-    for pattern in (r"([<>\s]+)", r"([\"']+)", r"([/?&=,;#()\[\]{}\\]+)", r"([:.|@]+)", f"({markers.SECRET.pattern})")
+    for pattern in (r"([<>\s]+)", r"([\"']+)", r"([/?&=,;#()\[\]{}\\]+)", r"([:.|@$]+)", f"({markers.SECRET.pattern})")
 ]
 INSIDE_A_URL = 3
 """From this level on, a piece holds none of a URL's own signs."""

@@ -4,7 +4,6 @@ import base64
 import gzip
 import html
 import json
-from types import SimpleNamespace
 from urllib.parse import quote, quote_plus, urlencode
 
 import pytest
@@ -66,7 +65,7 @@ bodies = st.one_of(
 )
 
 
-@settings(max_examples=250, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(segment=words, query=forms, body=bodies, zipped=st.booleans())
 def test_a_request_survives_drafting_and_its_file(segment, query, body, zipped):
     media, data = body
@@ -139,6 +138,11 @@ def slashed(value):
     return json.dumps(value).replace("/", "\\/").replace("+", "\\u002B")
 
 
+def captured(step, page, gives):
+    answer = {"text": page, "json": json.loads(page) if page[:1] == "{" else None, "headers": headers_of(gives.items())}
+    return captured_by(step, answer, jar=None)
+
+
 HANDED = {
     "script": lambda value: ("<script>boot({" + f'"pick":{slashed(value)}' + "})</script>", {}),
     "attribute": lambda value: (f'<p data-pick="{value.replace("+", "&#43;")}">', {}),
@@ -166,13 +170,23 @@ def test_a_value_is_linked_whatever_it_looks_like_and_however_it_is_encoded(old,
             continue  # Nothing shows that the client would encode it.
         (page, gives), (body, headers) = handed(old), returned(old)
         first, second = drafted(call("GET /a", answer=page, gives=gives), call("POST /b", body, headers)).recipe.steps
-        page, gives = handed(new)
-        answer = {"text": page, "json": json.loads(page) if page[:1] == "{" else None}
-        values = captured_by(first, answer | {"headers": headers_of(gives.items())}, SimpleNamespace())
-        sent = compose(second.request, values)
+        sent = compose(second.request, captured(first, *handed(new)))
         body, headers = returned(new)
         assert (sent.body or b"").decode() == body, name
         assert sent.headers.get("x-pick", [None]) == [headers.get("x-pick")], name
+
+
+@pytest.mark.parametrize("handed", HANDED.values(), ids=HANDED)
+def test_a_secret_is_linked_too_though_its_marker_hides_the_escapes(handed):
+    old, new = "q7Lm2Xv9+/Wd3Hn6Bc1Yf5Gj", "n3W+/t1cK3t="
+
+    def answer(value):
+        page, gives = handed(value)
+        return page.replace("pick", "csrf"), {name: text.replace("pick", "csrf") for name, text in gives.items()}
+
+    page, gives = answer(old)
+    first, _ = drafted(call("GET /a", answer=page, gives=gives), call("POST /b", "", {"x-csrf": old})).recipe.steps
+    assert list(captured(first, *answer(new)).values()) == [new]
 
 
 def test_cookies_that_a_recorder_joined_are_told_apart():

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from faultcap.privacy import fields
 from faultcap.privacy.fields import Class, Classifier
-from faultcap.privacy.reading.escapes import ESCAPE, FORM, JSON, RAW, SINGLE_QUOTED, Escaping, character_of
+from faultcap.privacy.reading.escapes import ESCAPE, FORM, JSON, MARKUP, RAW, SINGLE_QUOTED, Escaping, character_of
 from faultcap.privacy.reading.found import Found
 from faultcap.privacy.vocabulary import NEVER_A_NAME, SAID_OF_A_SECRET
 from faultcap.privacy.walk import is_no_secret_as_a_number
@@ -71,7 +71,9 @@ def _class_of(classifier: Classifier, backwards: str) -> Class | None:
 def _assigned(text: str, at: int, found: Class, before: str) -> tuple[int, int, Escaping | None]:
     """Where the value lies and how it is escaped; None if what stands there is no value."""
     if match := QUOTED.match(text, at):
-        group = match.lastindex or 0
+        group, lead = match.lastindex or 0, text[max(0, at - 1000) : at]
+        if "&" in match[group] and lead.endswith("=") and lead.rfind("<") > lead.rfind(">"):
+            return *match.span(group), MARKUP
         return *match.span(group), RAW if "\\" not in match[group] else JSON if group == 1 else SINGLE_QUOTED
     sign = text[at - 1]
     match = IN_URL.match(text, at) if sign == "=" else None
