@@ -80,7 +80,7 @@ def draft(
     recipe = _Drafter(calls, target, seed, arguments, notes).recipe()
     if not recipe.assertions:
         notes.warn("No request met a server error, so there is no assertion. Add one: a run without any cannot pass.")
-    return Draft(recipe, notes.guesses, notes.warnings, [*notes.existing])
+    return Draft(recipe, notes.guesses, notes.warnings, [*notes.existing.values()])
 
 
 def lost_its_cookies(recording: Recording) -> bool:

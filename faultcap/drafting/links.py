@@ -67,13 +67,11 @@ class Links:
         self._supplied: dict[str, str] = {}
         self._literals: set[str] = set()
         self._wordings: tuple[list[Wording], deque[Wording]] = [], deque(maxlen=LATEST)
-        self._searched: dict[str, list[Offer]] = {}
         self._numbers: dict[str, bool] = {}
         self._has_written = False
         self._made: set[tuple[frozenset[str], str]] = set()
 
     def answered(self, call: Call) -> None:
-        self._searched.clear()
         self._has_written |= call.writes and not signs_in(call)
         if call.status and not call.failed and not call.stream:
             first, last = self._wordings
@@ -149,8 +147,8 @@ class Links:
             where = (
                 f"{use.name}={value}" if use.place == "field" and names_one and not things & MADE_BY_CLIENTS else None
             )
-        if where and where not in self._notes.existing:
-            self._notes.existing[where] = None
+        if where and use.name not in self._notes.existing:
+            self._notes.existing[use.name] = where
             self._notes.warn(
                 f"{call.id} uses {where}, an id that the recording never made, so it names existing data. "
                 "The target must start with that data, or setup must make it."
@@ -184,10 +182,8 @@ class Links:
         """Offers take an answer's values one by one. This finds one that is encoded, or that nothing set apart."""
         if is_short(value) or len(value) > LONGEST_VALUE or NOT_ONE_VALUE.search(value):
             return []
-        if value not in self._searched:
-            first, last = self._wordings
-            self._searched[value] = [offer for each in (*first, *last) if (offer := each.offer(value))]
-        return self._searched[value]
+        first, last = self._wordings
+        return [offer for each in (*first, *last) if (offer := each.offer(value))]
 
     def _capture(self, offer: Offer) -> str:
         if offer not in self._captured:
@@ -254,9 +250,16 @@ def _was_handed_out(offer: Offer, use: Use) -> bool:
     is_word = value.replace("_", "").replace(".", "").isalpha()
     if is_word and (names_a_choice(offer.name) or names_a_choice(use.name)):
         return False
-    if _agree(offer, use) or words_of(offer.name)[-1:] == words_of(use.name)[-1:]:
+    own_words = words_of(offer.name)[-1:]
+    if things_in(offer.name) & things_in(use.name) or (own_words and own_words == words_of(use.name)[-1:]):
         return True
-    return use.place != "text" and (not is_word or (offer.call.writes and use.place != "path"))
+    if use.place == "text" or not is_word:
+        return use.place != "text" and not (use.place.startswith("path") and offer.firmness == Firmness.BY_CONTEXT)
+    # Under another name, a word is taken only from a field of something that was just made.
+    is_one_of_many = use.place == "path_end" and singular(use.name) != use.name
+    return (
+        offer.call.writes and offer.firmness == Firmness.NAMED and (is_one_of_many or use.place in ("field", "header"))
+    )
 
 
 def _is_likely(offer: Offer, use: Use) -> bool:

@@ -8,7 +8,8 @@ class Notes(msgspec.Struct):
     """Choices that are probably right."""
     warnings: list[str] = []
     """Reasons why it may not replay."""
-    existing: dict[str, None] = {}
+    existing: dict[str, str] = {}
+    """For each name that gives an id from before the recording, its first use."""
 
     def guess(self, text: str) -> None:
         self.guesses.append(text)

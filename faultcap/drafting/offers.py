@@ -89,6 +89,7 @@ class Wording:
 
     def __init__(self, call: Call) -> None:
         self._call = call
+        self._found: dict[str, Offer] = {}
 
     @cached_property
     def _readings(self) -> list[tuple[str | None, str, list[Decoded]]]:
@@ -106,11 +107,13 @@ class Wording:
         return readings
 
     def offer(self, value: str) -> Offer | None:
+        if value in self._found:
+            return self._found[value]
         for needle in (value, WAYS["base64"].encode(value)):
             for header, text, chain in self._readings:
                 plain = chain[-1].text if chain else text
                 if needle in plain and (found := re.search(rf"(?<![\w%+\\-]){re.escape(needle)}(?![\w%+-])", plain)):
-                    return self._offer(value, found, header, text, chain)
+                    return self._found.setdefault(value, self._offer(value, found, header, text, chain))
         return None
 
     def _offer(self, value: str, found: re.Match[str], header: str | None, text: str, chain: list[Decoded]) -> Offer:
@@ -130,6 +133,7 @@ class Wording:
         is_whole = (
             before.endswith(('"', "'", "=", ">", "&quot;")) and found.string[found.end() : found.end() + 1] in "\"'&<\\"
         )
+        is_whole = is_whole and not re.match(r'\\?"\s*:|&quot;:', found.string[found.end() : found.end() + 8])  # A key.
         return Offer(call, value, name, thing_at(call.path), Firmness.BY_CONTEXT, locate, is_whole=is_whole)
 
 

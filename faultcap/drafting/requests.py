@@ -154,6 +154,8 @@ class RequestWriter:
         if name == "accept":
             is_a_page = self._is_abridged and value.startswith("text/html,")
             return None if value == "*/*" else "text/html" if is_a_page else escape(value)
+        if name == "accept-encoding" and value == "identity" and not self._decisive:
+            return None
         if name == "accept-language" and value.startswith("en") and self._is_abridged:
             return None
         if name == "origin" and url:

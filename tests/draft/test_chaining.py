@@ -45,6 +45,13 @@ def test_constants_and_the_clients_own_values_are_not_chained():
     assert not any(step.capture for step in steps)
 
 
+def test_a_route_is_not_chained_to_a_key_or_a_word_in_an_answer():
+    made, _ = drafted(
+        call("POST /v1/notes", {}, answer={"permissions": [], "see": "permissions"}), call("GET /v1/permissions")
+    ).recipe.steps
+    assert not made.capture
+
+
 def test_a_row_is_picked_by_what_it_says_since_its_place_may_change():
     rows = [{"id": "aB3dE5fG7", "title": "First"}, {"id": UUID, "title": "Second"}]
     listed, _ = drafted(call("GET /notes", answer=rows), call(f"DELETE /notes/{UUID}")).recipe.steps

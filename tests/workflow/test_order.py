@@ -1,3 +1,6 @@
+import json
+
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from capsules import vault
@@ -86,6 +89,15 @@ def test_attached_evidence_is_restricted_must_be_verified_and_can_close_the_gap(
     assert len(reported.analyst.get("imports").json()["results"]) == 1
     assert reported.refusal("/reproduce", ONCE) == (409, "source_not_verified")
     assert reported.do("/verify")["gaps"] == []
+
+
+def test_a_recording_that_names_existing_data_cannot_rebuild_its_pre_state(reported):
+    entry = {"request": {"method": "GET", "url": "http://shop.test/pages?locked_by=4"}, "response": {"status": 500}}
+    file = SimpleUploadedFile("a.har", json.dumps({"log": {"entries": [entry]}}).encode())
+    reported.post("/evidence", {"file": file}, format="multipart")
+    verified = reported.do("/verify")
+    assert "locked_by=4" in verified["gaps"][-1]
+    assert "can be rebuilt" not in str(verified)
 
 
 def test_a_recipe_error_gives_its_line_and_a_stale_edit_is_refused(reported):
