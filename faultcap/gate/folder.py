@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Literal
@@ -152,6 +153,11 @@ def list_case(root: Path, case: Case) -> None:
     _write_lock(root, {**_listings(root), case.name: _listing(case)})
 
 
+def note_id(root: Path, name: str, case_id: str) -> None:
+    listings = _listings(root)
+    _write_lock(root, {**listings, name: replace(listings.get(name, Listing()), id=case_id)})
+
+
 def write_facts(folder: Path, facts: Facts) -> None:
     (folder / "case.yaml").write_text(documents.dump(facts), encoding="utf-8")
 
@@ -181,6 +187,7 @@ def mirror(root: Path, cases: Iterable[Case], retired: Iterable[str]) -> list[st
         name = names.get(case.id, case.name) if case.contents or case.pending else case.name
         if name != names.get(case.id) and (name in listings or (root / name).exists()):
             raise Refusal(f"{root / name} exists, and is not the server's case of that name. Rename it, then lock.")
+        case = _keeping_its_commit(case, root / name)
         known = listings.get(name, Listing()).proof
         is_known = known and known.uses is not None and case.contents and known.digests == case.contents.digests
         plan.append(replace(case, name=name, proof=known if is_known else case.proof))
@@ -193,6 +200,19 @@ def mirror(root: Path, cases: Iterable[Case], retired: Iterable[str]) -> list[st
         listings[case.name] = _listing(case)
     _write_lock(root, listings)
     return removed
+
+
+def _keeping_its_commit(case: Case, folder: Path) -> Case:
+    """A store knows a build by its name alone."""
+    with suppress(InvalidFile):
+        old = documents.load(folder / "case.yaml", Facts) if (folder / "case.yaml").exists() else None
+        if case.contents and old and old.reproduced.commit and old.assertions == case.contents.facts.assertions:
+            reproduced = replace(
+                case.contents.facts.reproduced, build=old.reproduced.build, commit=old.reproduced.commit
+            )
+            facts = replace(case.contents.facts, reproduced=reproduced, vars=old.vars)
+            return replace(case, contents=replace(case.contents, facts=facts))
+    return case
 
 
 def _names(root: Path) -> list[str]:

@@ -13,7 +13,7 @@ from capsules import vault
 from faultcap.counting import check_json
 from faultcap.errors import InvalidFile, LimitExceeded
 from faultcap.limits import limit, setting
-from faultcap.spec.common import Spec
+from faultcap.spec.common import Name, Scalar, Spec
 from faultcap.spec.files import documents
 from faultcap.spec.fixtures import Fixture, FixturesFile, check_file
 from faultcap.spec.journal import Journal
@@ -37,6 +37,8 @@ class Header(Spec, frozen=True, kw_only=True):
     repeats: Repeats
     disguised: bool | None = None
     """If not, it rests on patterns alone. An earlier release does not say."""
+    variables: dict[Name, Scalar] = {}
+    """Those that replaced the build's own."""
     files: dict[str, str] = {}
 
 

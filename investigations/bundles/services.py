@@ -15,8 +15,10 @@ from faultcap.privacy.cases import sanitize_case
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.search.disguise.cases import Subject
 from faultcap.search.disguise.places import recorded_values
-from faultcap.spec.common import version_of
+from faultcap.spec.common import Scalar, version_of
 from faultcap.spec.fixtures import Fixture
+from faultcap.spec.placeholders import as_text
+from faultcap.spec.recipe import Need
 from fixtures_app.fixtures.reliance import fixtures_file
 from investigations.bundles import archive
 from investigations.bundles.disguised import disguised_parts
@@ -55,6 +57,9 @@ def export_bundle(capsule: Capsule, *, actor: Actor) -> bytes:
         )
     # A capsule's own title may quote a report, whose values the recipe never held.
     own_title = "" if contents.title == contents.result.reason else sanitizer.text(contents.title)
+    variables = {
+        name: sanitizer.text(value) if isinstance(value, str) else value for name, value in contents.variables.items()
+    }
     header = archive.Header(
         format=1,
         key=vault.public_key(),
@@ -62,10 +67,17 @@ def export_bundle(capsule: Capsule, *, actor: Actor) -> bytes:
         privacy_policy=policy.label,
         repeats=contents.result.repeats,
         disguised=disguised is not None,
+        variables=variables,
     )
-    data = archive.pack(archive.Bundle(header, recipe, fixtures, journal))
+    data = archive.pack(archive.Bundle(header, replace(recipe, needs=_needs_for(variables)), fixtures, journal))
     ledger.record(capsule.project, actor, "capsule.exported", capsule.id, capsule.content)
     return data
+
+
+def _needs_for(variables: dict[str, Scalar]) -> list[str | Need]:
+    """A recipe cannot set a variable, and without its override a replay would pass."""
+    reason = "It failed with this in place of the build's own value."
+    return [Need(name=f"a build with {name} = {as_text(value)}", reason=reason) for name, value in variables.items()]
 
 
 def fixtures_of(capsule: Capsule) -> list[Fixture]:
@@ -78,10 +90,11 @@ def import_bundle(file: IO[bytes], actor: Actor) -> Capsule:
     actor.require(Role.ANALYST)
     bundle = archive.unpack(file)
     header, project = bundle.header, actor.project
-    result = judge(bundle.recipe, bundle.journal)
+    recipe = replace(bundle.recipe, needs=[]) if header.variables else bundle.recipe
+    result = judge(recipe, bundle.journal)
     if result.outcome != "assertion_failed":
         raise InvalidFile(archive.SOURCE, f"its journal shows no failed assertion: it ends {result.outcome}.")
-    given = RunInput(recipe=bundle.recipe, privacy_policy=header.privacy_policy)
+    given = RunInput(recipe=recipe, variables=header.variables, privacy_policy=header.privacy_policy)
     contents = contents_of(given, replace(result, repeats=header.repeats), bundle.journal, header.title)
     capsule = runs.store_capsule(contents, bundle.journal, actor=actor)
     fixtures = vault.seal(project, "bundle_fixtures", bundle.fixtures, part_of=capsule.content)

@@ -10,15 +10,17 @@ from rest_framework.views import APIView
 from capsules.jobs.api import JobBacked
 from faultcap.gate.cases import Contents
 from faultcap.gate.rules import Status, summary
-from faultcap.gate.server import Corpus
-from investigations.corpus import losses, running, services
+from faultcap.gate.server import Corpus, Push, Pushed, Recorded, Results
+from faultcap.spec.files import documents
+from investigations.corpus import losses, pushing, reported, running, services
 from investigations.corpus.export import Remains
-from investigations.corpus.models import CaseRun, CorpusRun, LostCase, RegressionCase
+from investigations.corpus.models import CaseRun, CorpusRun, LostCase, PushedCase, RegressionCase
 from investigations.corpus.serving import contents_of, corpus_for_gate
 from investigations.corpus.standing import CASES, outcome_of, standings
 from projects.api.schema import StructField, struct_response
 from projects.api.views import DetailView, ListView, ProjectView
 from projects.models import Actor, Role
+from projects.pages.views import page_url
 
 
 class CaseRunSerializer(serializers.ModelSerializer):
@@ -32,6 +34,9 @@ class CaseHistorySerializer(serializers.Serializer):
     build = serializers.CharField()
     version = serializers.CharField()
     at = serializers.DateTimeField()
+    reported_by = serializers.CharField(allow_null=True, help_text="Null unless it ran in CI, and so has no `runs`.")
+    commit = serializers.CharField(allow_null=True)
+    link = serializers.CharField(allow_null=True)
     runs = CaseRunSerializer(source="rows", many=True)
 
 
@@ -175,6 +180,54 @@ class RetireLostCase(ProjectView):
         return Response(LostCaseSerializer(losses.retire(self.get_object(), actor=self.actor)).data)
 
 
+class PushedCaseSerializer(serializers.Serializer):
+    """Serializes an Offer."""
+
+    id = serializers.UUIDField(source="row.id")
+    name = serializers.CharField(source="push.name")
+    target = serializers.CharField(source="row.target.name")
+    build = serializers.CharField(source="push.build")
+    contents = StructField(Contents, source="push.contents")
+    run = serializers.UUIDField(source="row.run_id", allow_null=True)
+    obstacle = serializers.CharField(help_text="Why it cannot be accepted, if it cannot.")
+    pushed_by = serializers.CharField(source="row.pushed_by")
+    created_at = serializers.DateTimeField(source="row.created_at")
+    updated_at = serializers.DateTimeField(source="row.updated_at")
+
+
+class PushedCases(ListView):
+    """Cases from git that await an approver."""
+
+    queryset = pushing.PUSHED
+    serializer_class = PushedCaseSerializer
+
+    def get_queryset(self) -> Any:
+        return pushing.undecided(self.actor)
+
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
+        return pushing.offers(super().paginate_queryset(queryset) or [])
+
+
+class AcceptPushedCase(ProjectView):
+    queryset = PushedCase.objects.all()
+    write_role = Role.APPROVER
+
+    @extend_schema(request=None, responses={201: WholeRegressionCaseSerializer})
+    def post(self, request: Request, **route: Any) -> Response:
+        case = pushing.accept(self.get_object(), actor=self.actor)
+        return self.created(WholeRegressionCaseSerializer(standings([case])[0]).data, "regression-case", case.id)
+
+
+class DeclinePushedCase(ProjectView):
+    queryset = PushedCase.objects.all()
+    write_role = Role.APPROVER
+
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, **route: Any) -> Response:
+        pushing.decline(self.get_object(), actor=self.actor)
+        return Response(status=204)
+
+
 CORPUS_RUNS = CorpusRun.objects.select_related("job", "target").prefetch_related("cases", "case_runs")
 
 
@@ -201,3 +254,21 @@ class GateCases(APIView):
     @extend_schema(parameters=[OpenApiParameter("target", str)], responses=struct_response(Corpus))
     def get(self, request: Request) -> Response:
         return Response(corpus_for_gate(request.query_params.get("target"), actor=cast(Actor, request.auth)))
+
+
+class GateResults(APIView):
+    """What `faultcap gate` sends for the cases' history."""
+
+    @extend_schema(request=struct_response(Results), responses=struct_response(Recorded))
+    def post(self, request: Request) -> Response:
+        results = documents.convert(request.data, Results, "The body")
+        return Response(reported.record(results, actor=cast(Actor, request.auth)))
+
+
+class GatePushes(APIView):
+    """What `faultcap cases push` sends."""
+
+    @extend_schema(request=struct_response(Push), responses=struct_response(Pushed))
+    def post(self, request: Request) -> Response:
+        row = pushing.receive(documents.convert(request.data, Push, "The body"), actor=cast(Actor, request.auth))
+        return Response(Pushed(id=row.id, url=request.build_absolute_uri(page_url("corpus", row.project))))

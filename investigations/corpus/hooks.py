@@ -6,7 +6,7 @@ from capsules import jobs, vault
 from capsules.runs.models import Capsule, capsule_sealed
 from capsules.vault.removals import log
 from faultcap.gate.rules import summary
-from investigations.corpus import losses, proving, running, services
+from investigations.corpus import losses, proving, pushing, running, services
 from investigations.corpus.standing import CASES, standings
 from projects.models import Actor
 from projects.pages import navigation
@@ -16,10 +16,12 @@ from projects.pages.views import page_url
 
 vault.register(vault.Kind("regression_case", "Regression cases", days=730))
 vault.register(vault.Kind("retirement", "Reasons for retiring a case", days=730))
+vault.register(vault.Kind("pushed_case", "Cases pushed from git", days=730))
 vault.on_removal(losses.RETIREMENT, losses.on_retirement)
 log.listeners["promoted"] = losses.on_promotion
 jobs.handler("case_proof")(proving.prove_case)
 jobs.handler("corpus_run")(running.work)
+jobs.handler("pushed_case")(pushing.reproduce)
 navigation.add_link("Corpus", "corpus", "Investigate", order=30)
 
 

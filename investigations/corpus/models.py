@@ -83,3 +83,23 @@ class CaseRun(ProjectRow):
     reason = SealedField(null=True)
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     build_version = models.CharField(max_length=80, blank=True, db_comment="The digest of an operator's target.")
+
+
+class ReportedResult(ProjectRow):
+    """What a gate in CI said of a case."""
+
+    case = models.ForeignKey(RegressionCase, models.PROTECT, related_name="reported_results")
+    outcome = models.CharField(max_length=20, choices=OUTCOMES)
+    reported_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    content = SealedField(help_text="Its build, commit and link.")
+
+
+class PushedCase(ProjectRow):
+    """A case that was made in git, and is offered to the corpus."""
+
+    target = models.ForeignKey(RegisteredTarget, models.PROTECT, related_name="+")
+    content = SealedField()
+    job = models.OneToOneField(Job, models.PROTECT)
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    pushed_by = models.ForeignKey(Actor, models.PROTECT, related_name="+")
+    decided_at = models.DateTimeField(null=True)

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from capsules import ledger, runs, vault
 from capsules.jobs import Attempt
 from capsules.runs.models import Run
-from faultcap.gate.cases import Contents, Facts
-from faultcap.gate.running import for_minimized, try_recipe
+from faultcap.gate.cases import Contents, Facts, for_minimized
+from faultcap.gate.running import try_recipe
 from faultcap.runner.runner import Runner
 from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial

@@ -47,6 +47,7 @@ def add_case(
     parents: Iterable[Sealed] = (),
     open_until: date | None = None,
     disguise: UUID | None = None,
+    case_id: UUID | None = None,
 ) -> RegressionCase:
     """The last step of a promotion.
 
@@ -64,7 +65,7 @@ def add_case(
     if twin := in_force(actor).filter(capsule=leaving.original, content__state="live").first():
         raise Conflict(f"This capsule is in the corpus already, as {twin.id}.", code="already_promoted")
     _check_open(open_until)
-    project, title, case_id = actor.project, form.contents.facts.title, seam.new_id()
+    project, title, case_id = actor.project, form.contents.facts.title, case_id or seam.new_id()
     label = Label.of(case_id, title, name)
     content = vault.seal(
         project, "regression_case", label, derived_from=leaving.copied_from, needs=leaving.sources, refers_to=parents

@@ -45,6 +45,11 @@ def contents_of(case: RegressionCase) -> Contents:
     return replace(contents, facts=facts, minimized=contents.minimized if has_minimized else None)
 
 
+def gating_contents(case: RegressionCase) -> Contents:
+    contents = contents_of(case)
+    return contents if case.minimized_gates else replace(contents, minimized=None)
+
+
 def corpus_for_gate(target: str | None, *, actor: Actor) -> Corpus:
     actor.require(Role.VIEWER)
     cases = list(
@@ -65,7 +70,7 @@ def corpus_for_gate(target: str | None, *, actor: Actor) -> Corpus:
 def _exported(case: RegressionCase, actor: Actor) -> Case:
     if gap := gap_of(case):
         return Case(name=str(case), id=str(case.id), gap=gap, pending=case.content.is_live and is_being_proved(case))
-    contents = contents_of(case)
+    contents = gating_contents(case)
     # Once for each reader and form: a receipt must name who has a copy, and CI fetches it all day.
     if not case.exported_to.filter(pk=actor.pk).exists():
         with transaction.atomic():
@@ -75,6 +80,6 @@ def _exported(case: RegressionCase, actor: Actor) -> Case:
     return Case(
         name=vault.unseal(case.sealed_label, Label).name,
         id=str(case.id),
-        contents=contents if case.minimized_gates else replace(contents, minimized=None),
+        contents=contents,
         expires=expiry.date() if expiry else None,
     )

@@ -9,14 +9,16 @@ from itertools import takewhile
 from uuid import UUID
 
 from django.db.models import F, Window
-from django.db.models.functions import DenseRank
+from django.db.models.functions import DenseRank, RowNumber
 
 from capsules import vault
 from faultcap import seam
 from faultcap.gate.rules import SEVERITY, Status, blocks, status_of
-from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase
+from faultcap.gate.server import Origin
+from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase, ReportedResult
 from investigations.corpus.services import Label
 from investigations.corpus.serving import gap_given
+from projects.models import Actor
 
 HISTORY = 30
 TONES: dict[Status, str] = {"passed": "good", "failed": "bad", "open": "warn", "not_measured": "unknown"}
@@ -31,6 +33,7 @@ class Entry:
 
     rows: list[CaseRun]
     open_until: date | None
+    commit = link = reported_by = None
 
     @cached_property
     def deciding(self) -> CaseRun:
@@ -61,10 +64,31 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class ReportedEntry:
+    """One case in a gate that ran in CI."""
+
+    status: Status
+    build: str
+    commit: str | None
+    link: str | None
+    at: datetime
+    reported_by: Actor
+    version = ""
+    rows = ()
+
+    @property
+    def tone(self) -> str:
+        return TONES[self.status]
+
+
+AnyEntry = Entry | ReportedEntry
+
+
+@dataclass(frozen=True)
 class Standing:
     case: RegressionCase
     label: Label | None
-    history: list[Entry]
+    history: list[AnyEntry]
     """Newest first."""
     gone: vault.Gone | None
 
@@ -87,7 +111,7 @@ class Standing:
         return self.label.title if self.label and self.label.title and not self.gone else self.name
 
     @property
-    def latest(self) -> Entry | None:
+    def latest(self) -> AnyEntry | None:
         return self.history[0] if self.history else None
 
     @property
@@ -106,11 +130,11 @@ class Standing:
         )
 
     @property
-    def last_passing(self) -> Entry | None:
+    def last_passing(self) -> AnyEntry | None:
         return next((entry for entry in self.history if entry.status == "passed"), None)
 
     @property
-    def first_failing(self) -> Entry | None:
+    def first_failing(self) -> AnyEntry | None:
         since = takewhile(lambda entry: entry.status != "passed", self.history)
         return next((entry for entry in reversed(list(since)) if entry.status != "not_measured"), None)
 
@@ -119,11 +143,24 @@ class Standing:
         return self.status == "failed" and self.first_failing is self.latest and self.last_passing is not None
 
 
-def entries(rows: Iterable[CaseRun], case: RegressionCase) -> list[Entry]:
+def entries(rows: Iterable[CaseRun], reported: Iterable[ReportedEntry], case: RegressionCase) -> list[AnyEntry]:
     by_run: dict[UUID, list[CaseRun]] = defaultdict(list)
     for row in rows:
         by_run[row.corpus_run_id].append(row)
-    return sorted((Entry(group, case.open_until) for group in by_run.values()), key=lambda e: e.at, reverse=True)
+    found: list[AnyEntry] = [*(Entry(group, case.open_until) for group in by_run.values()), *reported]
+    return sorted(found, key=lambda entry: entry.at, reverse=True)[:HISTORY]
+
+
+def _reported(cases: Sequence[RegressionCase]) -> dict[UUID, list[ReportedEntry]]:
+    age = Window(RowNumber(), partition_by="case", order_by=F("created_at").desc())
+    recent = ReportedResult.objects.filter(case__in=cases).annotate(age=age).filter(age__lte=HISTORY)
+    marks, today = {case.id: case.open_until for case in cases}, seam.now().date()
+    found: dict[UUID, list[ReportedEntry]] = defaultdict(list)
+    for row, origin in vault.with_contents(recent.select_related("content", "reported_by"), Origin):
+        status = status_of(row.outcome, marks[row.case_id], today)
+        entry = ReportedEntry(status, origin.build, origin.commit, origin.link, row.created_at, row.reported_by)
+        found[row.case_id].append(entry)
+    return found
 
 
 def standings(cases: Sequence[RegressionCase]) -> list[Standing]:
@@ -135,8 +172,14 @@ def standings(cases: Sequence[RegressionCase]) -> list[Standing]:
     rows: dict[UUID, list[CaseRun]] = defaultdict(list)
     for row in recent.select_related("corpus_run", "reason").order_by("created_at"):
         rows[row.case_id].append(row)
+    reported = _reported(cases)
     return [
-        Standing(case, labels.get(case.sealed_label.id), entries(rows[case.id], case), gone.get(case.content_id))
+        Standing(
+            case,
+            labels.get(case.sealed_label.id),
+            entries(rows[case.id], reported[case.id], case),
+            gone.get(case.content_id),
+        )
         for case in cases
     ]
 

@@ -12,10 +12,10 @@ from faultcap import seam
 from faultcap.gate.cases import EXPIRY_WARNING_DAYS
 from faultcap.gate.rules import summary
 from faultcap.spec.files import documents
-from investigations.corpus import losses, running, services
+from investigations.corpus import losses, pushing, running, services
 from investigations.corpus.models import CaseRun, CorpusRun, LostCase, RegressionCase
 from investigations.corpus.serving import contents_of
-from investigations.corpus.standing import CASES, CorpusOutcome, Entry, Standing, by_urgency, outcome_of, standings
+from investigations.corpus.standing import CASES, AnyEntry, CorpusOutcome, Standing, by_urgency, outcome_of, standings
 from projects.models import Actor, Role
 from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on
 
@@ -67,6 +67,7 @@ def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     context = {
         "cases": cases,
         "lost": lost,
+        "pushed": [(offer, documents.dump(offer.push.contents)) for offer in pushing.offers(pushing.undecided(actor))],
         "retired": retired,
         "summary": summary(statuses),
         "form": form,
@@ -78,6 +79,15 @@ def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
 @project_action(write_role=Role.APPROVER)
 def retire_lost_case(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     losses.retire(LostCase.objects.get_for(actor, id), actor=actor)
+    return go_to(request, page_url("corpus", actor.project))
+
+
+@project_action(write_role=Role.APPROVER)
+def decide_on_pushed_case(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    row = pushing.PUSHED.get_for(actor, id)
+    if request.POST.get("action") == "accept":
+        return go_to(request, pushing.accept(row, actor=actor))
+    pushing.decline(row, actor=actor)
     return go_to(request, page_url("corpus", actor.project))
 
 
@@ -108,7 +118,7 @@ def case_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     return render(request, "investigations/corpus/case.html", context | ({} if standing.is_gone else _contents(case)))
 
 
-def _explained(entry: Entry, reasons: dict[UUID, str]) -> list[tuple[CaseRun, str | None]]:
+def _explained(entry: AnyEntry, reasons: dict[UUID, str]) -> list[tuple[CaseRun, str | None]]:
     return [(row, reasons.get(row.reason_id) if row.reason_id else None) for row in entry.rows]
 
 

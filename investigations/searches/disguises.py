@@ -15,6 +15,7 @@ from faultcap.privacy.cases import sanitize_case
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.search.disguise.cases import Subject
 from faultcap.spec.common import version_of
+from faultcap.spec.recipe import with_order
 from fixtures_app.fixtures.reliance import fixtures_file, in_its_file
 from investigations.searches import services
 from investigations.searches.models import Search
@@ -70,7 +71,8 @@ class Leaving:
 
     @cached_property
     def as_stored(self) -> Subject:
-        return Subject([capsule.contents.recipe for capsule in self.capsules], fixtures_file(self.run).fixtures)
+        recipes = [with_order(each.contents.recipe, each.contents.result.order) for each in self.capsules]
+        return Subject(recipes, fixtures_file(self.run).fixtures)
 
     def sanitized(self) -> tuple[Subject, list[str]]:
         """Under throwaway pseudonyms, and what in it cannot be classified."""

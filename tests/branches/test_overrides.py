@@ -1,10 +1,14 @@
+import io
 import re
+import zipfile
+
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from capsules import runs
 from capsules.runs.models import Run
 from faultcap.spec.files import documents
 from faultcap.spec.loading import load_target
-from tests.support.engine import holds, recipe, step, write_target
+from tests.support.engine import cli, holds, recipe, step, write_target
 from tests.support.refunds import ok, outcome, started
 from tests.support.store import drain, signed_in
 
@@ -41,3 +45,17 @@ def test_an_override_stays_on_its_build_and_every_form_runs_what_it_shows(api, p
     drain()
     latest = Run.objects.latest("created_at")
     assert (latest.given.variables, latest.outcome) == ({}, "assertion_failed")
+
+
+def test_a_capsule_and_its_bundle_carry_the_override(api, project, analyst, tmp_path):
+    client = api()
+    run = branched(client, project, tmp_path, "fixed", "faulty")
+    capsule = ok(client.post("capsules", {"run": run["id"]}))["id"]
+    for page in ("capsules", f"capsules/{capsule}"):
+        assert b"flavour = faulty" in signed_in(analyst).get(f"/p/shop/{page}").content
+    bundle = client.get(f"capsules/{capsule}/bundle").content
+    zipfile.ZipFile(io.BytesIO(bundle)).extractall(tmp_path / "bundle")
+    replay = cli("run", tmp_path / "bundle/recipe.yaml", "--target", tmp_path, "--build", "fixed")
+    assert (replay.returncode, "a build with flavour = faulty" in replay.stdout) == (4, True)
+    imported = ok(client.post("capsules", {"file": SimpleUploadedFile("b.zip", bundle)}, format="multipart"))
+    assert imported["variables"] == {"flavour": "faulty"}

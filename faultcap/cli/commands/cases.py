@@ -1,4 +1,4 @@
-"""Keep regression cases in git: pull them from a server, add one, prove them, or accept edits."""
+"""Keep regression cases in git: pull or push them, add one, prove them, or accept edits."""
 
 import argparse
 from pathlib import Path
@@ -46,6 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         sub.add_argument("--target", type=Path, required=True, metavar="FILE", help="the target file")
         sub.add_argument("--build", metavar="NAME", help="a build with the bug, to remember in place of the old one")
         sub.add_argument("--repeat", type=int, metavar="N", help=repeat_help)
+    push = action("push", _push)
+    push.add_argument("--server", required=True, metavar="URL", help="the Faultcap server")
+    push.add_argument("--case", action="append", default=[], metavar="NAME", help="this case, even if it was pushed")
+    push.add_argument("--build", metavar="NAME", help="a registered build with the bug; by default the case's own")
+    add_token_argument(push)
     action("lock", _lock)
 
 
@@ -166,6 +171,26 @@ def _prove_each(args: argparse.Namespace, approval: str | None) -> Report:
         f"{len(unproved)} of {len(found)} unproved. The others are in {args.folder / folder.LOCK} as they are now."
     )
     return {"cases": found, "unproved": unproved}, lines
+
+
+def _push(args: argparse.Namespace) -> Report:
+    """Offer the cases that were made in DIR to the server, which reproduces each for an approver."""
+    from faultcap.gate import folder, server
+
+    cases = [case for case in folder.chosen(folder.read_cases(args.folder), args.case) if args.case or not case.id]
+    for case in cases:
+        if case.gap or case.proof is None:
+            reason = case.gap.reason if case.gap else f"it is not in {folder.LOCK}"
+            raise Refusal(f"{case.name} cannot be pushed: {reason}.", code="case_not_locked")
+    pushed = {}
+    for case in cases:
+        assert case.contents
+        build = args.build or case.contents.facts.reproduced.build
+        answer = server.push(args.server, args.token, server.Push(name=case.name, build=build, contents=case.contents))
+        folder.note_id(args.folder, case.name, str(answer.id))
+        pushed[case.name] = answer
+    lines = [f"Pushed {name}. An approver decides on it at {answer.url}" for name, answer in pushed.items()]
+    return {"cases": pushed}, lines or [f"Every case in {args.folder} came from a server, or was pushed before."]
 
 
 def _lock(args: argparse.Namespace) -> Report:

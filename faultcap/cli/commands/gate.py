@@ -24,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--locked", type=Path, metavar="FILE", help="the lock to hold DIR to, such as the base branch's"
     )
+    parser.add_argument("--report", metavar="URL", help="with DIR, send the results to this server, as --server does")
+    parser.add_argument("--commit", metavar="SHA", help="for the server's history; by default the build's or CI's")
+    parser.add_argument("--link", metavar="URL", help="for the server's history; by default CI's own job")
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="how many cases run at a time (1)")
     parser.add_argument(
         "--case", action="append", default=[], metavar="NAME", help="run only this case, which is not the whole gate"
@@ -35,6 +38,7 @@ def main(args: argparse.Namespace) -> int:
     from faultcap.cli.outputs import reserve
     from faultcap.cli.report import announce
     from faultcap.gate.folder import chosen
+    from faultcap.gate.reporting import origin_of, report
     from faultcap.gate.rules import gate_result
     from faultcap.gate.running import run_cases
     from faultcap.runner.runner import Runner
@@ -47,10 +51,14 @@ def main(args: argparse.Namespace) -> int:
     case_files = [*args.folder.glob("*.lock"), *args.folder.glob("*/*.yaml")] if args.folder else []
     junit_file = reserve(args.junit, (args.target, args.locked, *case_files), clear=True)
     target_file = load_target(args.target)
+    address = args.report or args.server
+    origin = origin_of(target_file, args.build, args.commit, args.link) if address else None
     with Runner(target_file, args.build) as runner:
         every = _cases(args, target_file.target.name)
         cases = chosen(every, args.case)
         results = run_cases(cases, runner, lambda case: _show(case, args.json), args.jobs)
+    if origin and results:
+        progress(report(address, args.token, origin, target_file.target.name, cases, results))
     gate = gate_result(results, args.build, len(every) - len(cases))
     code = 0 if gate.passed else 1
     if junit_file:
