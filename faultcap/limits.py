@@ -26,6 +26,7 @@ DEFAULTS = {
     "orders": 500,
     "repeats": 1_000,
     "run_seconds": 900,
+    "cut_seconds": 3_600,
     "install_seconds": 1_800,
     "bundle_wait_seconds": 120,
     "expression_seconds": 10,

@@ -1,5 +1,6 @@
 """SQL as a client sends it: its statements, what each does to which tables, and its values apart from its text."""
 
+import itertools
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -39,7 +40,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "0": "\0", "Z": "\x1a", 
 _HOLE = "\0"
 _FIRST_MARK = 7_000_000
 """A value is parsed as this plus its position, which a number can stand for in nearly every place."""
-_CURSOR = re.compile(r"declare\s.*?\scursor\s(?:.*?\s)??for\s", re.IGNORECASE | re.DOTALL)
+CURSOR = re.compile(r"declare\s.*?\scursor\s(?:.*?\s)??for\s", re.IGNORECASE | re.DOTALL)
 _NAME = r"""((?:"[^"]+"|`[^`]+`|[\w$]+)(?:\.(?:"[^"]+"|`[^`]+`|[\w$]+))?)"""
 _BULK = re.compile(rf"copy\s+{_NAME}.*?\s(?:from|(to))\s|load\s.*?\sinto\s+table\s+{_NAME}", re.IGNORECASE | re.DOTALL)
 _QUERIES = frozenset(
@@ -114,6 +115,28 @@ def statements_in(text: str, dialect: Dialect) -> list[Statement]:
     return found
 
 
+def with_parameters(text: str, dialect: Dialect, literals: Sequence[str]) -> str:
+    """One statement with each parameter replaced by its literal, and with no comment. Raises IndexError."""
+    marks = itertools.count()
+
+    def replaced(token: re.Match[str]) -> str:
+        if token.lastgroup == "parameter":
+            return literals[next(marks) if dialect == "mysql" else int(token["parameter"]) - 1]
+        return " " if token.lastgroup == "comment" else token[0]
+
+    return _TOKENS[dialect].sub(replaced, text)
+
+
+def called_in(text: str, dialect: Dialect) -> set[str]:
+    """Every word before a bracket, in lower case: all the functions and some keywords, but no CTE."""
+    outline = re.sub(r"(?i)(?:\bwith(?: recursive)?|,) [\w`\"]+ ?\([^()]*\) as \(", " ", without_values(text, dialect))
+    return {name.lower() for name in re.findall(r"""([\w$]+)["`]?\s*\(""", outline)}
+
+
+def without_values(text: str, dialect: Dialect) -> str:
+    return _TOKENS[dialect].sub(lambda token: " " if token.lastgroup else token[0], text)
+
+
 def table_name(schema: str, name: str, home: str = "public") -> str:
     """A table in the default schema goes by its name alone."""
     return name if schema in ("", home) else f"{schema}.{name}"
@@ -145,9 +168,9 @@ def _shape(outline: str, dialect: Dialect) -> Shape:
     if first in _CALLS:
         return Shape(sql, "write", indirect=True)
     if bulk := _BULK.match(sql):
-        tables = (_bare(exp.to_table(bulk[1] or bulk[3], dialect=dialect), dialect),)
+        tables = (name_of(exp.to_table(bulk[1] or bulk[3], dialect=dialect), dialect),)
         return Shape(sql, "read", tables) if bulk[2] else Shape(sql, "write", tables, tables)
-    if cursor := _CURSOR.match(outline):
+    if cursor := CURSOR.match(outline):
         outline = outline[cursor.end() :]
     elif first == "copy":
         outline = outline[outline.find("(") : outline.lower().rfind(" to ")]
@@ -181,7 +204,7 @@ def _parsed(sql: str, outline: str, dialect: Dialect) -> Shape:
 
     def names(tables: Any) -> tuple[str, ...]:
         real = (each for each in tables if each.name and (each.db or each.name not in own))
-        return tuple(sorted({_bare(each, dialect) for each in real if not _is_catalog(each)}))
+        return tuple(sorted({name_of(each, dialect) for each in real if not _is_catalog(each)}))
 
     tables = names(table for table in named if table.arg_key != "tables" or table.name not in aliases)
     columns = [""] * len(pieces)
@@ -199,7 +222,7 @@ def _targets(write: Any) -> list[exp.Table]:
     return [table for root in roots if root for table in root.find_all(exp.Table)]
 
 
-def _bare(table: exp.Table, dialect: Dialect) -> str:
+def name_of(table: exp.Table, dialect: Dialect) -> str:
     if dialect == "mysql":
         return table.name
     schema, name = (

@@ -65,10 +65,12 @@ def draft(
     seed: str | None = None,
     host: str | None = None,
     arguments: Mapping[str, str] = {},
+    on_real_data: bool = False,
 ) -> Draft:
     """The recording must have been sanitized: secrets are told from other values by their markers.
 
-    `arguments` are for the seed, in place of those that a recorded sign-in gives.
+    `arguments` are for the seed, in place of those that a recorded sign-in gives. `on_real_data`, an id that the
+    recording never made stays as it is.
     """
     notes = Notes()
     calls = choose(recording, host, notes)
@@ -77,7 +79,7 @@ def draft(
             "The browser has stripped cookies and Authorization headers from this recording, if there were any. "
             'Export it again "with sensitive data", or sign in through a seed.'
         )
-    recipe = _Drafter(calls, target, seed, arguments, notes).recipe()
+    recipe = _Drafter(calls, target, seed, arguments, notes, on_real_data).recipe()
     if not recipe.assertions:
         notes.warn("No request met a server error, so there is no assertion. Add one: a run without any cannot pass.")
     return Draft(recipe, notes.guesses, notes.warnings, [*notes.existing.values()])
@@ -106,12 +108,18 @@ def _personal_words(calls: list[Call]) -> Callable[[str], bool]:
 
 class _Drafter:
     def __init__(
-        self, calls: list[Call], target: Target | None, seed: str | None, arguments: Mapping[str, str], notes: Notes
+        self,
+        calls: list[Call],
+        target: Target | None,
+        seed: str | None,
+        arguments: Mapping[str, str],
+        notes: Notes,
+        on_real_data: bool,
     ) -> None:
         self._arguments = arguments
         self._notes = notes
         values = Names(_personal_words(calls), "url")
-        self._supplies = Supplies(target, seed, values, notes)
+        self._supplies = Supplies(target, seed, values, notes, on_real_data=on_real_data)
         for unknown in arguments.keys() - set(self._supplies.seed_arguments):
             raise Refusal(f"No seed of this draft takes the argument {unknown!r}.", code="unknown_argument")
         sign_ins = signing_in.replaceable(calls, self._supplies)

@@ -127,7 +127,7 @@ class Links:
             if not seeded and value.isdigit():
                 self._note_existing(value, use)
             return seeded
-        elif self._was_never_made(value, use):
+        elif not self._supplies.on_real_data and self._was_never_made(value, use):
             self._supplied[value] = self._supplies.missing(_id_name(use.name, ""), "an id", use.call)
         elif value not in self._literals and (value.isdigit() or is_uuid(value)):
             self._note_existing(value, use)

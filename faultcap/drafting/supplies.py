@@ -7,6 +7,7 @@ from faultcap.drafting.notes import Notes
 from faultcap.drafting.principals import SIGN_IN_PATH, login_name
 from faultcap.drafting.words import Names, thing_at, things_in
 from faultcap.errors import Refusal
+from faultcap.spec.common import CSRF
 from faultcap.spec.files.documents import suggest
 from faultcap.spec.placeholders import fresh_names, names_in
 from faultcap.spec.recipe import Need, flatten
@@ -17,7 +18,10 @@ SIGN_IN_SEED = re.compile(r"(?:sign|log)[_-]?in", re.I)
 
 
 class Supplies:
-    def __init__(self, target: Target | None, seed: str | None, names: Names, notes: Notes) -> None:
+    def __init__(
+        self, target: Target | None, seed: str | None, names: Names, notes: Notes, *, on_real_data: bool
+    ) -> None:
+        self.on_real_data = on_real_data
         seeds = target.seeds if target else {}
         if target and seed and seed not in seeds:
             raise Refusal(f"The target has no seed {seed!r}. {suggest(seed, seeds)}", code="unknown_seed")
@@ -52,7 +56,8 @@ class Supplies:
         """A value from before the recording began."""
         captured = self._captured_by_seed(name)
         if captured or (self.seed and not self._steps):
-            name = captured or self._names.new(name, "id")
+            # One seed serves every report, so its CSRF token cannot go by each form's name for it.
+            name = captured or ("csrf" if self.on_real_data and CSRF.search(name) else self._names.new(name, "id"))
             self.run_seed(call.principal)
             self._notes.guess(
                 f"{call.id} uses {what} that the recording never made. The seed {self.seed} must capture {name}"

@@ -11,13 +11,16 @@ from msgspec.structs import asdict, replace
 
 from faultcap.errors import InvalidFile, Refusal
 from faultcap.gate.cases import Case, Contents, Facts, LockedCase, Proof, differing
-from faultcap.spec.common import Label, Spec
+from faultcap.spec.common import Label, Spec, version_of
+from faultcap.spec.dataset import Dataset
 from faultcap.spec.files import documents
 from faultcap.spec.fixtures import FixturesFile, check_file
 from faultcap.spec.loading import load_recipe
+from faultcap.spec.recipe import Recipe
 from faultcap.spec.result import Gap
 
 LOCK = "cases.lock"
+SCHEMAS = "_schemas"
 LOCK_HEADING = "# Written by `faultcap cases`. A gate refuses a case that no longer matches its digests.\n"
 
 
@@ -238,12 +241,44 @@ def _write_case(root: Path, case: Case) -> None:
     (folder / "minimized.yaml").unlink(missing_ok=True)
     fixtures = FixturesFile(format=1, fixtures=contents.fixtures)
     files = {"case": contents.facts, "recipe": contents.recipe, "minimized": contents.minimized, "fixtures": fixtures}
+    for old in folder.glob("*rows*.yaml"):
+        old.unlink()
     for name, document in files.items():
+        if isinstance(document, Recipe):
+            document = _with_data_in_files(document, folder, "rows" if name == "recipe" else f"{name}-rows")
         if document is not None:
             (folder / f"{name}.yaml").write_text(documents.dump(document), encoding="utf-8")
 
 
+def _with_data_in_files(recipe: Recipe, folder: Path, stem: str) -> Recipe:
+    """Cases from one schema share its file. Each has its own rows beside its recipe."""
+    data = {}
+    for name, dataset in recipe.data.items():
+        shared = Dataset(schema=dataset.schema, standard=dataset.standard)
+        parts = {
+            f"../{SCHEMAS}/{version_of(shared).removeprefix('sha256:')[:12]}.yaml": shared,
+            f"{stem}.yaml" if len(recipe.data) == 1 else f"{stem}-{name}.yaml": replace(
+                dataset, schema="", standard={}
+            ),
+        }
+        for path, part in parts.items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_text(documents.dump(part), encoding="utf-8")
+        data[name] = Dataset(files=list(parts))
+    return replace(recipe, data=data)
+
+
+def _remove_unused_schemas(root: Path) -> None:
+    recipes = "".join(
+        path.read_text("utf-8", "replace") for path in root.glob("*/*.yaml") if path.parent.name != SCHEMAS
+    )
+    for schema in root.glob(f"{SCHEMAS}/*.yaml"):
+        if schema.name not in recipes:
+            schema.unlink()
+
+
 def _write_lock(root: Path, listings: dict[str, Listing]) -> None:
     root.mkdir(parents=True, exist_ok=True)
+    _remove_unused_schemas(root)
     lock = Lock(format=1, cases=dict(sorted(listings.items())))
     (root / LOCK).write_text(LOCK_HEADING + documents.dump(lock), encoding="utf-8")

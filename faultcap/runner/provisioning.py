@@ -79,6 +79,7 @@ class Provisioner:
                 [os.environ.get(name) for name in installation.target.pass_env],
                 [recipe.setup, recipe.principals, recipe.settle] if installation.target.base == "copy" else None,
                 recipe.imported_base,
+                recipe.data,
                 {name: hashlib.sha256(data).hexdigest() for name, data in imported.items()},
             ]
         )
@@ -149,6 +150,7 @@ class Provisioner:
         """The stages of a base, in their one order."""
         services = system.services
         services.create()
+        system.load(recipe.data)
         services.migrate()
         services.prepare()
         _load_files(system.workspace, imported)

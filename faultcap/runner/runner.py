@@ -1,5 +1,6 @@
 """Runs recipes on one build of a target."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,9 +21,9 @@ from faultcap.runner.sandbox.isolation import IsolationRequired
 from faultcap.runner.sandbox.network import stand_in_addresses
 from faultcap.runner.sandbox.supervisor.client import View
 from faultcap.runner.scenario import Scenario
-from faultcap.runner.state.bases import Base, BaseStore, FolderBases, ImportedFiles, Session
+from faultcap.runner.state.bases import Base, BaseStore, FolderBases, ImportedFiles, NoBases, Session
 from faultcap.runner.state.builds import Artifact
-from faultcap.runner.workspace.system import open_system
+from faultcap.runner.workspace.system import System, open_system
 from faultcap.runner.workspace.workspace import Installation, RunContext
 from faultcap.spec.common import version_of
 from faultcap.spec.journal import (
@@ -121,6 +122,23 @@ class Runner:
         if base is None:
             raise BaseFailed(journal)
         return base
+
+    def for_target(self, target_file: TargetFile, build: str) -> "Runner":
+        """Another runner with this one's folders, which keeps no base."""
+        return Runner(
+            target_file, build, scratch=self._scratch, cache=self._cache, bases=NoBases(), hidden=self._hidden
+        )
+
+    @contextmanager
+    def workspace(
+        self, recipe: Recipe, answers: Answers | None = None, cancel: threading.Event | None = None
+    ) -> Iterator[tuple[System, RunContext]]:
+        """A workspace with nothing started, in which to play many scenarios. It raises what a run journals."""
+        installation, _ = self._open()
+        run = RunContext(Recorder(), Activity(), Deadline("cut_seconds", cancel), answers, reads_log=True)
+        installation.artifact.install(self._scratch, run.recorder, Deadline("install_seconds", cancel))
+        with open_system(installation, run, fresh_values(os.urandom(32), self.target, recipe), None) as system:
+            yield system, run
 
     def _attempt(
         self,

@@ -34,6 +34,8 @@ class Holds(Enum):
     CALL = auto()
     """A call's `args`."""
     CALL_BODY = auto()
+    ROWS = auto()
+    """A database's rows, by table."""
 
 
 T = TypeVar("T")

@@ -323,6 +323,14 @@ class OrdersTried(Event, kw_only=True, tag="orders.tried"):
     """Why orders that all passed are not a pass."""
 
 
+class ErrorReported(Event, kw_only=True, tag="error.reported"):
+    """The target's Sentry SDK sent this to `${report_dsn}`: an exception's type and innermost frame."""
+
+    exception: Prose[str]
+    function: Prose[str] = ""
+    file: Prose[str] = ""
+
+
 class ToolCase(msgspec.Struct, frozen=True, omit_defaults=True):
     name: Prose[str]
     result: Literal["passed", "failed", "error", "skipped"]
@@ -378,6 +386,7 @@ AnyEvent = (
     | FixtureRequired
     | FixtureCreated
     | FixtureUsed
+    | ErrorReported
     | ProbeRead
     | StatementRan
     | StatementsMissed

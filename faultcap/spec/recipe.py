@@ -9,6 +9,7 @@ from msgspec import UNSET, UnsetType
 from faultcap.spec.cel.expressions import read_places, reads
 from faultcap.spec.common import SQLSTATE, STEP_ID, Compression, Duration, Method, Name, Positive, Scalar, Spec, Status
 from faultcap.spec.content import Address, Base64, Content, Data, Expression, HeaderFields, Holds, Plain, Prose, Value
+from faultcap.spec.dataset import Dataset
 from faultcap.spec.escapes import Encoding
 
 StepId = Annotated[str, msgspec.Meta(pattern=STEP_ID), Holds.NOTHING]
@@ -275,6 +276,8 @@ class Recipe(Spec, frozen=True, kw_only=True):
     title: Prose[str] = ""
     imported_base: Plain[str | None] = None
     """The id of a base imported from real data, which the set-up starts from."""
+    data: dict[Name, Dataset] = {}
+    """By database, what it holds before the build's `migrate`."""
     needs: Plain[list[str | Need]] = []
     principals: dict[Name, Principal] = {}
     setup: list[Step] = []

@@ -1,20 +1,16 @@
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 
-from faultcap.runner.errors import Deadline
-from faultcap.runner.recorder import Activity, Recorder
 from faultcap.runner.runner import Runner
-from faultcap.runner.workspace.system import open_system
-from faultcap.runner.workspace.workspace import RunContext
 from faultcap.spec.journal import FaultFired, StatementRan, StatementsMissed
 from faultcap.spec.loading import recipe_from
-from faultcap.spec.recipe import Fault, Recipe
+from faultcap.spec.recipe import Fault
 from faultcap.trial import run_trial
-from tests.databases.targets import sql_target
+from tests.databases.targets import sql_target, tapped
 from tests.support.engine import recipe
 
 
@@ -34,21 +30,10 @@ def run_sql(runner_for):
     return run
 
 
-@contextmanager
-def _tapped(runner):
-    base = runner.base_for(Recipe(format=1, steps=[]))
-    run = RunContext(Recorder(), Activity(), Deadline("run_seconds", None), None, False)
-    with open_system(runner._open()[0], run, {}, base) as system:
-        system.services.start(late=False)
-        workspace = system.workspace
-        with workspace.network.way_in(workspace.values["databases.main.port"], 30) as port:
-            yield system, run.recorder, port
-
-
 @pytest.fixture(scope="module")
 def running(runner_for):
     with ExitStack() as stack:
-        yield cache(lambda engine: stack.enter_context(_tapped(runner_for(engine))))
+        yield cache(lambda engine: stack.enter_context(tapped(runner_for(engine))))
 
 
 @pytest.fixture

@@ -8,30 +8,8 @@ import json
 import os
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
-from urllib.parse import urlsplit
 
-URL = urlsplit(os.environ["DATABASE_URL"])
-
-
-def connect():
-    if URL.scheme == "postgresql":
-        import psycopg
-
-        return psycopg.connect(URL.geturl(), autocommit=True)
-    if URL.scheme == "sqlite":
-        import sqlite3
-
-        return sqlite3.connect(URL.path[1:], isolation_level=None)
-    import pymysql
-
-    return pymysql.connect(
-        host=URL.hostname,
-        port=URL.port,
-        user=URL.username,
-        password=URL.password,
-        database=URL.path[1:],
-        autocommit=True,
-    )
+from connecting import connect
 
 
 def perform(statements):

@@ -1,8 +1,10 @@
 """Targets and steps for sql_server.py."""
 
+from contextlib import contextmanager
 from pathlib import Path
 
 from faultcap.spec.files import documents
+from faultcap.spec.recipe import Recipe
 from faultcap.spec.rules.targets import check_target
 from faultcap.spec.target import Target, TargetFile
 
@@ -36,3 +38,14 @@ def sql_target(engine, **changes):
 
 def sql(step_id, *statements, path="/", **more):
     return {"id": step_id, "request": {"method": "POST", "path": path, "json": list(statements)}, **more}
+
+
+@contextmanager
+def tapped(runner):
+    """A migrated database, with a port of this machine that leads to its tap."""
+    with runner.workspace(Recipe(format=1, steps=[])) as (system, run):
+        system.services.create()
+        system.services.migrate()
+        workspace = system.workspace
+        with workspace.network.way_in(workspace.values["databases.main.port"], 30) as port:
+            yield system, run.recorder, port

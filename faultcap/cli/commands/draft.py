@@ -1,4 +1,4 @@
-"""Turn a recording into a sanitized recipe."""
+"""Turn a recording, or an error report's request, into a sanitized recipe."""
 
 import argparse
 from pathlib import Path
@@ -9,7 +9,7 @@ from faultcap.terminal import print_json, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="a HAR file, a VCR cassette or a Keploy test")
+    parser.add_argument("file", type=Path, help="a HAR, a VCR cassette, a Keploy test, a Sentry event or a trace")
     parser.add_argument("--out", type=Path, required=True, metavar="RECIPE", help="where to write the recipe")
     parser.add_argument("--seed", metavar="NAME", help="the target's seed that makes what the recording began with")
     parser.add_argument(
@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from faultcap.drafting.drafting import draft
+    from faultcap.drafting.reports import draft_report, report_in
     from faultcap.importers.reading import read_file
     from faultcap.judge.timeline import counted
     from faultcap.privacy.policy import Policy, check_policy
@@ -35,14 +36,17 @@ def main(args: argparse.Namespace) -> int:
     target = load_target(args.target).target if args.target else None
     sanitizer = Sanitizer.throwaway(documents.load(args.rules, Policy, check_policy) if args.rules else Policy())
     imported = read_file(args.file)
-    if imported.recording is None:
-        problem = f"it is a {imported.format} file, which holds no requests. Give a HAR, VCR or Keploy file."
-        raise InvalidFile(str(args.file), problem)
     if not all("=" in pair for pair in args.arguments):
         raise Refusal("--with takes NAME=VALUE, such as user=12.", code="bad_usage")
     arguments = dict(pair.split("=", 1) for pair in args.arguments)
-    recording = sanitize_recording(sanitizer, imported.recording)
-    made = draft(recording, target=target, seed=args.seed, host=args.host, arguments=arguments)
+    if imported.recording:
+        recording = sanitize_recording(sanitizer, imported.recording)
+        made = draft(recording, target=target, seed=args.seed, host=args.host, arguments=arguments)
+    elif imported.traces or imported.format == "sentry":
+        made = draft_report(report_in(imported, arguments), sanitizer, target=target, seed=args.seed)
+    else:
+        problem = f"it is a {imported.format} file, which holds no requests. Give a recording, an event or a trace."
+        raise InvalidFile(str(args.file), problem)
     args.out.write_text(made.text, encoding="utf-8")
 
     recipe, warnings = made.recipe, [*imported.warnings, *made.warnings]

@@ -4,14 +4,16 @@ import os
 import socket
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import groupby
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.sandbox.programs import require_program
-from faultcap.spec.target import Database, Service
+from faultcap.spec.dataset import Dataset, Tables
+from faultcap.spec.target import Command, Database, Service
 
 USER = PASSWORD = "faultcap"
 """The server is private to its workspace, so these guard nothing. Many clients insist on having them."""
@@ -46,6 +48,33 @@ class Engine(ABC):
     def rows(self, table: Table, most: int) -> list[str]:
         """Up to `most` of its rows, each as the text of a JSON object."""
 
+    @abstractmethod
+    def load_schema(self, statements: list[str]) -> None:
+        """They come from a recipe, which is not trusted, so neither they nor what they define may reach the machine."""
+
+    @abstractmethod
+    def put(self, rows: Tables, *, in_place_of: Iterable[str] = ()) -> None:
+        """Empty some tables and add rows, with no trigger and no check of a foreign key. A row that is there stays."""
+
+    @abstractmethod
+    def count_from(self, counters: Mapping[str, int]) -> None:
+        """Have each table hand out ids above its rows, and above its counter."""
+
+    def load(self, dataset: Dataset) -> None:
+        self.load_schema(dataset.statements)
+        self.put(dataset.all_rows)
+        self.count_from(dataset.counters)
+
+    def insertions(self, rows: Tables, quote: str) -> Iterator[tuple[Table, str, list[list[Any]]]]:
+        """Rows in runs that have the same columns: their table, those columns as SQL, and their values."""
+        tables = {table.name: table for table in self.tables()}
+        for name, listed in rows.items():
+            if name not in tables:
+                raise WorkspaceError(f"The recipe has rows for {name}, which is no table of {self.name}.")
+            for columns, run in groupby(listed, tuple):
+                names = ", ".join(quote + column.replace(quote, quote * 2) + quote for column in columns)
+                yield tables[name], names, [[_stored(value) for value in row.values()] for row in run]
+
     def close(self) -> None:  # noqa: B027
         """Let go of the database, so that it can stop."""
 
@@ -53,6 +82,7 @@ class Engine(ABC):
 class Server(Engine):
     """An engine with a process, which listens only on a socket in its own folder."""
 
+    dialect: ClassVar[Literal["postgres", "mysql"]]
     scheme: ClassVar[str]
     socket_name: ClassVar[str]
     program_name: ClassVar[str]
@@ -61,6 +91,8 @@ class Server(Engine):
     def __init__(self, name: str, database: Database, workspace: Path) -> None:
         super().__init__(name, database, workspace)
         self.folder = f"{FOLDER}/{name}"
+        self.catalog = name
+        """The database's name in its server."""
         self._own: Any = None
         self._handle: int | None = None
         self._lock = threading.RLock()
@@ -83,7 +115,26 @@ class Server(Engine):
         """The server's ids of the connections that wait for a lock."""
 
     @abstractmethod
-    def open(self, database: str | None = None) -> Any:
+    def add_database(self) -> None:
+        """Make the database `catalog`."""
+
+    @abstractmethod
+    def restore_command(self, dump: str) -> Command:
+        """The command that restores a dump in the workspace. It passes over roles and grants that it cannot make."""
+
+    @abstractmethod
+    def find_restored(self) -> None:
+        """A dump may make a database of its own name. Make `catalog` the one that has the tables."""
+
+    def beside(self, catalog: str) -> Self:
+        """Another database in the same server, new and empty."""
+        other = type(self)(self.name, self.database, self.workspace)
+        other.catalog = catalog
+        other.add_database()
+        return other
+
+    @abstractmethod
+    def open(self) -> Any:
         """A new connection of Faultcap's own, which commits each statement."""
 
     def started(self) -> None:
@@ -136,3 +187,26 @@ class Server(Engine):
             if self._handle:
                 os.close(self._handle)
             self._own = self._handle = None
+
+
+def until_all_run(statements: list[str], run: Callable[[str], object], errors: type[Exception]) -> None:
+    """A schema is listed by kind and name, so one statement may need what a later one makes."""
+    while statements:
+        failed: list[tuple[str, Exception]] = []
+        for statement in statements:
+            try:
+                run(statement)
+            except errors as error:
+                failed.append((statement, error))
+        if len(failed) == len(statements):
+            raise failed[0][1]
+        statements = [statement for statement, _ in failed]
+
+
+def _stored(value: Any) -> Any:
+    if not isinstance(value, dict | list):
+        return value
+    try:
+        return bytes.fromhex(value["hex"])  # type: ignore[call-overload]
+    except (KeyError, TypeError, ValueError):
+        raise WorkspaceError("A value in the recipe's rows is a list or a mapping. Write it as text.") from None

@@ -3,16 +3,18 @@
 import json
 import math
 import time
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pymysql
 
-from faultcap.runner.databases.engine import PASSWORD, USER, Server, Table
+from faultcap.runner.databases.engine import FOLDER, PASSWORD, USER, Server, Table, until_all_run
 from faultcap.runner.databases.rows import named_rows, plain
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.sandbox.programs import find_program
+from faultcap.spec.dataset import Tables
 from faultcap.spec.target import Command, Ready, Service
 
 # Small files, since every run starts from a copy of them. A server passes over the `loose` ones that it does not know.
@@ -24,6 +26,7 @@ OPTIONS = (
     "--innodb-doublewrite=0",
     "--innodb-use-native-aio=0",
     "--skip-log-bin",
+    "--log-bin-trust-function-creators",
     "--loose-mysqlx=OFF",
     "--character-set-server=utf8mb4",
     "--default-time-zone=+00:00",
@@ -35,6 +38,12 @@ left join information_schema.key_column_usage k
 where t.table_schema = database() and t.table_type in ('BASE TABLE', 'SYSTEM VERSIONED')
 order by t.table_name, k.ordinal_position
 """
+FULLEST = """
+select table_schema from information_schema.tables
+where table_schema not in ('mysql', 'sys', 'information_schema', 'performance_schema') group by 1 order by count(*) desc
+"""
+LOADING = "@faultcap_loading"
+"""MySQL cannot turn triggers off, so those in a recipe's schema look at this variable."""
 LOCK_POLL_SECONDS = 0.12
 """InnoDB refreshes its view of locks only when that has not been read for 0.1 s."""
 WAITING = """
@@ -44,6 +53,7 @@ union select id from information_schema.processlist where state like 'Waiting fo
 
 
 class Mysql(Server):
+    dialect = "mysql"
     scheme = "mysql"
     socket_name = "socket"
     program_name = "mysqld"
@@ -57,7 +67,9 @@ class Mysql(Server):
 
     def service(self) -> Service:
         program = self.program()
-        common: Command = ["--no-defaults", f"--datadir=${{workspace}}/{self.folder}", *OPTIONS]
+        # Temporary files are named by process id, which servers in different workspaces share.
+        folders = [f"--datadir=${{workspace}}/{self.folder}", f"--tmpdir=${{workspace}}/{FOLDER}"]
+        common: Command = ["--no-defaults", *folders, *OPTIONS]
         if Path(program).resolve().name == "mariadbd":
             installer = (
                 find_program("mariadb-install-db", f"{Path(program).resolve().parents[1]}/bin") or "mariadb-install-db"
@@ -72,18 +84,72 @@ class Mysql(Server):
         )
 
     def create(self) -> None:
+        self._as_root(
+            f"create user {USER}@localhost identified by '{PASSWORD}'",
+            f"grant all on *.* to {USER}@localhost with grant option",
+        )
+        self.add_database()
+
+    def add_database(self) -> None:
+        self._as_root(f"create database `{self.catalog}`", f"grant all on `{self.catalog}`.* to {USER}@localhost")
+
+    def restore_command(self, dump: str) -> Command:
+        client = "mariadb" if find_program("mariadb") else "mysql"
+        login = ["--no-defaults", f"--socket={self.folder}/{self.socket_name}", "--user=root"]
+        return [client, *login, "--force", f"--execute=source {dump}", self.catalog]
+
+    def find_restored(self) -> None:
+        if not (found := self.fetch(FULLEST)):
+            raise WorkspaceError("The dump holds no MySQL table.")
+        self.close()
+        self.catalog = found[0][0]
+
+    def load_schema(self, statements: list[str]) -> None:
+        # With every privilege, a statement or a trigger could write files and load libraries.
+        self._as_root(f"revoke all on *.* from {USER}@localhost", f"grant process on *.* to {USER}@localhost")
+        self.close()
+        with self._loading() as cursor:
+            until_all_run(statements, cursor.execute, pymysql.Error)
+
+    def put(self, rows: Tables, *, in_place_of: Iterable[str] = ()) -> None:
+        with self._loading() as cursor:
+            cursor.execute("begin")
+            for table in self.tables() if in_place_of else ():
+                if table.name in in_place_of:
+                    cursor.execute(f"delete from {table.reference}")
+            for table, columns, values in self.insertions(rows, "`"):
+                first = next(iter(table.key), "").replace("`", "``")
+                unless_there = f" on duplicate key update `{first}` = `{first}`" if first else ""
+                marks = ", ".join(["%s"] * len(values[0]))
+                into = f"{table.reference} ({columns})".replace("%", "%%")
+                cursor.executemany(f"insert into {into} values ({marks}){unless_there}", values)
+            cursor.execute("commit")
+
+    def count_from(self, counters: Mapping[str, int]) -> None:
+        for table in self.tables():
+            if table.name in counters:
+                self.fetch(f"alter table {table.reference} auto_increment = {int(counters[table.name]) + 1}")
+
+    @contextmanager
+    def _loading(self) -> Iterator[Any]:
+        with self.explained(), closing(self.open()) as connection, connection.cursor() as cursor:
+            # Rows go in as the source has them: with an id of 0, or a date of 0000-00-00.
+            mode = "sql_mode = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES,ALLOW_INVALID_DATES'"
+            cursor.execute(f"set foreign_key_checks = 0, innodb_lock_wait_timeout = 2, {mode}, {LOADING} = 1")
+            yield cursor
+
+    def _as_root(self, *statements: str) -> None:
         with self.explained(), self._connected(user="root") as connection, connection.cursor() as cursor:
-            cursor.execute(f"create database `{self.name}`")
-            cursor.execute(f"create user {USER}@localhost identified by '{PASSWORD}'")
-            cursor.execute(f"grant all on *.* to {USER}@localhost with grant option")
+            for statement in statements:
+                cursor.execute(statement)
 
     def started(self) -> None:
         # MySQL asks a user's first sign-in for the password itself, which no client sends over plain TCP.
         self.fetch("do 0")
 
-    def open(self, database: str | None = None) -> Any:
+    def open(self) -> Any:
         waits = "set lock_wait_timeout = 10"
-        return self._connected(user=USER, password=PASSWORD, database=database or self.name, init_command=waits)
+        return self._connected(user=USER, password=PASSWORD, database=self.catalog, init_command=waits)
 
     def query(self, query: str, timeout: float) -> list[Any]:
         with self.explained(), closing(self.open()) as connection:

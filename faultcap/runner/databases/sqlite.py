@@ -4,15 +4,16 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from faultcap.limits import limit
-from faultcap.runner.databases.engine import Engine, Table
+from faultcap.runner.databases.engine import Engine, Table, until_all_run
 from faultcap.runner.databases.rows import named_rows, plain
 from faultcap.runner.errors import WorkspaceError
+from faultcap.spec.dataset import Tables
 
 SQLITE_READS = frozenset(
     {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -35,9 +36,7 @@ class Sqlite(Engine):
             listed = "select name from pragma_table_list where type = 'table' and name not like 'sqlite!_%' escape '!'"
             key = "select name from pragma_table_info(?) where pk order by pk"
             return [
-                Table(
-                    name, [column for (column,) in database.execute(key, [name])], '"' + name.replace('"', '""') + '"'
-                )
+                Table(name, [column for (column,) in database.execute(key, [name])], _quoted(name))
                 for (name,) in database.execute(listed).fetchall()
             ]
 
@@ -47,13 +46,49 @@ class Sqlite(Engine):
             columns = [column[0] for column in cursor.description]
             return [json.dumps(dict(zip(columns, map(plain, row), strict=True))) for row in cursor]
 
+    def load_schema(self, statements: list[str]) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        for suffix in ("", "-wal", "-shm", "-journal"):  # The build's source may ship a database of its own.
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        with self._opened("rwc") as database:
+            # ATTACH and VACUUM INTO would write other files.
+            database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            deadline = time.monotonic() + limit("expression_seconds")
+            database.set_progress_handler(lambda: time.monotonic() > deadline, SQLITE_STEPS_BETWEEN_CHECKS)
+            until_all_run(statements, database.execute, sqlite3.Error)
+
+    def put(self, rows: Tables, *, in_place_of: Iterable[str] = ()) -> None:
+        emptied = [table.reference for table in self.tables() if table.name in in_place_of]
+        insertions = list(self.insertions(rows, '"'))
+        with self._opened("rw") as database, database:
+            database.execute("begin immediate")
+            triggers = database.execute("select name, sql from sqlite_master where type = 'trigger'").fetchall()
+            for name, _ in triggers:
+                database.execute(f"drop trigger {_quoted(name)}")
+            for reference in emptied:
+                database.execute(f"delete from {reference}")
+            for table, columns, values in insertions:
+                marks = ", ".join("?" * len(values[0]))
+                database.executemany(
+                    f"insert into {table.reference} ({columns}) values ({marks}) on conflict do nothing", values
+                )
+            for _, statement in triggers:
+                database.execute(statement)
+
+    def count_from(self, counters: Mapping[str, int]) -> None:
+        """SQLite hands out ids above the rows that are there."""
+
     @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
+    def _opened(self, mode: str = "ro") -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as database:
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", uri=True)) as database:
                 yield database
         except sqlite3.Error as error:
             raise WorkspaceError(f"SQLite says of {self.database.path}: {error}.") from None
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def inside(workspace: Path, name: str) -> Path:

@@ -40,6 +40,7 @@ class Connections:
         self._by_address = {
             f"{host}:{port}": name for name, port in ports.items() if name for host in ("127.0.0.1", "localhost")
         }
+        self._own_address = f"127.0.0.1:{ports[PROXY]}"
         self._most = limit("body_bytes")
         self._lock = threading.Lock()
         self._open_calls = 0
@@ -85,6 +86,12 @@ class Connections:
                 authority, path, query = _split(method, target)
                 if not authority and listener == PROXY:
                     authority = headers.get("host", [""])[0]
+                if authority == self._own_address and path.startswith("/api/1/"):
+                    if not wire.send(
+                        self._delivery.take_report(self._read_call(wire, PROXY, method, path, query, headers))
+                    ):
+                        return
+                    continue
                 name = self._dependency_at(authority) if authority else listener
                 if not name:
                     wire.send(self._undeclared(authority))

@@ -4,16 +4,18 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 
 import msgspec
 
+from faultcap.errors import Refusal
 from faultcap.limits import limit, setting
 from faultcap.runner.faults import Faults, Hit
 from faultcap.runner.gateway.calls import Answer, Blocked, Call, Unanswered
 from faultcap.runner.gateway.modes import Modes, Reply
 from faultcap.runner.gateway.patterns import match_path
 from faultcap.runner.recorder import Activity, Recorder
-from faultcap.spec.journal import Body, CallBlocked, Effect, EffectAnswered, GapFound
+from faultcap.spec.journal import Body, CallBlocked, Effect, EffectAnswered, ErrorReported, GapFound
 from faultcap.spec.recipe import AtDependency, Fault
 from faultcap.spec.target import Respond, Target
 
@@ -50,6 +52,18 @@ class Delivery:
 
     def unmeasured(self, reason: str) -> None:
         self._recorder.add(GapFound(outcome="measurement_failed", reason=reason), self._activity.cause)
+
+    def take_report(self, call: Call) -> Answer:
+        """What a Sentry SDK sent to `${report_dsn}`. It is no effect, and only its exception is kept."""
+        from faultcap.importers.source import Source  # The readers are slow to import.
+        from faultcap.importers.telemetry import sentry, stacks
+
+        with suppress(Refusal):
+            for failure in sentry.read(Source("The report", call.body)).failures:
+                if (raised := stacks.raised_in_event(failure.payload)) and self._has_room_for(0):
+                    event = ErrorReported(exception=raised.type, function=raised.function, file=raised.file)
+                    self._recorder.add(event, self._activity.cause)
+        return Answer.of(Respond(json={}), "gateway")
 
     def block(self, destination: str, reason: str, dependency: str | None = None) -> Answer:
         if self._has_room_for(len(destination) + len(reason)):

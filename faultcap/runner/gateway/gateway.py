@@ -55,7 +55,8 @@ class Gateway:
     @property
     def values(self) -> dict[str, str]:
         """The placeholders that the gateway defines."""
-        return {f"dependencies.{name}": url for name, url in self.urls.items()} | {"ca_file": str(self._ca_file)}
+        own = {"ca_file": str(self._ca_file), "report_dsn": f"http://faultcap@127.0.0.1:{self._ports[PROXY]}/1"}
+        return {f"dependencies.{name}": url for name, url in self.urls.items()} | own
 
     @property
     def env(self) -> dict[str, str]:

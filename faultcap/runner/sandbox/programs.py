@@ -7,7 +7,7 @@ from pathlib import Path
 
 from faultcap.runner.errors import WorkspaceError
 
-POSTGRESQL = frozenset({"initdb", "postgres", "pg_ctl", "pg_isready", "psql", "createdb", "pg_restore"})
+POSTGRESQL = frozenset({"initdb", "postgres", "pg_ctl", "pg_isready", "psql", "createdb", "pg_restore", "pg_dump"})
 POSTGRESQL_FOLDERS = (
     "usr/lib/postgresql/*/bin",
     "usr/pgsql-*/bin",
@@ -16,7 +16,7 @@ POSTGRESQL_FOLDERS = (
 )
 """Debian, Red Hat and Homebrew all keep the server's programs off PATH."""
 
-MYSQL = frozenset({"mariadbd", "mysqld", "mariadb-install-db"})
+MYSQL = frozenset({"mariadbd", "mysqld", "mariadb-install-db", "mysql"})
 SYSTEM_FOLDERS = "/usr/local/sbin:/usr/sbin:/usr/libexec"
 """Where the MySQL servers are, which is on root's PATH alone."""
 

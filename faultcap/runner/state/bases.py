@@ -83,6 +83,14 @@ class BaseStore(Protocol):
         """Told of every base that the runner makes, reusable or not."""
 
 
+class NoBases:
+    def get(self, key: str) -> Base | None:
+        return None
+
+    def put(self, base: Base) -> None:
+        """It is gone with the runner that made it."""
+
+
 class FolderBases:
     """Keeps bases as private, unencrypted files until they expire. For commands that have no store."""
 

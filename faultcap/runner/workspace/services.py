@@ -55,6 +55,17 @@ class Services:
             if name not in self._logs:
                 self._start(name)
 
+    def is_running(self, name: str) -> bool:
+        self.collect()
+        return name in self._running
+
+    def restart(self) -> None:
+        """Start the target and the late services afresh, whether or not they are running."""
+        self._stop(self._names(late=True), 0)
+        for name in self._names(late=True):
+            self._logs.pop(name, None)
+        self.start()
+
     def crash(self, name: str) -> None:
         if self._target.stop:
             raise WorkspaceError("A target with a `stop` command runs in containers, which Faultcap cannot kill.")
@@ -141,6 +152,7 @@ class Services:
         for process in stopping:
             if not process.wait_until_gone(deadline - time.monotonic()):
                 process.kill()
+                process.wait_until_gone(KILL_SECONDS)
 
     def _who(self, name: str) -> str:
         return "The target" if name == TARGET else f"The {'database' if name in self._servers else 'service'} {name}"

@@ -13,6 +13,7 @@ from faultcap.runner.state.bases import Base
 from faultcap.runner.workspace.services import Services
 from faultcap.runner.workspace.workspace import Installation, RunContext, Workspace, port_name
 from faultcap.spec.common import seconds
+from faultcap.spec.dataset import Dataset
 from faultcap.spec.journal import TARGET, ToolCase
 from faultcap.spec.placeholders import expand
 from faultcap.spec.recipe import Fault
@@ -38,6 +39,15 @@ class System:
 
     def connect(self, timeout: float) -> socket.socket:
         return self.workspace.network.connect(self.workspace.network.ports[port_name(TARGET)], timeout)
+
+    def load(self, data: Mapping[str, Dataset]) -> None:
+        for name, dataset in data.items():
+            if dataset.files:
+                raise WorkspaceError(f"The data of {name} is in files beside its recipe, which were not read.")
+            engine = self.databases.engines[name]
+            engine.load(dataset)
+            if engine.database.path:
+                self.workspace.hand_over(engine.database.path)
 
     def read_probe(self, name: str) -> list[Any]:
         probe, workspace = self._target.probes[name], self.workspace

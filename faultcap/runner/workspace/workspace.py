@@ -177,10 +177,14 @@ class Workspace:
             # Rewriting a file with the same text could make a running server reload, or find it missing.
             if path.is_symlink() or not path.is_file() or path.read_bytes() != data:
                 make_room(self.path, name).write_bytes(data)
-                self._hand_over(self.path / part for part in (Path(name), *Path(name).parents))
+                self.hand_over(name)
 
     def make_folder(self, name: str) -> None:
         (self.path / name).mkdir(0o700, parents=True)
+        self.hand_over(name)
+
+    def hand_over(self, name: str) -> None:
+        """Give the target's user something that this process made, and the folders above it."""
         self._hand_over(self.path / part for part in (Path(name), *Path(name).parents))
 
     def stop_containers(self) -> None:

@@ -122,6 +122,8 @@ class _Walk:
                 return self._base64(value, at)
             case Holds.DATA if isinstance(owner, Assertion) and _counts_or_reads_a_status(owner.observe):
                 return self._data(value, at, numbers=False)
+            case Holds.ROWS:
+                return self._data(value, at, numbers=False)
             case Holds.DATA | Holds.VALUE | Holds.BODY | Holds.PARTS | Holds.CALL_BODY:
                 return self._data(value, at)
         raise NotImplementedError(f"{at} holds {holds.name}, which cannot be disguised.")

@@ -53,6 +53,8 @@ def check_recipe(recipe: Recipe, target: Target | None = None) -> Problems:
         yield from check_headers(dict(principal.headers), ("principals", name, "headers"))
     yield from check_faults(recipe, target)
     yield from _orders(recipe, target)
+    for name in recipe.data:
+        yield from check_known(name, target.databases if target else recipe.data, "database", ("data", name))
     seen: set[str] = set()
     for index, assertion in enumerate(recipe.assertions):
         if assertion.id in seen:

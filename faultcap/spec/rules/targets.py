@@ -27,7 +27,7 @@ from faultcap.spec.rules.seeds import arguments_in, check_seed_command
 from faultcap.spec.target import Dependency, Probe, Respond, Target
 
 _AT_INSTALL = ("python", "target_dir", "build_dir")
-_IN_WORKSPACE = ("port", "url", "workspace", "ca_file")
+_IN_WORKSPACE = ("port", "url", "workspace", "ca_file", "report_dsn")
 
 
 def check_target(target: Target) -> Problems:

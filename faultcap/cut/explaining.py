@@ -1,0 +1,76 @@
+"""Says in a sentence what is wrong with the rows, from the near miss."""
+
+import re
+
+from faultcap.cut.catalog import Catalog, RowId, Rows
+from faultcap.cut.outcomes import Played
+from faultcap.cut.result import Cell
+from faultcap.cut.shrinking import Fill, NearMiss
+
+NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+NO_NEAR_MISS = "No one row or null was found to cause it, so every row that was read is kept."
+
+
+def explain(
+    near_miss: NearMiss | None, rows: Rows, catalog: Catalog, failing: Played, well: Played | None
+) -> tuple[str, list[Cell]]:
+    """`rows` are the recorded ones. It names tables and columns, and no value."""
+    if near_miss is None or well is None:
+        return NO_NEAR_MISS, []
+    answers = f"it answers {well.statuses[-1]}" + (" in full" if failing.statuses[-1:] == well.statuses[-1:] else "")
+    if isinstance(near_miss, Fill):
+        changed = near_miss.changed(rows)
+        subject = (
+            f"a row of {near_miss.table} has"
+            if len(changed) == 1
+            else f"{_number(len(changed))} rows of {near_miss.table} have"
+        )
+        return f"Fails when {subject} no {near_miss.column}. With one, {answers}.", _cells(
+            changed, [near_miss.column], rows, catalog
+        )
+    table = near_miss.row.table
+    for column in _conditions(table, catalog, failing):
+        value = rows[near_miss.row][column]
+        alike = [
+            each for each, row in rows.items() if each.table == table and value is not None and row[column] == value
+        ]
+        if len(alike) > 1:
+            parent = next((link.table for link in catalog.tables[table].links if link.columns == (column,)), None)
+            count = _number(len(alike))
+            what = (
+                f"one {parent} is the {column} of {count} rows of {table}"
+                if parent
+                else f"{count} rows of {table} have the same {column}"
+            )
+            return f"Fails when {what}. With {_number(len(alike) - 1)}, {answers}.", _cells(
+                alike, [column], rows, catalog
+            )
+    return f"Fails with one row of {table}. Without it, {answers}.", _cells(
+        [near_miss.row], list(catalog.tables[table].key), rows, catalog
+    )
+
+
+def _conditions(table: str, catalog: Catalog, failing: Played) -> list[str]:
+    """The table's columns, beginning with the foreign keys and those by which the last statement chose its rows."""
+    own = catalog.tables[table]
+    last = next((each.sql for each in reversed(failing.statements) if table in each.tables), "")
+    chosen = set(re.findall(r"\w+", re.split(r"(?i)\b(?:where|on)\b", last, maxsplit=1)[-1])) if last else set()
+    linked = {column for link in own.links for column in link.columns}
+    telling = [
+        name for name, kind in own.columns.items() if name in linked or name in chosen or (not last and kind == "text")
+    ]
+    return sorted(
+        telling, key=lambda name: (name not in chosen, name not in linked, own.columns[name] in ("bool", "choice"))
+    )
+
+
+def _cells(identities: list[RowId], columns: list[str], rows: Rows, catalog: Catalog) -> list[Cell]:
+    return [
+        Cell(each.table, {name: rows[each][name] for name in catalog.tables[each.table].key}, column)
+        for each in identities
+        for column in columns
+    ]
+
+
+def _number(count: int) -> str:
+    return NUMBERS[count] if count < len(NUMBERS) else f"{count:,}"
