@@ -11,7 +11,7 @@ from faultcap.drafting.calls import Call
 from faultcap.drafting.links import Use
 from faultcap.drafting.templates import Piece, Slot, Templates, joined
 from faultcap.limits import limit
-from faultcap.privacy.messages import FORM_TYPE, json_in, media_type
+from faultcap.privacy.messages import FORM_TYPE, PART_HEAD, json_in, media_type
 from faultcap.spec.journal import Body
 from faultcap.spec.messages import Unsendable, boundary_in, compose
 from faultcap.spec.placeholders import escape
@@ -27,7 +27,6 @@ STYLES = [
     *(JsonStyle(indent=indent, ascii=escaped) for indent in (2, 4) for escaped in (False, True)),
 ]
 JSON_TOKEN = re.compile(r'"(?P<text>(?:[^"\\]|\\.)*+)"(?P<is_key>\s*:)?|(?P<number>-?\d[\d.eE+-]*)|[^"\d-]+|.', re.S)
-PART = re.compile(rb"(?P<head>.*?\r?\n\r?\n)(?P<content>.*?)(?P<tail>\r?\n)?\Z", re.S)
 
 
 class BodyWriter:
@@ -85,7 +84,7 @@ class BodyWriter:
 
     def _parts(self, boundary: bytes) -> dict[str, Any]:
         parts: dict[str, list[Any]] = {}
-        for part in filter(None, map(PART.match, self._body.data.split(b"--" + boundary))):
+        for part in filter(None, map(PART_HEAD.match, self._body.data.split(b"--" + boundary))):
             head, content = part["head"].decode(errors="replace"), Body.of(part["content"])
             name, filename = _parameter(head, "name") or "", _parameter(head, "filename")
             media = re.search(r"content-type: *([^\r\n]+)", head, re.I)
@@ -129,7 +128,7 @@ class BodyWriter:
     def _exact_parts(self, delimiter: bytes) -> Iterator[Piece]:
         for index, data in enumerate(self._body.data.split(delimiter)):
             yield delimiter.decode(self._charset) if index else ""
-            part = PART.match(data)
+            part = PART_HEAD.match(data)
             if part is None or Body.of(part["content"]).base64:
                 yield data.decode(self._charset)
                 continue

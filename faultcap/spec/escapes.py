@@ -12,7 +12,10 @@ from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 Encoding = Literal["url", "form", "json", "html", "base64"]
 _PERCENT = r"%[c-dC-D]H%[89abAB]H|%[eE]H(?:%[89abAB]H){2}|%[fF]H(?:%[89abAB]H){3}|%HH".replace("H", "[0-9a-fA-F]")
-_BACKSLASH = r"""\\u[dD][89abAB]HH\\u[dD][c-fC-F]HH|\\uHHHH|\\xHH|\\[bfnrt\\/"']""".replace("H", "[0-9a-fA-F]")
+# Half of a surrogate pair is no character, so it stays as it is written.
+_BACKSLASH = r"""\\u[dD][89abAB]HH\\u[dD][c-fC-F]HH|\\u(?![dD][89a-fA-F])HHHH|\\xHH|\\[bfnrt\\/"']""".replace(
+    "H", "[0-9a-fA-F]"
+)
 
 
 def _from_backslash(escape: str) -> str:

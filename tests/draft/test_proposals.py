@@ -7,8 +7,9 @@ import msgspec
 import pytest
 
 from faultcap.compression import ENCODERS, CutShort, compress, start_of
-from tests.draft.recordings import call, drafted
-from tests.support.engine import run
+from faultcap.spec.loading import load_target
+from tests.draft.recordings import bearer, call, drafted
+from tests.support.engine import run, write_target
 
 
 def result_of(folder, *exchanges):
@@ -55,9 +56,9 @@ ENTER = call("GET /enter", gives={"set-cookie": "sid=5e55105e5510"})
 SESSION = {"cookie": "sid=5e55105e5510"}
 
 
-def against(folder, flavour, plain):
+def against(folder, flavour, plain, **more):
     start = ["${python}", "-IS", str(Path(__file__).with_name("walls.py")), "${port}"]
-    return run(folder, msgspec.to_builtins(plain), start=start, env={"FLAVOUR": flavour}, probes={}).result
+    return run(folder, msgspec.to_builtins(plain), start=start, env={"FLAVOUR": flavour}, probes={}, **more).result
 
 
 @pytest.mark.parametrize(
@@ -92,3 +93,14 @@ def test_half_a_compressed_stream_is_told_from_a_whole_one(encoding):
     assert start_of(whole, encoding, 10**6) == plain
     with pytest.raises(CutShort):
         start_of(whole[:10_000], encoding, 10**6)
+
+
+def test_a_draft_replays_through_a_seed_that_prints_the_header_in_place_of_the_token(tmp_path):
+    seeds = {"sign_in": {"command": ["printf", '{"headers": {"Cookie": "sid=%s"}}', "${args.user}"]}}
+    target = load_target(write_target(tmp_path, seeds=seeds)).target
+    recipe = drafted(
+        call("POST /login", {"user": "ann", "password": "pw-123456"}, answer={"token": "tok-ann-111"}),
+        call("GET /export", headers=bearer("tok-ann-111"), status=500),
+        target=target,
+    ).recipe
+    assert against(tmp_path, "fixed", recipe, seeds=seeds).outcome == "passed"

@@ -22,9 +22,9 @@ from tests.draft.recordings import call, drafted
 OLD, NEW = "0b7e6f0c-5d1e-4c63-9a55-3f0e1c2d4b6a", "77777777-aaaa-4bbb-8ccc-dddddddddddd"
 FORM = "application/x-www-form-urlencoded"
 
-words = st.lists(st.sampled_from([*"ab1 $%+&=/\\\"'{}|é😀\n", "${x}", "%2f", f" {OLD} ", f"${OLD} "]), max_size=5).map(
-    "".join
-)
+words = st.lists(
+    st.sampled_from([*"ab1 $%+&=/\\\"'{}|é😀\n", "${x}", "%2f", "\\ud800 and so ", f" {OLD} ", f"${OLD} "]), max_size=5
+).map("".join)
 numbers = st.sampled_from(["10.50", "1.000000000000000001", "1e3", "-0", "1E-7", "7", "NaN", "1e999", "0.1"])
 strings = st.builds(lambda text, escaped: json.dumps(text, ensure_ascii=escaped), words, st.booleans())
 gaps = st.sampled_from(["", " ", "\n  "])
