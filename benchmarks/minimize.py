@@ -9,6 +9,9 @@ shipped it runs what it has kept again at the start of every round, so its figur
 A figure is the median over the problems. Faultcap's search runs include the last round, which shows that no single
 step can go. The runs that measure flakiness first and confirm the result are counted apart. The floor is
 log2 C(n, 4): the fewest yes-or-no answers that can tell the choices apart.
+
+The last row disguises a request with 200 values, of which the failure needs 2. There every run counts, and the figure
+is the most that any problem took.
 """
 
 import argparse
@@ -20,8 +23,11 @@ import subprocess
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
+import msgspec
+
 from benchmarks.support import reference_venv, report
 from faultcap.runner.recorder import RUN, Recorder
+from faultcap.search.disguise.cases import Subject, disguise
 from faultcap.search.minimize import minimize
 from faultcap.search.provenance import Minimization
 from faultcap.search.runs import judged
@@ -30,6 +36,8 @@ from faultcap.spec.recipe import Assertion, Recipe, Request, Step
 from faultcap.spec.result import Versions
 
 NEEDED = 4
+VALUES, NEEDED_VALUES = 200, 2
+SOUND = Assertion(id="sound", observe="size(state.bad)", equals=0)
 PICIRE = """
 import json, sys
 from picire import DD, Outcome, config_iterators
@@ -73,7 +81,7 @@ class Problem:
             )
             for step, source in enumerate(self.sources)
         ]
-        return Recipe(format=1, steps=steps, assertions=[Assertion(id="sound", observe="size(state.bad)", equals=0)])
+        return Recipe(format=1, steps=steps, assertions=[SOUND])
 
     def answer(self) -> set[str]:
         found = set()
@@ -88,19 +96,43 @@ class Problem:
         sent = {int(step.id[1:]) for step in recipe.steps}
         if not {self.sources[step] for step in sent} <= {None, *sent}:
             raise AssertionError("a candidate that lacks a capture was run")
-        recorder = Recorder()
-        recorder.add(events.PhaseStarted(phase="steps"), RUN)
-        for step in recipe.steps:
-            recorder.add(events.StepFinished(step=step.id), RUN)
-        recorder.add(events.PhaseStarted(phase="settle"), RUN)
-        recorder.add(events.ProbeRead(probe="bad", moment="after", rows=[{}] if sent >= set(self.needed) else []), RUN)
-        recorder.add(events.RunFinished(), RUN)
-        return events.Journal(
-            started_at=datetime.now(UTC),
-            manifest=events.Manifest(target="simulated", build="one"),
-            versions=Versions(runner="simulated", assertions=""),
-            events=recorder.events,
-        )
+        return journal_of(recipe, fails=sent >= set(self.needed))
+
+
+def journal_of(recipe: Recipe, *, fails: bool) -> events.Journal:
+    recorder = Recorder()
+    recorder.add(events.PhaseStarted(phase="steps"), RUN)
+    for step in recipe.steps:
+        recorder.add(events.StepFinished(step=step.id), RUN)
+    recorder.add(events.PhaseStarted(phase="settle"), RUN)
+    recorder.add(events.ProbeRead(probe="bad", moment="after", rows=[{}] if fails else []), RUN)
+    recorder.add(events.RunFinished(), RUN)
+    return events.Journal(
+        started_at=datetime.now(UTC),
+        manifest=events.Manifest(target="simulated", build="one"),
+        versions=Versions(runner="simulated", assertions=""),
+        events=recorder.events,
+    )
+
+
+def runs_to_disguise(seed: int) -> int:
+    chance, ran = random.Random(seed), []
+    shapes = ("{}", "order-{}", "{}.25", "INV{}")
+    numbers = chance.sample(range(10_000, 100_000), VALUES)
+    values = {f"field{index}": chance.choice(shapes).format(number) for index, number in enumerate(numbers)}
+    needed = {name: values[name] for name in chance.sample(sorted(values), NEEDED_VALUES)}
+
+    def run(recipe: Recipe) -> events.Journal:
+        ran.append(recipe)
+        sent = msgspec.to_builtins(recipe.steps[0].request)["json"]
+        return journal_of(recipe, fails=needed.items() <= sent.items())
+
+    send = Step(id="send", request=Request(method="POST", path="/", json=values))
+    subject = Subject([Recipe(format=1, steps=[send], assertions=[SOUND])])
+    result = disguise(subject, lambda fixtures, recipe: judged(run)(recipe))
+    if {each.value for each in result.report.kept} != set(needed.values()):
+        raise AssertionError(f"what remains is not the needed values: {needed}")
+    return len(ran)
 
 
 def solve(problem: Problem) -> Minimization:
@@ -140,6 +172,8 @@ def main() -> None:
             report("  search runs / picire's", ours / theirs, at_most=0.5)
             report("  search runs / picire's new runs", ours / their_new)
             report("  search runs / floor", ours / floor, at_most=1.8)
+    print(f"\nDisguising {VALUES} values, of which {NEEDED_VALUES} are needed")
+    report("  runs in all", max(map(runs_to_disguise, seeds)), at_most=20)
 
 
 if __name__ == "__main__":

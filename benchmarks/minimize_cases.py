@@ -5,7 +5,8 @@ The Synapse recording shows no error status, so its assertion is added here. The
 its own: it fails on the buggy release, passes on the fixed one, and loses the failure when any one step is removed.
 Installing the releases, which happens once, is not timed.
 
-`explore` starts from a Synapse recipe that only sends a message and refreshes its token.
+`explore` starts from a Synapse recipe that only sends a message and refreshes its token. `disguise` takes each
+example's own recipe, counts the recorded values that remain, and runs the result on both releases.
 """
 
 import argparse
@@ -19,16 +20,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.support import EXAMPLES, FAULTCAP, report
+from faultcap.cli.disguising import disguise_here, lines_of
 from faultcap.runner.runner import Runner
+from faultcap.search.disguise.cases import Subject
 from faultcap.search.editing import keep_steps
 from faultcap.search.explore import explore
 from faultcap.search.failure import Failure
 from faultcap.search.flow import Flow
 from faultcap.search.minimize import Rules, minimize
-from faultcap.search.runs import Oracle, judged
+from faultcap.search.runs import Budget, Oracle, judged
 from faultcap.spec.files.documents import dump
 from faultcap.spec.loading import load_recipe, load_target
 from faultcap.spec.recipe import Assertion, Recipe
+from faultcap.trial import run_trial
 
 MOST_REQUESTS = {"radicale": 3, "kinto": 5, "synapse": 7}
 
@@ -91,14 +95,31 @@ def measure_explore(buggy: Oracle, fixed: Oracle) -> None:
         report("  failures", len(result.failures), **target)  # type: ignore[arg-type]
 
 
+def measure_disguise(case: str, show: bool) -> None:
+    target, recipe = load_target(EXAMPLES / case), load_recipe(EXAMPLES / case / "recipe.yaml")
+    subject, _, result = disguise_here(Subject([recipe]), target, "buggy", "fixed", Budget())
+    print(f"\ndisguise on {case}:", *lines_of(result), sep="\n")
+    outcomes = []
+    for build in ("buggy", "fixed"):
+        with Runner(target, build) as runner:
+            outcomes.append(run_trial(runner, subject.recipes[0], repeat=3).result.outcome)
+    report("  fails on buggy and passes on fixed", outcomes == ["assertion_failed", "passed"], at_least=1)
+    if show:
+        print(dump(subject.recipes[0]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="Radicale only")
-    parser.add_argument("--only", choices=[*MOST_REQUESTS, "explore"])
+    parser.add_argument("--only", choices=[*MOST_REQUESTS, "explore", "disguise"])
     parser.add_argument("--recording", type=Path, help="another recording of the case named by --only")
     parser.add_argument("--show", action="store_true", help="print each minimized recipe")
     args = parser.parse_args()
-    for part in [args.only] if args.only else ["radicale"] if args.quick else [*MOST_REQUESTS, "explore"]:
+    for part in [args.only] if args.only else ["radicale"] if args.quick else [*MOST_REQUESTS, "explore", "disguise"]:
+        if part == "disguise":
+            for case in (*MOST_REQUESTS, "datasette"):
+                measure_disguise(case, args.show)
+            continue
         folder = EXAMPLES / ("synapse" if part == "explore" else part)
         with Runner(load_target(folder), "buggy") as buggy, Runner(load_target(folder), "fixed") as fixed:
             if part == "explore":

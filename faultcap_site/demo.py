@@ -143,7 +143,9 @@ class Demo:
             verifying.accept_gaps(
                 investigation, "The reproduction shows that nothing needed is missing.", actor=self.actor
             )
-        case = promoting.promote(investigation, actor=self.actor)
+        search = investigating.disguise(investigation, Options(passes_on="fixed"), actor=self.actor)
+        self._work()
+        case = promoting.promote(investigation, actor=self.actor, disguise=search.id)
         self._work()
         corpus_run = corpus.start(case.target_name, "fixed", actor=self.actor)
         self._work()
