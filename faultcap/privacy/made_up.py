@@ -38,7 +38,7 @@ _FORM = [
     r"\b[a-z]{2,10}://|^(?:mailto|urn|tel):|^(?:\\x|0x)(?=[0-9a-fA-F]+$)",
     r"(?<=[@/.])example\.(?:com|org|net)\b|\blocalhost\b",
     rf"(?<=\w)\.(?:{_ENDINGS}|com|org|net|test|example|invalid)(?![\w@-]|\.\w)",
-    rf'"{NAME}"(?=\s*:)',
+    rf'[{{,]\s*"{NAME}"(?=\s*:)',
     rf"(?:^|(?<=[?&;])|(?<=; )){NAME}=(?=[^=\s])",
 ]
 _FORM_BY_START = {

@@ -11,6 +11,7 @@ from faultcap.spec.recipe import Recipe
 from investigations.corpus.export import UnsafeExport
 from investigations.searches import disguises
 from investigations.searches.disguises import Leaving
+from investigations.searches.disguising import CANNOT_RUN
 from investigations.searches.services import Options
 from projects.errors import Conflict
 from projects.models import Actor
@@ -26,7 +27,9 @@ def disguised_parts(capsule: Capsule, *, actor: Actor) -> tuple[Recipe, list[Fix
         raise UnsafeExport(unclassified)
     search = leaving.latest_disguise()
     if has_workers():
-        search = search or disguises.start(leaving, Options(), actor=actor)
+        # One that was cancelled, or was given a wrong build to pass on, does not show that it cannot be run.
+        if not (search and (search.form or search.job.in_progress or search.job.error in CANNOT_RUN)):
+            search = disguises.start(leaving, Options(), actor=actor)
         deadline = time.monotonic() + limit("bundle_wait_seconds")
         while search.job.in_progress and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)

@@ -28,7 +28,9 @@ def export_button(actor: Actor, capsule: Capsule) -> Fragment | None:
 def patterns_alone(actor: Actor, capsule: Capsule) -> Fragment | None:
     searches = DISGUISES.visible_to(actor).filter(original=capsule, content__state="live")
     search = searches.order_by("created_at").last()
-    is_failed = search and search.obstacle
+    is_failed = (
+        search and search.obstacle and not searches.filter(basis=search.basis).exclude(sealed_form=None).exists()
+    )
     return Fragment("investigations/bundles/_patterns_alone.html", {"search": search}) if is_failed else None
 
 

@@ -85,9 +85,10 @@ class Leaving:
         return Subject(recipes, fixtures), list(dict.fromkeys(unclassified))
 
     def latest_disguise(self) -> Search | None:
-        """In any state. One that was made of other recipes or fixtures, or under other rules, does not count."""
+        """One of other recipes, fixtures or rules does not count, and one that failed never hides one that did not."""
         current = DISGUISES.filter(original=self.original, basis=self.basis, content__state="live")
-        return current.order_by("created_at", "id").last()
+        newest_first = list(current.order_by("-created_at", "-id"))
+        return min(newest_first, key=lambda each: not (each.sealed_form_id or each.job.in_progress), default=None)
 
 
 def reproduction_of(capsule: Capsule) -> Run:

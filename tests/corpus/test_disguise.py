@@ -2,7 +2,6 @@
 
 import io
 import json
-import time
 
 import msgspec
 import pytest
@@ -11,7 +10,6 @@ from django.urls import reverse
 from capsules.jobs import upkeep
 from capsules.jobs.registry import name_of
 from capsules.runs.models import Capsule
-from investigations.bundles import disguised
 from investigations.bundles.services import import_bundle
 from investigations.corpus.services import add_case
 from investigations.searches.models import Search
@@ -104,20 +102,18 @@ def test_what_cannot_be_run_is_said_to_rest_on_patterns_alone(reproduce, analyst
         assert "patterns alone" in signed_in(analyst).get(f"/p/shop/{path}").text
 
 
-def test_an_export_waits_for_its_disguise_and_holds_that_runs_journal(capsule, api, analyst, monkeypatch):
+def test_an_export_waits_for_its_disguise_and_holds_that_runs_journal(capsule, api, analyst, monkeypatch, serve):
     client, route = api("analyst"), f"capsules/{capsule.id}/bundle"
     with_no_worker = members(client.get(route).content)
     assert b"lupus" in with_no_worker["journal.json"]
     assert json.loads(with_no_worker["manifest.json"])["disguised"] is False
     upkeep.run_if_due(name_of(upkeep.heartbeat))
-
     with monkeypatch.context() as patch:
         patch.setenv("FAULTCAP_LIMIT_BUNDLE_WAIT_SECONDS", "0")
         assert client.get(route).json()["error"] == "being_disguised"
-    monkeypatch.setattr(
-        disguised, "time", type("Worker", (), {"sleep": lambda _: drain(), "monotonic": time.monotonic})
-    )
-    bundle = client.get(route).content
+    ok(client.post(f"jobs/{Search.objects.get().job_id}/cancel", {}))
+
+    bundle = serve().api(client.token)("GET", route).content
 
     files = members(bundle)
     assert json.loads(files["manifest.json"])["disguised"]

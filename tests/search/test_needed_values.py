@@ -18,6 +18,7 @@ from faultcap.spec.loading import load_recipe, load_target
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TYPED = {
+    'Then said "Renate": no': lambda text: text.count('"') == 2,
     "2024-02-29": date.fromisoformat,
     "2024-03-01 23:59:07.123456+00": datetime.fromisoformat,
     "2024-03-01T08:15:00Z": datetime.fromisoformat,
