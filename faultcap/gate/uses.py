@@ -50,7 +50,7 @@ class Uses:
         used: dict[str, Used] = {}
         while steps:
             step = steps.pop()
-            expressions.update(filter(None, [step.expected_check, step.until and step.until.check]))
+            expressions.update(filter(None, [step.expected_check, step.until.check if step.until else None]))
             if step.tool in target.tools:
                 used[f"tool {step.tool}"] = target.tools[step.tool]
             if step.seed in target.seeds and f"seed {step.seed}" not in used:

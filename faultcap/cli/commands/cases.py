@@ -73,7 +73,8 @@ def _pull(args: argparse.Namespace) -> Report:
     from faultcap.spec.loading import load_target
 
     target_file = load_target(args.target) if args.target else None
-    corpus = server.fetch(args.server, args.token, args.only or (target_file and target_file.target.name), progress)
+    only = args.only or (target_file.target.name if target_file else None)
+    corpus = server.fetch(args.server, args.token, only, progress)
     cases = [
         replace(case, proof=proof_of(case.contents, Uses(target_file))) if target_file and case.contents else case
         for case in corpus.cases

@@ -99,6 +99,9 @@ def _distinct(items: list[Any]) -> list[Any]:
     return list({_identity(item): item for item in items}.values())
 
 
+FUNCTIONS: dict[str, Callable[..., Any]] = {"string": _string, "format": _format, "distinct": _distinct}
+
+
 def _collectors() -> dict[str, Callable[..., Any]]:
     """What `macros` calls. A site is one macro's place in the expression."""
     lists: dict[int, list[Any]] = {}
@@ -138,7 +141,7 @@ def serve() -> None:
 
         context = cel.Context(_exact(variables), {"filled": filled})
         cel.stdlib.add_stdlib_to_context(context)
-        for name, function in {"string": _string, "format": _format, "distinct": _distinct, **_collectors()}.items():
+        for name, function in (_collectors() | FUNCTIONS).items():
             context.add_function(name, function)
         signal.setitimer(signal.ITIMER_PROF, seconds)  # Reading the rows in is not the expression's doing.
         value = compile_cel(expression).execute(context)
