@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from capsules import vault
 from capsules.jobs.models import Job
-from capsules.runs.models import FROM_A_TARGET, RegisteredTarget, Run
+from capsules.runs.models import FROM_A_TARGET, RegisteredTarget, Run, revoked_answers
 from capsules.vault.models import SealedField
 from faultcap.comparing import Learning
 from faultcap.judge.compare import comparison
@@ -69,6 +69,10 @@ class Comparison(RowWithPage):
 
     @cached_property
     def result(self) -> comparison.Comparison | None:
+        for withheld in revoked_answers(
+            Run.objects.filter(pk__in=[self.baseline_run_id, self.candidate_run_id])
+        ).values():
+            raise withheld
         return vault.unseal(self.sealed_result, comparison.Comparison) if self.sealed_result else None
 
     @property

@@ -11,6 +11,7 @@ from capsules.runs.models import FROM_A_TARGET, Capsule, RegisteredTarget, Run
 from capsules.vault.models import SealedField
 from faultcap.search import provenance, report
 from faultcap.search.disguise.report import Disguising
+from faultcap.spec.common import Scalar
 from faultcap.spec.fixtures import Fixture
 from faultcap.spec.journal import Journal
 from faultcap.spec.recipe import Recipe
@@ -67,6 +68,14 @@ class Search(ScopedRow):
 
     def get_absolute_url(self) -> str:
         return reverse(self.kind, args=[self.project.slug, self.id])
+
+    def variables_on(self, build: str) -> dict[str, Scalar]:
+        """A run's variables belong to the build that it ran on. On another they could bring the bug along."""
+        return self.given.variables if self.run and build == self.run.build else {}
+
+    @property
+    def variables(self) -> dict[str, Scalar]:
+        return self.variables_on(self.build)
 
     @cached_property
     def minimization(self) -> provenance.Minimization | None:

@@ -16,7 +16,6 @@ from faultcap.orders import run_once
 from faultcap.runner.gateway.answers import Answers, FixtureIndex
 from faultcap.search import runs as engine
 from faultcap.search.disguise.cases import Player
-from faultcap.spec.common import Scalar
 from faultcap.spec.recipe import Recipe
 from faultcap.trial import Trial
 from fixtures_app.requirements.pausing import answers_for
@@ -52,7 +51,7 @@ class Work:
     @contextmanager
     def _running(self, build: str) -> Iterator[Callable[[Answers, Recipe], engine.Run]]:
         attempt = self.attempt
-        with worker.open_runner(attempt, self.search.target, build, self._variables(build)) as runner:
+        with worker.open_runner(attempt, self.search.target, build, self.search.variables_on(build)) as runner:
 
             def run(answers: Answers, recipe: Recipe) -> engine.Run:
                 try:
@@ -82,7 +81,7 @@ class Work:
             build,
             repeated[0].recipe,
             repeat=len(repeated),
-            variables=self._variables(build),
+            variables=self.search.variables_on(build),
             scope=search.scope,
             lineage=lineage,
             trace_refs=self.given.trace_refs,
@@ -101,7 +100,3 @@ class Work:
         ledger.record(
             search.project, self.attempt.actor, f"{search.kind}.finished", search.id, search.sealed_report, **facts
         )
-
-    def _variables(self, build: str) -> dict[str, Scalar]:
-        """A run's variables belong to the build that it ran on. On another they could bring the bug along."""
-        return self.given.variables if self.search.run and build == self.search.run.build else {}

@@ -24,6 +24,10 @@ class StructField(serializers.JSONField):
         self.shape = shape
         super().__init__(**options)
 
+    def __deepcopy__(self, memo: dict[Any, Any]) -> "StructField":
+        # A field copies its arguments, and a type with constraints cannot be copied.
+        return StructField(self.shape, **self._kwargs)  # type: ignore[attr-defined]
+
     def to_internal_value(self, data: Any) -> Any:
         return data
 

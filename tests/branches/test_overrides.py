@@ -33,7 +33,8 @@ def test_an_override_stays_on_its_build_and_every_form_runs_what_it_shows(api, p
 
     assert following("app") == ({"flavour": "fixed"}, "passed")
     assert following("other") == ({}, "assertion_failed")
-    for page in ("runs", f"runs/new?from={run['id']}", f"runs/{run['id']}/finding", f"runs/{run['id']}/explore"):
+    pages = ["runs", f"runs/new?from={run['id']}", f"runs/branches/{run['branch']}"]
+    for page in (*pages, f"runs/{run['id']}/finding", f"runs/{run['id']}/explore"):
         assert b"flavour = fixed" in browser.get(f"/p/shop/{page}").content, page
     assert [each["variables"] for each in ok(client.get("runs"))["results"]].count({"flavour": "fixed"}) == 2
     assert "the variable flavour overridden" in ok(client.get(f"runs/{run['id']}/finding"))["statement"]

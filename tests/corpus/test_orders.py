@@ -21,7 +21,8 @@ def test_a_case_keeps_its_failing_order_when_it_is_added_or_promoted_and_pulled(
     project, approver, remote, site_url, tmp_path
 ):
     target = write(tmp_path / "target/target.yaml", sql_target("postgres").target)
-    shutil.copy(HERE / "sql_server.py", target.parent)
+    for name in ("sql_server.py", "connecting.py"):
+        shutil.copy(HERE / name, target.parent)
     on = "--target", target, "--build", "old"
     added = cli("cases", "add", tmp_path / "cases", write(tmp_path / "race.yaml", RACE), *on)
     assert "failed 1 of 1 runs" in added.stdout, added.stderr
