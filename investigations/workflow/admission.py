@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from django.db import transaction
+from django.dispatch import Signal
 
 from capsules import runs, vault
 from capsules.sanitizing.rules import policy_for
@@ -19,6 +20,9 @@ from investigations.workflow.sources import evidence
 from projects.actors.members import restrict_to
 from projects.errors import Conflict
 from projects.models import Actor, Role
+
+admitted = Signal()
+"""Sent with `investigation` and `actor`, once it has its evidence."""
 
 
 @transaction.atomic
@@ -47,14 +51,15 @@ def admit(anomaly_id: UUID, *, actor: Actor, member_ids: Sequence[UUID] = ()) ->
     evidence.gather(investigation, actor=actor)
     if details.reproducer:
         _start_from(investigation, details.reproducer, actor)
+    admitted.send(Investigation, investigation=investigation, actor=actor)
     return investigation
 
 
 def _investigation_of(anomaly: Anomaly, actor: Actor) -> Investigation | None:
-    admitted = Investigation.objects.filter(anomaly=anomaly)
-    admitted.exclude(content__state="live").update(anomaly=None)
-    existing = admitted.first()
-    if existing and not admitted.visible_to(actor).exists():
+    earlier = Investigation.objects.filter(anomaly=anomaly)
+    earlier.exclude(content__state="live").update(anomaly=None)
+    existing = earlier.first()
+    if existing and not earlier.visible_to(actor).exists():
         left = members.members_of(existing).exclude(role__in=[Role.REPORTER, Role.VIEWER])
         analyst = left.filter(pk=existing.admitted_by_id).first() or left.first()
         remedy = f"Ask {analyst} to add you." if analyst else "Its analysts have left. Ask an admin to hand it over."

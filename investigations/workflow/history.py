@@ -27,6 +27,8 @@ SAID = {
     "recipe_reported": "took recipe version {figure} from the report",
     "recipe_minimized": "minimized the recipe to version {figure}",
     "recipe_explored": "took recipe version {figure} from an exploration",
+    "cut_started": "began to reproduce it from data",
+    "recipe_cut": "took recipe version {figure} from a cut",
     "reproduction_started": "ran recipe version {figure}",
     "reproduced": "reproduced the failure with version {figure}",
     "not_reproduced": "did not reproduce the failure with version {figure}",

@@ -1,6 +1,7 @@
 """What the pages of an investigation show, decided here so that their templates only print."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +42,10 @@ class NextAction:
     label: str
     url: str
     posts: bool = False
+
+
+first_actions: list[Callable[[Investigation], NextAction | None]] = []
+"""Other features' ways to a first recipe."""
 
 
 def frame(investigation: Investigation, tab: str) -> dict[str, Any]:
@@ -100,6 +105,8 @@ def _stages(investigation: Investigation, reproduction: Reproduction | None) -> 
 def _next_action(investigation: Investigation, reproduction: Reproduction | None) -> NextAction:
     if investigation.case:
         return NextAction("Open the regression case", investigation.case.get_absolute_url())
+    if not investigation.current and (offer := next(filter(None, (of(investigation) for of in first_actions)), None)):
+        return offer
     verification = _met(progress.require_verified, investigation)
     if not verification:
         return NextAction("Verify source and coverage", _url("investigation-verify", investigation), posts=True)
