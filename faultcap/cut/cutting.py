@@ -35,6 +35,8 @@ from faultcap.trial import Trial, run_trial
 MOST_ROWS = 20_000
 MOST_SQLITE_ROWS = 500_000
 MOVED_ON = "The source is read as it is now, so its data may have moved on since the report."
+FIRST_YEAR = 2000
+"""A report from before it has a time that nobody set."""
 SHORTEST_QUOTED = 4
 
 
@@ -68,6 +70,8 @@ def cut(report: Report, address: str, runner: Runner, options: Options) -> Cut:
     elif not recipe.assertions:
         outcome.reason = "No request in the report met a server error."
     else:
+        if report.occurred_at and report.occurred_at.year >= FIRST_YEAR and runner.can_set_a_clock():
+            recipe = replace(recipe, clock=report.occurred_at.isoformat(timespec="seconds"))
         engine = runner.target.databases[database].engine
         with open_source(address, engine, runner, options.source_seconds, options.cancel) as source:
             most = options.most_rows or (MOST_SQLITE_ROWS if engine == "sqlite" else MOST_ROWS)

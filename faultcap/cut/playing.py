@@ -25,7 +25,7 @@ from faultcap.runner.scenario import Scenario
 from faultcap.runner.state.bases import Session
 from faultcap.runner.workspace.system import System
 from faultcap.runner.workspace.workspace import RunContext
-from faultcap.spec.journal import TARGET
+from faultcap.spec.journal import TARGET, ScenarioBroke
 from faultcap.spec.recipe import Recipe
 from faultcap.spec.rules.recipes import check_recipe
 
@@ -91,10 +91,11 @@ class Replayer:
         A fixed build starts with the rows found so far, and its migrations may change any table.
         """
         source, services = self.subject.source, self._system.services
+        self._system.start_clock(self.subject.recipe)
         services.create()
         self._engine.load_schema(source.schema())
         if isinstance(self._engine, Server):
-            now = self.subject.report.occurred_at if False else None
+            now = self.subject.recipe.starts_at
             self.follower = Follower(
                 source, self._engine, f"{now or source.opened_at:%Y-%m-%d %H:%M:%S}", self.subject.most_rows
             )
@@ -191,6 +192,7 @@ class Replayer:
         if self.follower:
             self.follower.rows, self.follower.bound, self.follower.truncated = dict(rows), bound, False
         start = len(self._run.recorder.events)
+        self._system.start_clock(recipe)
         try:
             session = self._set_up(recipe, restart=restart or self.thorough, reset=reset)
         except WorkspaceError as error:
@@ -211,6 +213,10 @@ class Replayer:
                 break
             time.sleep(POLL_SECONDS)
         self._catch_up()
+        if self.subject.recipe.clock and played.of(ScenarioBroke) and self._system.why_clock_is_unmeasured():
+            # The report's time is used only where the target can follow it.
+            self.subject.recipe = replace(self.subject.recipe, clock=None)
+            return self.play(rows, bound=bound, restart=True, reset=reset)
         return played
 
     def doubts(self) -> list[Doubt]:

@@ -5,6 +5,8 @@ from collections import defaultdict
 from contextlib import closing
 from typing import Any
 
+from msgspec.structs import replace
+
 from faultcap.cut.catalog import Catalog, RowId, Rows, Table, Ties
 from faultcap.cut.playing import Subject
 from faultcap.cut.sources.opening import reader_of
@@ -25,7 +27,7 @@ class Standard:
         self._source = subject.source
         self._made: dict[str, Rows] = {}
         self._values: dict[tuple[str, str], set[str]] = defaultdict(set)
-        with runner.workspace(subject.recipe, subject.answers, subject.cancel) as (system, _):
+        with runner.workspace(replace(subject.recipe, clock=None), subject.answers, subject.cancel) as (system, _):
             try:
                 system.services.create()
                 system.services.migrate()

@@ -129,6 +129,8 @@ def _of_workspace(event: j.AnyEvent) -> tuple[str, Tone] | None:
             return f"{event.service} started", "quiet"
         case j.ProcessExited():
             return f"{event.service} exited by itself, with code {event.code}", "gap"
+        case j.ClockSet():
+            return f"the clock shows {event.now}", "plain"
         case j.ErrorReported():
             return f"the target reported {event.exception}{event.function and f' in {event.function}'}", "plain"
         case j.Logged():

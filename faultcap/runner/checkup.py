@@ -16,6 +16,7 @@ from faultcap.runner.databases.engine import Server
 from faultcap.runner.databases.engines import engine_for
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.sandbox import folders
+from faultcap.runner.sandbox.clock import clock_library
 from faultcap.runner.sandbox.isolation import NOT_MEASURED, UNWATCHED, NotIsolated, isolated_supervisor
 from faultcap.runner.sandbox.programs import find_program, how_to_get
 from faultcap.runner.sandbox.supervisor.client import View
@@ -48,9 +49,9 @@ def check_machine(file: TargetFile | None = None) -> list[Check]:
         checks.append(_isolation(target))
     if file:
         programs = (_program(name, "broken", "The target needs it.") for name in _programs_of(file))
-        return [*checks, *_databases(file.target), *programs, *_sources(file)]
+        return [*checks, _clock(), *_databases(file.target), *programs, *_sources(file)]
     optional = (_program(name, "limited", f"Only {use} needs it.") for name, use in USEFUL_PROGRAMS.items())
-    return [*checks, _venv(), *optional]
+    return [*checks, _venv(), _clock(), *optional]
 
 
 def _folder(name: str, where: Callable[[], Path], setting: str) -> Check:
@@ -76,6 +77,14 @@ def _isolation(target: Target | None) -> Check:
     except OSError:
         return Check("isolation", "limited", f"network. {UNWATCHED}")
     return Check("isolation", "ok", "network: a target reaches only the gateway, and cannot read the store.")
+
+
+def _clock() -> Check:
+    try:
+        clock_library(folders.default_cache())
+    except (WorkspaceError, Refusal) as error:
+        return Check("clock", "limited", str(error))
+    return Check("clock", "ok", "A recipe can set the time.")
 
 
 def _venv() -> Check:

@@ -80,6 +80,7 @@ class Provisioner:
                 [recipe.setup, recipe.principals, recipe.settle] if installation.target.base == "copy" else None,
                 recipe.imported_base,
                 recipe.data,
+                [recipe.clock, recipe.has_a_clock],
                 {name: hashlib.sha256(data).hexdigest() for name, data in imported.items()},
             ]
         )
@@ -113,10 +114,12 @@ class Provisioner:
         target, artifact = self._installation.target, self._installation.artifact
         secret, session, now = secrets.token_bytes(32), Session(), seam.now()
         files, remembered, ports, folder = b"", b"", {}, None
+        clock = None
         if _has_work(target, recipe):
             with open_system(self._installation, run, fresh_values(secret, target, recipe), None) as system:
                 self._build(system, recipe, imported, session, run)
                 workspace = system.workspace
+                clock = system.now() if recipe.has_a_clock else None
                 files = freeze(workspace.path, workspace.code, workspace.rendered)
             remembered = msgspec.json.encode(session)
             ports = ports_mentioned(workspace.network.ports, files, remembered)
@@ -140,6 +143,7 @@ class Provisioner:
             session=session,
             fixtures_used=fixtures_used,
             imported_base=recipe.imported_base,
+            clock=clock or recipe.starts_at,
             ports=ports,
             folder=folder,
         )
@@ -149,11 +153,13 @@ class Provisioner:
     ) -> None:
         """The stages of a base, in their one order."""
         services = system.services
+        system.start_clock(recipe)
         services.create()
         system.load(recipe.data)
         services.migrate()
         services.prepare()
         _load_files(system.workspace, imported)
+        system.start_clock(recipe)  # However long migrating took, the target starts at the recipe's time.
         if self._installation.target.base == "copy" and recipe.setup:
             services.start()
             if not Scenario(recipe, self._installation.target, system, run, session).set_up():

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +17,7 @@ from faultcap.runner.gateway import Answers, destinations
 from faultcap.runner.provisioning import NoBase, Provisioner, fresh_values, journal_fixtures_of
 from faultcap.runner.recorder import RUN, Activity, Recorder
 from faultcap.runner.sandbox import folders
+from faultcap.runner.sandbox.clock import clock_library
 from faultcap.runner.sandbox.isolation import IsolationRequired
 from faultcap.runner.sandbox.network import stand_in_addresses
 from faultcap.runner.sandbox.supervisor.client import View
@@ -135,7 +136,9 @@ class Runner:
     ) -> Iterator[tuple[System, RunContext]]:
         """A workspace with nothing started, in which to play many scenarios. It raises what a run journals."""
         installation, _ = self._open()
-        run = RunContext(Recorder(), Activity(), Deadline("cut_seconds", cancel), answers, reads_log=True)
+        run = RunContext(
+            Recorder(), Activity(), Deadline("cut_seconds", cancel), answers, True, self._clock_library(recipe)
+        )
         installation.artifact.install(self._scratch, run.recorder, Deadline("install_seconds", cancel))
         with open_system(installation, run, fresh_values(os.urandom(32), self.target, recipe), None) as system:
             yield system, run
@@ -156,7 +159,15 @@ class Runner:
             imported = self._require_complete(recipe)
             installation, provisioner = self._open()
             installation.artifact.install(self._scratch, recorder, Deadline("install_seconds", cancel))
-            run = RunContext(recorder, activity, Deadline("run_seconds", cancel), answers, reads_log(recipe), stall)
+            run = RunContext(
+                recorder,
+                activity,
+                Deadline("run_seconds", cancel),
+                answers,
+                reads_log(recipe),
+                self._clock_library(recipe),
+                stall,
+            )
             if base is None:
                 base = provisioner.base_for(recipe, imported, run)
             else:
@@ -196,6 +207,14 @@ class Runner:
                 system.services.stop_callers(LAST_CALLS_SECONDS)
             else:
                 system.services.kill_target()
+
+    def _clock_library(self, recipe: Recipe) -> Path | None:
+        return clock_library(self._cache) if recipe.has_a_clock else None
+
+    def can_set_a_clock(self) -> bool:
+        with suppress(WorkspaceError):
+            return bool(clock_library(self._cache)) and not self.target.stop
+        return False
 
     def _require_complete(self, recipe: Recipe) -> Mapping[str, bytes]:
         """The files of the recipe's imported base. They are asked for every time, since they can be withdrawn."""

@@ -13,8 +13,10 @@ LABEL = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 STEP_ID = r"^[a-z][a-z0-9_]*$"
 METHOD = r"^[A-Za-z][A-Za-z_-]*$"
 SQLSTATE = r"^(?!0[0-2])[0-9A-Z]{5}$"
-DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m)$"
+DURATION = r"^[0-9]+(\.[0-9]+)?(ms|s|m|h|d)$"
 CSRF = re.compile(r"[cx]srf|authenticity|verification_?token|antiforgery", re.I)
+INSTANT = r"^(19[89]|2[01][0-9])[0-9]-[0-9]{2}-[0-9]{2}[T ][0-9:.]{5,18}(Z|[-+][0-9]{2}:[0-9]{2})$"
+UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 LONGEST_WAIT_SECONDS = 2_000_000
 """About 23 days. Sockets and timers overflow on a wait that is much longer."""
 
@@ -34,10 +36,14 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     """A part of a file that people write. Change one with `msgspec.structs.replace`."""
 
 
+def span(duration: str) -> float:
+    unit = duration.lstrip("0123456789.")
+    return float(duration.removesuffix(unit)) * UNITS[unit]
+
+
 def seconds(duration: str) -> float:
-    if duration.endswith("ms"):
-        return min(float(duration[:-2]) / 1000, LONGEST_WAIT_SECONDS)
-    return min(float(duration[:-1]) * (60 if duration.endswith("m") else 1), LONGEST_WAIT_SECONDS)
+    """As a time to wait."""
+    return min(span(duration), LONGEST_WAIT_SECONDS)
 
 
 def version_of(value: Any) -> str:

@@ -331,6 +331,12 @@ class ErrorReported(Event, kw_only=True, tag="error.reported"):
     file: Prose[str] = ""
 
 
+class ClockSet(Event, kw_only=True, tag="clock.set"):
+    """What the workspace's clock showed as the steps began, or after a step moved it."""
+
+    now: Plain[str]
+
+
 class ToolCase(msgspec.Struct, frozen=True, omit_defaults=True):
     name: Prose[str]
     result: Literal["passed", "failed", "error", "skipped"]
@@ -386,6 +392,7 @@ AnyEvent = (
     | FixtureRequired
     | FixtureCreated
     | FixtureUsed
+    | ClockSet
     | ErrorReported
     | ProbeRead
     | StatementRan

@@ -1,13 +1,26 @@
 """A recipe: set-up, steps, faults and assertions. Plain data, and never trusted."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
 from faultcap.spec.cel.expressions import read_places, reads
-from faultcap.spec.common import SQLSTATE, STEP_ID, Compression, Duration, Method, Name, Positive, Scalar, Spec, Status
+from faultcap.spec.common import (
+    INSTANT,
+    SQLSTATE,
+    STEP_ID,
+    Compression,
+    Duration,
+    Method,
+    Name,
+    Positive,
+    Scalar,
+    Spec,
+    Status,
+)
 from faultcap.spec.content import Address, Base64, Content, Data, Expression, HeaderFields, Holds, Plain, Prose, Value
 from faultcap.spec.dataset import Dataset
 from faultcap.spec.escapes import Encoding
@@ -19,7 +32,7 @@ FaultKind = Literal["drop_request", "lose_ack", "disconnect", "delay", "duplicat
 Role = Literal["read", "write", "commit"]
 """What a statement is for, by which a fault or an order finds it whatever its wording."""
 AssertionKind = Literal["product", "safety"]
-StepKind = Literal["request", "retry_of", "together", "listen", "seed", "tool", "until"]
+StepKind = Literal["request", "retry_of", "together", "listen", "seed", "tool", "advance", "until"]
 BODY_KEYS = ("json", "form", "multipart", "body", "body_base64")
 COMPARISONS = ("equals", "one_of", "at_most", "at_least")
 
@@ -139,6 +152,7 @@ class Step(Spec, frozen=True, kw_only=True):
     seed: Plain[str | None] = None
     arguments: Data[dict[Name, Scalar]] = msgspec.field(default_factory=dict, name="with")
     tool: Plain[str | None] = None
+    advance: Duration | None = None
     until: Until | None = None
     while_captured: Plain[str | None] = None
     limit: Positive | None = None
@@ -151,7 +165,7 @@ class Step(Spec, frozen=True, kw_only=True):
 
     @property
     def kind(self) -> StepKind:
-        kinds: tuple[StepKind, ...] = ("request", "retry_of", "together", "listen", "seed", "tool")
+        kinds: tuple[StepKind, ...] = ("request", "retry_of", "together", "listen", "seed", "tool", "advance")
         return next((kind for kind in kinds if getattr(self, kind)), "until")
 
     @property
@@ -285,6 +299,16 @@ class Recipe(Spec, frozen=True, kw_only=True):
     faults: list[Fault] = []
     assertions: list[Assertion] = []
     settle: Duration | None = None
+    clock: Plain[Annotated[str, msgspec.Meta(pattern=INSTANT)] | None] = None
+    """The wall time at which the target starts."""
+
+    @property
+    def starts_at(self) -> datetime | None:
+        return datetime.fromisoformat(self.clock) if self.clock else None
+
+    @property
+    def has_a_clock(self) -> bool:
+        return bool(self.clock) or any(step.advance for step in (*self.setup, *self.steps))
 
 
 def flatten(steps: Iterable[Step]) -> Iterator[Step]:

@@ -15,7 +15,7 @@ TARGET_HEAD = f"""\
 TARGET_TAIL = """
 # Probes read what the server has stored, so that a recipe can assert on it:
 # probes:
-#   orders: {sqlite: db.sqlite3, query: "select id, status from shop_order", key: [id]}
+#   orders: {database: main, query: "select id, status from shop_order", key: [id]}
 
 # A call to any address that is not declared blocks the run. Declare what the server calls:
 # dependencies:
@@ -49,9 +49,12 @@ def target_text(project: Project, folder: Path, out: Path) -> str:
         "builds": {BUILD: {}, **committed},
         "install": project.install,
         "install_inputs": project.install_inputs,
-        "env": {"PORT": "${port}"},
+        "databases": project.storage.databases,
+        "env": {"PORT": "${port}", **project.storage.env},
         "prepare": project.prepare,
         "start": project.start,
         "ready": {"within": "1m"},
+        "seeds": project.storage.seeds,
+        "files": project.storage.files,
     }
     return TARGET_HEAD + dump({key: value for key, value in keys.items() if value}) + TARGET_TAIL

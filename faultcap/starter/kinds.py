@@ -11,6 +11,7 @@ from typing import Any
 
 from faultcap.errors import InvalidFile, Refusal
 from faultcap.spec.placeholders import escape
+from faultcap.starter.databases import Storage, django_storage, node_storage
 
 VENV_PYTHON = "${build_dir}/bin/python"
 WEB_APP = re.compile(r"^(\w+)\s*(?::\s*\w+\s*)?=\s*(?:\w+\.)?(FastAPI|Starlette|Flask)\(", re.MULTILINE)
@@ -35,6 +36,7 @@ class Project:
     install: list[list[str]] = field(default_factory=list)
     install_inputs: list[str] = field(default_factory=list)
     prepare: list[list[str]] = field(default_factory=list)
+    storage: Storage = field(default_factory=Storage)
 
 
 def recognise(folder: Path, start: str | None) -> Project:
@@ -72,11 +74,15 @@ def _django(folder: Path) -> Project | None:
     if not (folder / "manage.py").is_file():
         return None
     start = [VENV_PYTHON, "manage.py", "runserver", "--noreload", "127.0.0.1:${port}"]
-    return replace(
-        _python_project(folder, "a Django project", start, "django"),
-        prepare=[[VENV_PYTHON, "manage.py", "migrate"]],
-        advice="SQLite works as it is. For PostgreSQL or Redis, add `services`: see examples/checkout.",
-    )
+    project = _python_project(folder, "a Django project", start, "django")
+    if storage := django_storage(folder, VENV_PYTHON):
+        return replace(project, storage=storage, advice=_about(storage))
+    advice = "No database was found in its settings. If it has one, add `databases`: see docs/databases.md."
+    return replace(project, prepare=[[VENV_PYTHON, "manage.py", "migrate"]], advice=advice)
+
+
+def _about(storage: Storage) -> str:
+    return f"Each run gets a {storage.databases['main']['engine']} database of its own, which `env` points to."
 
 
 def _python_app(folder: Path) -> Project | None:
@@ -121,6 +127,8 @@ def _node(folder: Path) -> Project | None:
     lock = next(name for name in NODE_INSTALLS if (folder / name).is_file())
     build = [["npm", "run", "build"]] if "build" in scripts else []
     project = Project("a Node project", ["npm", "start"], install=[NODE_INSTALLS[lock], *build])
+    if storage := node_storage(folder, package):
+        project = replace(project, storage=storage, advice=f"{READS_PORT} {_about(storage)}")
     if NODE_INSTALL_SCRIPTS.intersection(scripts) or _installs_local_packages(package, folder):
         # What is compiled, patched or copied may depend on any file, so no shorter list of inputs would be true.
         return project

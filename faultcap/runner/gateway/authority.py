@@ -15,16 +15,20 @@ from cryptography.hazmat.primitives.serialization import BestAvailableEncryption
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 VALID_FOR = timedelta(days=2)
+ANY_TIME = datetime(1975, 1, 1, tzinfo=UTC), datetime(2400, 1, 1, tzinfo=UTC)
 
 
-def certify(hosts: Iterable[str], ca_file: Path) -> ssl.SSLContext:
+def certify(hosts: Iterable[str], ca_file: Path, *, at_any_time: bool = False) -> ssl.SSLContext:
     """Write a new authority's certificate to `ca_file`, and return a server context that it vouches for."""
     ca_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
+    # The target checks these dates against the machine's clock, or against its recipe's, and never a pinned one.
+    now = datetime.now(UTC)
+    valid = ANY_TIME if at_any_time else (now - VALID_FOR, now + VALID_FOR)
     issuer = _name(f"Faultcap workspace {secrets.token_hex(4)}")
-    authority = _certificate(issuer, issuer, ca_key, ca_key, is_authority=True).sign(ca_key, hashes.SHA256())
+    authority = _certificate(issuer, issuer, ca_key, ca_key, valid, is_authority=True).sign(ca_key, hashes.SHA256())
     names = [_alternative_name(host) for host in sorted({host.partition(":")[0].lower() for host in hosts})]
     certificate = (
-        _certificate(_name("Faultcap gateway"), issuer, key, ca_key, is_authority=False)
+        _certificate(_name("Faultcap gateway"), issuer, key, ca_key, valid, is_authority=False)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(ca_key, hashes.SHA256())
@@ -50,11 +54,10 @@ def _certificate(
     issuer: x509.Name,
     key: ec.EllipticCurvePrivateKey,
     ca_key: ec.EllipticCurvePrivateKey,
+    valid: tuple[datetime, datetime],
     *,
     is_authority: bool,
 ) -> x509.CertificateBuilder:
-    # The target checks these dates against the machine's clock, not against a pinned one.
-    now = datetime.now(UTC)
     usage = x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=is_authority,
@@ -68,8 +71,8 @@ def _certificate(
     )
     return (
         x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - VALID_FOR)
-        .not_valid_after(now + VALID_FOR)
+        .not_valid_before(valid[0])
+        .not_valid_after(valid[1])
         .add_extension(x509.BasicConstraints(ca=is_authority, path_length=0 if is_authority else None), critical=True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)

@@ -67,12 +67,12 @@ class Gateway:
         trust = dict.fromkeys(TRUST_VARIABLES, str(self._ca_file)) if self._hosts else {}
         return env | trust | {"NODE_USE_ENV_PROXY": "1"}
 
-    def start(self, values: Mapping[str, Any], run_command: RunCommand) -> None:
+    def start(self, values: Mapping[str, Any], run_command: RunCommand, *, has_a_clock: bool = False) -> None:
         """`values` are the target's placeholders, for `respond`; `run_command` runs a simulator."""
         if self._hosts:
             from faultcap.runner.gateway.authority import certify
 
-            self.tls = certify(self._hosts, self._ca_file)
+            self.tls = certify(self._hosts, self._ca_file, at_any_time=has_a_clock)
         # A run that first makes its base has two workspaces, and one journal.
         if not any(isinstance(event, FixtureCreated) for event in self._recorder.events):
             for created in self._answers.created:

@@ -51,7 +51,7 @@ class Context:
         return ChainMap(dict(self.system.values), self.session.captured)
 
     def jar(self, principal: str | None) -> Jar:
-        return Jar(self.session.cookies.setdefault(principal or "", []))
+        return Jar(self.session.cookies.setdefault(principal or "", []), self.system.now)
 
     def capture(self, values: Mapping[str, Any], cause: int) -> None:
         for name, value in values.items():

@@ -5,7 +5,8 @@ for production still gets its session back.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from datetime import datetime
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
@@ -13,7 +14,8 @@ from faultcap import seam
 
 
 class Jar:
-    def __init__(self, cookies: list[dict[str, Any]]) -> None:
+    def __init__(self, cookies: list[dict[str, Any]], now: Callable[[], datetime] = seam.now) -> None:
+        self._now = now
         self._cookies = cookies
 
     def put(self, name: str, value: str, path: str = "/", expires: float | None = None) -> None:
@@ -28,7 +30,7 @@ class Jar:
             if not path.startswith("/"):
                 path = request_path.partition("?")[0].rpartition("/")[0] or "/"
             if name:
-                self.put(name, value, path, _expiry(attributes))
+                self.put(name, value, path, _expiry(attributes, self._now()))
 
     def value(self, name: str) -> str | None:
         return next((cookie["value"] for cookie in reversed(self._live()) if cookie["name"] == name), None)
@@ -47,7 +49,7 @@ class Jar:
         return "; ".join(explicit + held)
 
     def _live(self) -> list[dict[str, Any]]:
-        now = seam.now().timestamp()
+        now = self._now().timestamp()
         return [cookie for cookie in self._cookies if cookie["expires"] is None or cookie["expires"] > now]
 
 
@@ -56,9 +58,9 @@ def _pair(part: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def _expiry(attributes: dict[str, str]) -> float | None:
+def _expiry(attributes: dict[str, str], now: datetime) -> float | None:
     if re.fullmatch(r"-?[0-9]{1,18}", attributes.get("max-age", "")):
-        return seam.now().timestamp() + int(attributes["max-age"])
+        return now.timestamp() + int(attributes["max-age"])
     try:
         date = parsedate_tz(attributes.get("expires", ""))
         return mktime_tz(date) if date else None

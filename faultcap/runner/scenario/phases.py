@@ -15,7 +15,7 @@ from faultcap.runner.state.bases import Session
 from faultcap.runner.workspace.system import System
 from faultcap.runner.workspace.workspace import RunContext
 from faultcap.spec.common import seconds
-from faultcap.spec.journal import GapFound, PhaseStarted, ScenarioBroke
+from faultcap.spec.journal import ClockSet, GapFound, PhaseStarted, ScenarioBroke
 from faultcap.spec.recipe import Recipe, cel_in, reads_log
 from faultcap.spec.target import Target
 
@@ -51,6 +51,9 @@ class Scenario:
         context.system.arm(context.recipe.faults)
         phase = self._begin("steps")
         try:
+            if context.recipe.has_a_clock:
+                context.recorder.add(ClockSet(now=context.system.now().isoformat(timespec="seconds")), phase)
+            self._require_one_clock()
             self._read_probes(self._safe_to_read_first(), "before", phase)
             with self._player(strict=False) as player:
                 player.play(context.recipe.steps, phase)
@@ -62,6 +65,7 @@ class Scenario:
             self._read_probes(list(context.target.probes), "after", phase)
             for name in context.target.databases:
                 context.recorder.add(context.system.databases.changes(name), phase)
+            self._require_one_clock()
             self._watch_for_an_exit(last_answer)
             for delivery in player.guarded.values():
                 check_reached(context, delivery)
@@ -71,6 +75,10 @@ class Scenario:
             context.activity.began(broke.seq)
             self._sender.report_unfired("the scenario broke before it")
         context.system.collect()
+
+    def _require_one_clock(self) -> None:
+        if self._context.recipe.has_a_clock and (reason := self._context.system.why_clock_is_unmeasured()):
+            raise Break(reason)
 
     def _watch_for_an_exit(self, last_answer: float) -> None:
         """A target may die just after it has answered. Settling and reading the probes count towards this wait."""

@@ -12,8 +12,8 @@ from faultcap.runner.scenario.credentials import as_principal
 from faultcap.runner.scenario.delivery import Delivery, Sender
 from faultcap.runner.scenario.streams import Stream
 from faultcap.runner.scenario.together import carry_together
-from faultcap.spec.common import seconds
-from faultcap.spec.journal import StepFinished, StepStarted, ToolReported
+from faultcap.spec.common import seconds, span
+from faultcap.spec.journal import ClockSet, StepFinished, StepStarted, ToolReported
 from faultcap.spec.messages import Message, Unsendable, compose
 from faultcap.spec.observations import Row, answer_row
 from faultcap.spec.placeholders import Unbound, as_text, expand_json, names_in
@@ -76,6 +76,9 @@ class Player:
             self.streams.append(Stream(self.context, step, step.listen, started))
         elif step.seed:
             self._seed(step, step.seed, started)
+        elif step.advance and (clock := self.context.system.workspace.clock):
+            clock.advance(span(step.advance))
+            self.context.recorder.add(ClockSet(now=clock.now().isoformat(timespec="seconds")), started)
         elif step.tool:
             self._tool(step, step.tool, started)
         else:

@@ -51,6 +51,8 @@ class Base(msgspec.Struct, frozen=True, kw_only=True):
     session: Session = msgspec.field(default_factory=Session)
     fixtures_used: list[FixtureUsed] = []
     imported_base: str | None = None
+    clock: datetime | None = None
+    """What its own clock showed as it was frozen. A run goes on from there."""
     ports: dict[str, int] = {}
     """The ports that the state mentions, which a copy must therefore listen on too."""
     folder: str | None = None

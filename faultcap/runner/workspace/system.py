@@ -3,10 +3,12 @@
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
+from faultcap import seam
 from faultcap.runner.databases.sqlite import inside, read_sqlite
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.state.bases import Base
@@ -16,7 +18,7 @@ from faultcap.spec.common import seconds
 from faultcap.spec.dataset import Dataset
 from faultcap.spec.journal import TARGET, ToolCase
 from faultcap.spec.placeholders import expand
-from faultcap.spec.recipe import Fault
+from faultcap.spec.recipe import Fault, Recipe
 
 
 class System:
@@ -39,6 +41,21 @@ class System:
 
     def connect(self, timeout: float) -> socket.socket:
         return self.workspace.network.connect(self.workspace.network.ports[port_name(TARGET)], timeout)
+
+    def start_clock(self, recipe: Recipe) -> None:
+        if self.workspace.clock:
+            self.workspace.clock.set(recipe.starts_at or datetime.now(UTC))
+
+    def now(self) -> datetime:
+        """As the target sees it."""
+        return self.workspace.clock.now() if self.workspace.clock else seam.now()
+
+    def why_clock_is_unmeasured(self) -> str | None:
+        if self._target.stop:
+            return "a target with a `stop` command runs in containers, which do not follow the recipe's clock"
+        if self.workspace.clock and (strays := self.workspace.clock.strays()):
+            return f"the process {', '.join(strays)} does not follow the recipe's clock"
+        return None
 
     def load(self, data: Mapping[str, Dataset]) -> None:
         for name, dataset in data.items():

@@ -14,6 +14,7 @@ from faultcap.limits import limit
 from faultcap.runner.errors import Deadline, Interrupted, WorkspaceError
 from faultcap.runner.gateway import Answers, Gateway
 from faultcap.runner.recorder import Activity, Recorder
+from faultcap.runner.sandbox.clock import Clock
 from faultcap.runner.sandbox.folders import make_room
 from faultcap.runner.sandbox.isolation import NOT_MEASURED, UNWATCHED, supervise
 from faultcap.runner.sandbox.network import HOST, RETRY_SECONDS, Network
@@ -64,6 +65,8 @@ class RunContext:
     deadline: Deadline
     answers: Answers | None
     reads_log: bool
+    clock_library: Path | None = None
+    """Given if the recipe has a clock."""
     stall: float = 0
     """For an order: how long a request may be silent before it counts as waiting for the other."""
 
@@ -133,9 +136,12 @@ class Workspace:
             ),
             run.activity.cause,
         )
+        self.clock = Clock(run.clock_library, self.supervisor) if run.clock_library else None
+        if self.clock and base and base.clock:
+            self.clock.set(base.clock)
         self._env = (UNBUFFERED if run.reads_log else {}) | self._environment(proxied=isolation != "none")
         self.code = self._lay_files(installation.artifact, base)
-        self.gateway.start(self.values, self.output_of)
+        self.gateway.start(self.values, self.output_of, has_a_clock=bool(self.clock))
         self.databases.open_taps(self.gateway.tls, run.recorder, run.activity, taps)
         self._arrange_stop()
 
@@ -147,6 +153,8 @@ class Workspace:
         except Unbound as error:
             raise WorkspaceError(f"The command cannot be run: {error}.") from None
         env = NO_UPDATE_CHECK.get(Path(arguments[0]).name, {}) | self._env
+        if self.clock:
+            self.clock.note_start(require_program(arguments[0], env.get("PATH"), self.path))
         return Process(self.supervisor, arguments, env, self.path, stdin=stdin, keep_stdout=keep_stdout)
 
     def output_of(self, command: Command, stdin: bytes, timeout: float) -> bytes:
@@ -209,6 +217,7 @@ class Workspace:
             "LANG": os.environ.get("LANG") or "C.UTF-8",
             "HOME": str(self.path),
             **self.databases.env,
+            **(self.clock.env if self.clock else {}),
             **{name: os.environ[name] for name in self._target.pass_env if name in os.environ},
             **(self.gateway.env if proxied else {}),
             **{name: expand(value, self.values) for name, value in self._target.env.items()},

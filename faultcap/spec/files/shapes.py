@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import inspect as types
 
 from faultcap.limits import limit, setting
-from faultcap.spec.common import DURATION, LABEL, METHOD, NAME, SQLSTATE, STEP_ID
+from faultcap.spec.common import DURATION, INSTANT, LABEL, METHOD, NAME, SQLSTATE, STEP_ID
 from faultcap.spec.decimals import in_arguments
 from faultcap.spec.files.yaml12 import Bare, Location
 
@@ -21,6 +21,7 @@ _PATTERNS = {
     LABEL: "a name of up to 100 ASCII letters, digits, _, . and -",
     STEP_ID: "an id of lower-case letters, digits and _ that starts with a letter",
     SQLSTATE: "the five-character SQLSTATE of an error, such as 40001",
+    INSTANT: "a time from 1980 to 2199 with its zone, such as 2027-01-31T12:00:00Z",
     METHOD: "one HTTP method, such as POST",
 }
 _NOUNS: dict[type, str] = {

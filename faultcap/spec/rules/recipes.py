@@ -7,6 +7,7 @@ from typing import Any
 from faultcap.limits import limit, setting
 from faultcap.spec import placeholders
 from faultcap.spec.cel import expressions
+from faultcap.spec.common import span
 from faultcap.spec.files.shapes import Problem, suggest
 from faultcap.spec.files.yaml12 import Location
 from faultcap.spec.recipe import (
@@ -36,6 +37,8 @@ from faultcap.spec.rules.faults import check_faults
 from faultcap.spec.rules.seeds import check_arguments
 from faultcap.spec.target import Target
 
+FURTHEST_ADVANCE = "36500d"
+
 
 def check_recipe(recipe: Recipe, target: Target | None = None) -> Problems:
     """Without a target, names of its seeds, tools, services and dependencies are taken on trust."""
@@ -53,6 +56,7 @@ def check_recipe(recipe: Recipe, target: Target | None = None) -> Problems:
         yield from check_headers(dict(principal.headers), ("principals", name, "headers"))
     yield from check_faults(recipe, target)
     yield from _orders(recipe, target)
+    yield from _clock(recipe)
     for name in recipe.data:
         yield from check_known(name, target.databases if target else recipe.data, "database", ("data", name))
     seen: set[str] = set()
@@ -107,11 +111,15 @@ class StepRules:
         if step.id in self.ids:
             yield Problem((*at, "id"), f"two steps are called {step.id!r}. Rename one.")
         self.ids.add(step.id)
-        actions = [key for key in ("request", "retry_of", "together", "listen", "seed", "tool") if getattr(step, key)]
+        actions = [
+            key
+            for key in ("request", "retry_of", "together", "listen", "seed", "tool", "advance")
+            if getattr(step, key)
+        ]
         if len(actions) > 1:
             yield Problem((*at, actions[1]), f"{actions[0]} and {actions[1]} cannot go together. Make two steps.")
         if not actions and not step.until:
-            yield Problem(at, "a step needs one of: request, retry_of, together, listen, until, seed, tool.")
+            yield Problem(at, "a step needs one of: request, retry_of, together, listen, until, seed, tool, advance.")
         if step.seed:
             yield from self.placeholders(step.arguments, (*at, "with"))
             self.any_capture = True
@@ -190,6 +198,15 @@ def _capture(name: str, capture: str | Capture, at: Location) -> Problems:
             yield Problem((*at, "regex"), "the pattern needs a group. Put brackets around the part to capture.")
     except (re.error, RecursionError, OverflowError) as error:
         yield Problem((*at, "regex"), f"this is not a regular expression: {error}.")
+
+
+def _clock(recipe: Recipe) -> Problems:
+    try:
+        _ = recipe.starts_at
+    except ValueError:
+        yield Problem(("clock",), "there is no such date or time.")
+    if sum(span(step.advance) for step in (*recipe.setup, *recipe.steps) if step.advance) > span(FURTHEST_ADVANCE):
+        yield Problem(("steps",), f"the steps may advance the clock by {FURTHEST_ADVANCE} in all.")
 
 
 def _orders(recipe: Recipe, target: Target | None) -> Problems:

@@ -53,7 +53,7 @@ class Children:
     def kill(self, pid: int) -> None:
         """One command and its descendants, even those in sessions of their own, as PostgreSQL's are."""
         if pid in self._groups:
-            for each in [-pid, *_descendants(pid)]:
+            for each in [-pid, *descendants(pid)]:
                 _signal(each, signal.SIGKILL)
 
     def end_all(self, grace: float) -> None:
@@ -67,7 +67,7 @@ class Children:
             _signal(-pid, signal.SIGKILL)
         deadline = time.monotonic() + KILL_SECONDS
         while self.reap() and time.monotonic() < deadline:
-            for pid in _descendants(os.getpid()):
+            for pid in descendants(os.getpid()):
                 _signal(pid, signal.SIGKILL)
             time.sleep(POLL_SECONDS)
         self._groups.clear()
@@ -86,7 +86,7 @@ def _signal(pid: int, number: int) -> bool:
     return True
 
 
-def _descendants(root: int) -> list[int]:
+def descendants(root: int) -> list[int]:
     """Empty where there is no /proc. Process groups are then all that there is to go by."""
     children: dict[int, list[int]] = {}
     for name in filter(str.isdecimal, os.listdir("/proc") if os.path.isdir("/proc") else ()):

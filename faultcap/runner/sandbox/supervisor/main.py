@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 
 from faultcap.runner.sandbox.supervisor import linux, wire
-from faultcap.runner.sandbox.supervisor.children import Children
+from faultcap.runner.sandbox.supervisor.children import Children, descendants
 from faultcap.runner.sandbox.supervisor.folders import remove_tree
 
 UNISOLATED_GRACE_SECONDS = 1
@@ -38,6 +38,14 @@ class Server:
 
     def kill_all(self) -> None:
         self.children.end_all(grace=0)
+
+    def processes(self, mapping: str) -> list[tuple[int, str, bool]]:
+        """Each one's id and program, and whether it has mapped that file."""
+        found = []
+        for pid in descendants(os.getpid()):
+            with suppress(OSError), open(f"/proc/{pid}/maps") as maps:
+                found.append((pid, os.readlink(f"/proc/{pid}/exe"), f"{mapping}\n" in maps.read()))
+        return found
 
     def sockets(self, family: int, kind: int, count: int) -> None:
         self.to_send = [socket.socket(family, kind).detach() for _ in range(count)]
