@@ -82,6 +82,8 @@ def as_an_investigation(client, email):
 def as_further_work(client, email, capsule):
     ok(client.post(f"capsules/{capsule.id}/minimize", {"max_runs": 3}))
     ok(client.post("comparisons", {"run": capsule.run_id, "baseline": "faulty", "candidate": "fixed"}))
+    contents = {"facts": {"format": 1, "target": "app", "assertions": ["once"]}, "recipe": sent_twice(email)}
+    ok(client.post("/api/v1/gate/pushed-cases", {"name": "twice", "build": "faulty", "contents": contents}))
     drain()
     asks = recipe(
         [step("ask", "/call?to=TOOL", "POST", {"json": {"email": email}})], holds("steps.ask.json.status", 200)
