@@ -1,6 +1,13 @@
+import re
+
 import pytest
 
+from faultcap.runner.runner import Runner
+from faultcap.spec.loading import load_target
+from tests.databases.targets import tapped
 from tests.support.engine import EXAMPLES, cli
+
+GYM = EXAMPLES / "gym"
 
 
 def result_of(example, build, *more):
@@ -45,3 +52,43 @@ def test_a_real_bug_fails_every_time_on_its_release_and_never_on_the_fixed_one(e
     assert failed(buggy)[assertion] == wrong
     code, fixed = result_of(example, "fixed", "--repeat", "2")
     assert (code, fixed["repeats"]["runs"]) == (0, 2), fixed["reason"]
+
+
+@pytest.mark.thirdparty
+@pytest.mark.parametrize(("name", "wrong"), [("recipe", 2), ("month-end", "2027-03-03"), ("last-place", 2)])
+def test_the_gyms_bugs_lie_between_it_and_its_database(name, wrong):
+    faulty, fixed = (
+        cli("run", GYM / f"{name}.yaml", "--target", GYM, "--build", build, "--json") for build in ("faulty", "fixed")
+    )
+
+    assert (faulty.returncode, [*failed(faulty.json).values()]) == (1, [wrong]), faulty.json["reason"]
+    assert fixed.returncode == 0, fixed.json["reason"]
+
+
+@pytest.mark.thirdparty
+def test_the_gyms_event_is_cut_from_mariadb(tmp_path):
+    with tapped(Runner(load_target(GYM), "faulty")) as (system, _, port):
+        system.workspace.prepare([["node", "fill.js"]], "The source")
+        source = f"mysql://faultcap:faultcap@127.0.0.1:{port}/main"
+        done = cli(
+            "cut",
+            GYM / "event.json",
+            "--target",
+            GYM,
+            "--build",
+            "faulty",
+            "--from",
+            source,
+            "--out",
+            tmp_path,
+            "--json",
+        )
+
+    assert done.json["reason"] == "Fails when a row of lesson has no coach_id. With one, it answers 200."
+    assert not re.search(
+        "(?i)lindqvist|achterberg|gym-post", "".join(path.read_text() for path in tmp_path.rglob("*.yaml"))
+    )
+    assert [cli("gate", tmp_path, "--target", GYM, "--build", build).returncode for build in ("faulty", "fixed")] == [
+        1,
+        0,
+    ]

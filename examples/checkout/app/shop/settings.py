@@ -1,4 +1,4 @@
-"""PostgreSQL's address comes from its own variables: PGHOST, PGPORT and PGUSER."""
+"""PostgreSQL's address comes from its own variables: PGHOST, PGPORT, PGUSER and PGDATABASE."""
 
 import os
 
@@ -18,7 +18,7 @@ TEMPLATES = [
         "OPTIONS": {"context_processors": ["django.contrib.auth.context_processors.auth"]},
     }
 ]
-DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres"}}
+DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": os.environ["PGDATABASE"]}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 LOGGING = {
     "version": 1,
