@@ -1,5 +1,7 @@
 """The whole loop on the bundled examples, with real runs, through the services that the pages call."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ import msgspec
 from django.conf import settings
 from msgspec.structs import replace
 
-from capsules import runs
+from capsules import runs, vault
 from capsules.jobs import attempts
 from capsules.jobs.models import Job
 from capsules.jobs.upkeep import reclaim_lost_jobs
@@ -24,11 +26,14 @@ from faultcap.spec.files import documents
 from faultcap.spec.loading import load_recipe, load_target
 from faultcap.spec.policy import Policy
 from faultcap.spec.recipe import Assertion
+from investigations.anomalies.contents import Summary
 from investigations.branches.example import leave_refunds_paused
 from investigations.comparisons import policies
 from investigations.comparisons import services as comparisons
 from investigations.corpus import running as corpus
 from investigations.corpus.standing import outcome_of
+from investigations.cuts import services as cuts
+from investigations.cuts.sources import add_source
 from investigations.intake import importing, reporting
 from investigations.promotion import promoting
 from investigations.searches import investigating
@@ -68,6 +73,7 @@ class Demo:
         yield from self._both_builds(target)
         if Erasure.objects.filter(project=self.project).exists():
             return
+        yield self._cut()
         investigation = yield from self._reproduce(target)
         yield from self._minimize_and_compare(investigation)
         yield from self._promote(investigation)
@@ -99,6 +105,28 @@ class Demo:
                 advice = "`faultcap doctor` says what this machine lacks."
                 raise Refusal(f"The chat example ended {ending} on {build}. {advice}", code="example_failed")
             yield Scene(build, ending, run.get_absolute_url())
+
+    def _cut(self) -> Scene:
+        example, operator = settings.FAULTCAP_EXAMPLES / "timesheets", self.project.operator()
+        production = settings.FAULTCAP_HOME / "demo-production.db"
+        production.unlink(missing_ok=True)
+        subprocess.run([sys.executable, "-B", example / "fill.py", production], check=True)
+        target = runs.register_target(load_target(example), actor=operator)
+        source = add_source(str(production), target=target.name, build="faulty", actor=operator)
+        with (example / "event.json").open("rb") as file:
+            upload = importing.import_file(file, "event.json", actor=self.actor)
+        investigation = admission.admit(vault.unseal(upload.content, Summary).anomalies[0], actor=self.actor)
+        # A demo that was stopped may have left one unfinished.
+        self._work()
+        cut = cuts.start(investigation, source=source.name, actor=self.actor)
+        self._work()
+        cut.refresh_from_db()
+        assert cut.outcome
+        if not cut.reproduced:
+            raise Refusal(f"The timesheets example was not reproduced. {cut.outcome.reason}", code="example_failed")
+        rows = cut.outcome.rows
+        what = f"a Sentry event, to {rows.kept} made-up rows of {rows.read:,}. {cut.outcome.reason}"
+        return Scene("cut", what, cut.get_absolute_url())
 
     def _reproduce(self, target: RegisteredTarget) -> Generator[Scene, None, Investigation]:
         actor = self.actor

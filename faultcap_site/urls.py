@@ -24,6 +24,7 @@ import investigations.branches.urls
 import investigations.bundles.urls
 import investigations.comparisons.urls
 import investigations.corpus.urls
+import investigations.cuts.urls
 import investigations.fixtures.urls
 import investigations.inbox.urls
 import investigations.intake.urls
@@ -53,6 +54,7 @@ FEATURES = [
     investigations.bundles.urls,
     investigations.comparisons.urls,
     investigations.corpus.urls,
+    investigations.cuts.urls,
     investigations.fixtures.urls,
     investigations.inbox.urls,
     investigations.intake.urls,

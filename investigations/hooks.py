@@ -5,6 +5,7 @@ import investigations.branches.hooks
 import investigations.bundles.hooks
 import investigations.comparisons.hooks
 import investigations.corpus.hooks
+import investigations.cuts.hooks
 import investigations.execution.hooks
 import investigations.inbox.hooks
 import investigations.runs.hooks

@@ -5,5 +5,6 @@ import investigations.branches.models
 import investigations.bundles.models
 import investigations.comparisons.models
 import investigations.corpus.models
+import investigations.cuts.models
 import investigations.searches.models
 import investigations.workflow.models

@@ -65,9 +65,10 @@ def _sources(target: Target) -> list[str | GitSource]:
 
 
 def _is_evidence(name: str, data: bytes) -> bool:
-    """Recordings, recipes and fixtures often lie beside a target. Erasing a person from one would destroy it too."""
+    """Reports, recipes and fixtures often lie beside a target. Erasing a person from one would destroy it too."""
     keys = set(re.findall(rb"(?m)^(\w+):", data)) if name.endswith((".yaml", ".yml")) else set()
-    return name.endswith(".har") or (b"format" in keys and bool(keys & {b"steps", b"fixtures"}))
+    is_an_event = name.endswith(".json") and b'"event_id"' in data and b'"exception"' in data
+    return name.endswith(".har") or is_an_event or (b"format" in keys and bool(keys & {b"steps", b"fixtures"}))
 
 
 def _add(tar: tarfile.TarFile, name: str, file: SourceFile) -> None:

@@ -15,7 +15,7 @@ from faultcap.cut.explaining import explain
 from faultcap.cut.outcomes import Played, failing_steps
 from faultcap.cut.playing import Replayer, Subject, playing
 from faultcap.cut.reproducing import Attempt, reproduce
-from faultcap.cut.result import Cut, Stage
+from faultcap.cut.result import Cut, Kept, Stage
 from faultcap.cut.shrinking import NearMiss, Shrinker, Shrunk
 from faultcap.cut.sources.opening import TIMEOUT_SECONDS, engine_of, open_source
 from faultcap.cut.standard import Standard
@@ -54,7 +54,7 @@ class Options:
 
 def cut(report: Report, address: str, runner: Runner, options: Options) -> Cut:
     """Raises Refusal for a source or an argument that cannot be used, and Cancelled."""
-    database = _database_for(runner.target, address, options.database)
+    database = database_for(runner.target, address, options.database)
     if options.passes_on:
         runner.target.build(options.passes_on)
     # The request keeps its values, since rows are found by them. They are disguised together with the rows.
@@ -81,7 +81,7 @@ def cut(report: Report, address: str, runner: Runner, options: Options) -> Cut:
     return outcome
 
 
-def _database_for(target: Target, address: str, named: str | None) -> str:
+def database_for(target: Target, address: str, named: str | None) -> str:
     engine = engine_of(address)
     fitting = [name for name, each in target.databases.items() if named in (name, None)]
     fitting = [name for name in fitting if target.databases[name].engine == engine] or fitting
@@ -229,7 +229,7 @@ class _Cutter:
         """Runs the case as a gate would. Says why it is no case, if it is not."""
         recorded = {identity: row for identity, row in disguised.rows.items() if identity not in self._standard_rows}
         sentence, deciding = explain(disguised.near_miss, recorded, self._catalog, failing, shrunk.well)
-        recipe = self._as_case(replayer, disguised.recipe, disguised.rows, failing)
+        recipe = _as_disguised(self._as_case(replayer, disguised.recipe, disguised.rows, failing), disguised.kept)
         recipe = replace(
             recipe,
             title=sentence.partition(". ")[0]
@@ -266,6 +266,17 @@ class _Cutter:
     def _cold(self, runner: Runner, recipe: Recipe) -> Trial:
         self._cold_runs += 1
         return run_trial(runner, recipe, answers=self._options.answers, cancel=self._options.cancel)
+
+
+def _as_disguised(recipe: Recipe, kept: list[Kept]) -> Recipe:
+    """Marked, so that no later sanitizing or disguise changes its rows again."""
+    [(database, dataset)] = recipe.data.items()
+    in_rows: dict[str, list[str]] = {}
+    for each in kept:
+        if each.where.rpartition(".")[0] in dataset.rows:
+            in_rows.setdefault(each.where, []).append(each.value)
+    dataset = replace(dataset, kept=in_rows)
+    return replace(recipe, data={database: replace(dataset, disguised=dataset.rows_digest)})
 
 
 def _expecting(recipe: Recipe, well: Played | None) -> Recipe:

@@ -44,6 +44,8 @@ class Report:
     """As recorded. An event has none."""
     needs: list[Need] = field(default_factory=list)
     """What it lacks. Each can be supplied under its name."""
+    supplied: list[str] = field(default_factory=list)
+    """Values that someone gave so that they are sent, even those that are secrets."""
 
 
 def report_in(imported: Imported, supplied: Mapping[str, str] = {}) -> Report:
@@ -162,7 +164,7 @@ def _add_request(
         body=Body(str(body or "")),
     )
     exchange = Exchange(request=request, response=Response(status=report.status or 500), started_at=report.occurred_at)
-    report.recording = Recording(exchanges=[exchange])
+    report.recording, report.supplied = Recording(exchanges=[exchange]), list(supplied.values())
 
 
 def draft_report(
@@ -172,6 +174,7 @@ def draft_report(
     seed = seed or (SIGN_IN if target and SIGN_IN in target.seeds else None)
     takes_a_user = bool(target) and "user" in arguments_in(target.seeds.get(seed or "") if target else None)
     arguments = {"user": report.user} if takes_a_user and report.user else {}
+    sanitizer.spared.update(report.supplied)
     recording = sanitize_recording(sanitizer, report.recording)
     made = draft(recording, target=target, seed=seed, arguments=arguments, on_real_data=True)
     recipe = made.recipe

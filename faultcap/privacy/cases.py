@@ -35,6 +35,7 @@ def sanitize_case(
     """A value that is written in the target is kept: the target would not know its replacement."""
     sanitizer.keeps_placeholders = True
     sanitizer.spared.update(written_in(msgspec.to_builtins(target)))
+    sanitizer.spared.update(*(each.settled_values for each in recipe.data.values()))
     for journal in journals:
         for opened in journal.of(WorkspaceOpened):
             sanitizer.spared.update(map(origin_of, [opened.url, *opened.dependencies.values()]))

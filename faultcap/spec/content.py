@@ -35,7 +35,7 @@ class Holds(Enum):
     """A call's `args`."""
     CALL_BODY = auto()
     ROWS = auto()
-    """A database's rows, by table."""
+    """A database's rows, by table. Those that a cut has disguised are left as they are."""
 
 
 T = TypeVar("T")
@@ -69,6 +69,8 @@ def rewritten(struct: S, change: Change) -> S:
                 return [visit(holds, item, field) for item in value]
             if isinstance(value, dict):
                 return {key: visit(holds, item, field) for key, item in value.items()}
+        if holds is Holds.ROWS and getattr(struct, "is_disguised", False):
+            return value
         return value if holds is Holds.NOTHING else change(holds, value, struct, field)
 
     new = {field: visit(holds, getattr(struct, field), field) for field, holds in declared(type(struct)).items()}

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from faultcap.spec.common import Spec
+from faultcap.spec.common import Spec, version_of
 from faultcap.spec.content import Holds, Plain
 
 Row = dict[str, Any]
@@ -22,8 +22,26 @@ class Dataset(Spec, frozen=True, kw_only=True):
     reported_at: Plain[str | None] = None
     read_at: Plain[str | None] = None
     """The rows are as the source held them then, which may be long after the failure."""
+    kept: Annotated[dict[str, list[str]], Holds.ROWS] = {}
+    """By `table.column`, the real values that a cut had to leave in the rows."""
+    disguised: Plain[str | None] = None
+    """A digest of the rows as the cut left them. Once they are edited, they count as recorded again."""
     files: Plain[list[str]] = []
     """Files beside the recipe that hold the rest of this. Loading the recipe reads them in."""
+
+    @property
+    def rows_digest(self) -> str:
+        return version_of([self.rows, self.kept])
+
+    @property
+    def is_disguised(self) -> bool:
+        return self.disguised == self.rows_digest
+
+    @property
+    def settled_values(self) -> set[str]:
+        """Those that a cut has dealt with. A request that names one must go on doing so."""
+        rows = [row for rows in self.rows.values() for row in rows] if self.is_disguised else []
+        return {str(value) for row in rows for value in row.values() if isinstance(value, str | int | float)}
 
     @property
     def statements(self) -> list[str]:

@@ -290,8 +290,6 @@ class Recipe(Spec, frozen=True, kw_only=True):
     title: Prose[str] = ""
     imported_base: Plain[str | None] = None
     """The id of a base imported from real data, which the set-up starts from."""
-    data: dict[Name, Dataset] = {}
-    """By database, what it holds before the build's `migrate`."""
     needs: Plain[list[str | Need]] = []
     principals: dict[Name, Principal] = {}
     setup: list[Step] = []
@@ -309,6 +307,9 @@ class Recipe(Spec, frozen=True, kw_only=True):
     @property
     def has_a_clock(self) -> bool:
         return bool(self.clock) or any(step.advance for step in (*self.setup, *self.steps))
+
+    data: dict[Name, Dataset] = {}
+    """By database, what it holds before the build's `migrate`."""
 
 
 def flatten(steps: Iterable[Step]) -> Iterator[Step]:

@@ -22,6 +22,7 @@ def anomalies(query: str = "", status: str = "", *, actor: Actor) -> QuerySet[An
     actor.require(Role.VIEWER)
     headings.renew(actor.project)
     rows = Anomaly.objects.visible_to(actor).filter(count__gt=0).select_related("content")
+    rows = rows.prefetch_related("cuts__content")
     if status == UNRESOLVED:
         rows = rows.filter(rank__lt=Rank.CLOSED)
     elif status:

@@ -23,6 +23,7 @@ from investigations.branches.markdown import markdown_download
 from investigations.branches.services import LONGEST_NAME
 from investigations.branches.statement import CONCLUSIONS
 from projects.models import Actor, ProjectQuerySet, Role
+from projects.pages.recipes import RecipeArea
 from projects.pages.views import attachment, go_to, page_url, project_page, refusal_shown_on
 from projects.paging import paginate
 
@@ -39,7 +40,7 @@ class BranchForm(RepeatForm):
     build = forms.ChoiceField()
     recipe = forms.CharField(
         strip=False,
-        widget=forms.Textarea({"rows": 18, "spellcheck": "false"}),
+        widget=RecipeArea(18),
         help_text="Edit a request, a fault or an assertion. With one change, the finding can name the cause.",
     )
 

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from capsules.runs.models import Capsule
 from faultcap.gate.cases import Contents, facts_of
+from faultcap.judge.timeline import counted
 from faultcap.search.disguise.cases import Subject
 from faultcap.search.disguise.places import recorded_values
-from faultcap.search.disguise.report import Disguising
+from faultcap.search.disguise.report import Disguising, Remaining
 from investigations.searches.disguises import Leaving
 from investigations.searches.models import Search
 from projects.errors import Conflict
@@ -21,10 +22,15 @@ class Remains(msgspec.Struct, frozen=True):
     disguise: Disguising | None = None
     obstacle: str = ""
     """Why a disguise could not run."""
+    kept_by_cut: list[Remaining] | None = None
+    """If a cut has disguised its rows, the real values in them."""
 
     def __str__(self) -> str:
         if self.disguise:
             return f"Recorded values: {self.disguise.summary}."
+        if self.kept_by_cut is not None:
+            rows = f"Its rows were disguised when they were cut, with {counted(len(self.kept_by_cut), 'value')} kept."
+            return f"{rows} The rest of the recipe rests on patterns alone so far. {self.obstacle}".strip()
         if self.obstacle:
             return f"It could not be disguised, so the case rests on patterns alone. {self.obstacle}"
         return "It has not been disguised, so the case rests on patterns alone so far."
@@ -32,7 +38,7 @@ class Remains(msgspec.Struct, frozen=True):
     @property
     def lines(self) -> list[str]:
         report = self.disguise
-        listed = [*report.kept, *report.written] if report else []
+        listed = [*report.kept, *report.written] if report else self.kept_by_cut or []
         return [str(self), *(f"{each.where}: “{each.value}”" for each in listed), *(report.notes if report else [])]
 
 
@@ -67,6 +73,7 @@ def case_form(capsule: Capsule) -> Form:
     leaving = Leaving.as_a_case(capsule)
     (subject, unclassified), search = leaving.sanitized(), leaving.latest_disguise()
     remains = Remains(search.disguise, search.obstacle) if search else Remains()
+    remains = replace(remains, kept_by_cut=subject.kept_in_rows if subject.datasets else None)
     if search and search.form:
         subject = Subject(search.form.recipes, search.form.fixtures)
     recipe, *smaller = subject.recipes

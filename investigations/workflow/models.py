@@ -138,6 +138,7 @@ class RecipeVersion(Part):
         REPORTED = "reported"
         MINIMIZED = "minimized"
         EXPLORED = "explored"
+        CUT = "cut"
 
     investigation = models.ForeignKey(Investigation, models.CASCADE, related_name="versions")
     content = SealedField()

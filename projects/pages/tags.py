@@ -14,10 +14,11 @@ from django.utils.timesince import timesince, timeuntil
 
 from faultcap import seam
 from projects.models import Role
-from projects.pages import navigation, slots, views
+from projects.pages import navigation, recipes, slots, views
 
 register = template.Library()
 register.filter(intcomma)
+register.filter(recipes.folded)
 
 TONES = {
     "good": ("passed", "held", "identical", "intact"),

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.engine import ROOT
 
-STORY = ["faulty", "fixed", "imported", "reproduced", "minimized", "compared", "promoted", "paused", "erased"]
+STORY = ["faulty", "fixed", "cut", "imported", "reproduced", "minimized", "compared", "promoted", "paused", "erased"]
 
 
 def run(*command, **options):

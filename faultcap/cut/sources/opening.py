@@ -49,15 +49,25 @@ def open_source(
     seconds: float = TIMEOUT_SECONDS,
     cancel: threading.Event | None = None,
 ) -> Iterator[Source]:
+    direct = _connected(address, engine, seconds)
+    with closing(direct) if direct else _restored(Path(address), engine, runner, cancel) as source:
+        yield source
+
+
+def check_source(address: str, engine: EngineName, seconds: float) -> None:
+    """Raises SourceFailed unless it can be opened. No row is read, and a dump is not restored."""
+    if source := _connected(address, engine, seconds):
+        source.close()
+
+
+def _connected(address: str, engine: EngineName, seconds: float) -> Source | None:
+    """None for a dump."""
     found = engine_of(address)
     if found != engine and (found or engine == "sqlite"):
         raise SourceFailed(f"The target's database is {engine}, and the source is {found or 'not a SQLite file'}.")
     if found is None:
-        with _restored(Path(address), engine, runner, cancel) as source:
-            yield source
-        return
-    with closing(SqliteSource(Path(address)) if engine == "sqlite" else SERVERS[engine].at(address, seconds)) as source:
-        yield source
+        return None
+    return SqliteSource(Path(address)) if engine == "sqlite" else SERVERS[engine].at(address, seconds)
 
 
 def reader_of(engine: Engine) -> Source:

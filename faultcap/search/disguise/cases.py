@@ -20,6 +20,7 @@ from faultcap.search.failure import Failure
 from faultcap.search.minimize import Answer, OnAttempt, does_not_pass, rejection, stopped_too_soon
 from faultcap.search.provenance import KEPT_REMOVALS, ORIGINAL, Rate, Reduction, Size
 from faultcap.search.runs import Budget, Oracle, Purpose, Run, Runs, Stopped
+from faultcap.spec.dataset import Dataset
 from faultcap.spec.fixtures import Fixture
 from faultcap.spec.journal import EffectAnswered
 from faultcap.spec.recipe import Recipe
@@ -47,6 +48,16 @@ class Subject(NamedTuple):
         parts: list[tuple[msgspec.Struct, str]] = [*zip(self.recipes, ("", "minimized"), strict=False)]
         parts += [(fixture, f"fixtures[{index}]") for index, fixture in enumerate(self.fixtures)]
         return [each for part, at in parts for each in list_in(part, at)]
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        """Those whose rows a cut has disguised already."""
+        return [each for recipe in self.recipes for each in recipe.data.values() if each.is_disguised]
+
+    @property
+    def kept_in_rows(self) -> list[Remaining]:
+        places = {value: where for each in self.datasets for where, values in each.kept.items() for value in values}
+        return [Remaining(where=where, value=value) for value, where in places.items()]
 
 
 @dataclass(frozen=True)
@@ -198,6 +209,7 @@ class _Disguiser:
         return find_needed(
             (each.value for each in self._found),
             self._holds,
+            spared={value for each in self._subject.datasets for value in each.settled_values},
             needed=[value for run in unchecked for value in expected_untested(run, self._subject.fixtures)],
             likely={each.value for each in self._found if each.routes or each.value in in_target},
         )
@@ -254,10 +266,11 @@ class _Disguiser:
 
     def _report(self, result: Disguise, rate: Rate) -> Disguising:
         written = {each.value: each.where for each in reversed(self._best.listed(written_texts))}
+        kept = [Remaining(where=self._places[value], value=remains) for value, remains in result.kept.items()]
         return Disguising(
             runs=self._runs.made.total(),
             replaced=len(result.mapping),
-            kept=[Remaining(where=self._places[value], value=remains) for value, remains in result.kept.items()],
+            kept=[*self._subject.kept_in_rows, *kept],
             written=[Remaining(where=where, value=text) for text, where in reversed(written.items())],
             ending=result.ending,
             seconds=round(self._runs.seconds, 1),

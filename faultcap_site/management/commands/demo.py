@@ -1,4 +1,4 @@
-"""Take the bundled example from a recording to a regression gate, then serve it."""
+"""Take the bundled examples from a report or a recording to a regression gate, then serve them."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -20,7 +20,7 @@ class Command(StoreCommand):
 
     def run(self, args: Namespace) -> None:
         show = progress if self.as_json else say
-        show(f"Running the chat example, with the store in {settings.FAULTCAP_HOME}")
+        show(f"Running the examples, with the store in {settings.FAULTCAP_HOME}")
         demo, scenes = Demo(), []
         for scene in demo.scenes():
             show(f"  {scene.name:<11}{scene.what}")

@@ -16,6 +16,7 @@ from faultcap.spec.loading import parse_recipe
 from investigations.runs.pages import evidence
 from investigations.searches.models import NOT_AN_ATTEMPT
 from projects.models import Actor, Role
+from projects.pages.recipes import RecipeArea
 from projects.pages.views import project_page, refusal_shown_on, tabs
 from projects.paging import paginate, url_with
 
@@ -28,7 +29,7 @@ class RunForm(forms.Form):
         required=False,
         strip=False,
         help_text="YAML or JSON.",
-        widget=forms.Textarea({"rows": 22, "spellcheck": "false", "placeholder": "format: 1\nsteps:\n  - id: ..."}),
+        widget=RecipeArea(22, placeholder="format: 1\nsteps:\n  - id: ..."),
     )
     file = forms.FileField(required=False, label="Or a recipe file", help_text="It is used in place of the text.")
     repeat = forms.IntegerField(label="Times to run", min_value=1, initial=1, help_text="Each in a new workspace.")

@@ -5,7 +5,7 @@ from django import forms
 from capsules.runs.models import RegisteredTarget
 from faultcap.privacy.policy import SELECTORS, Treatment
 from investigations.workflow.reproduction.reproducing import REPEAT
-from projects.pages.views import code_area
+from projects.pages.recipes import RecipeArea
 
 
 class NoteForm(forms.Form):
@@ -41,7 +41,7 @@ class DraftForm(forms.Form):
 
 
 class RecipeForm(forms.Form):
-    text = forms.CharField(label="Recipe", widget=code_area(30), strip=False)
+    text = forms.CharField(label="Recipe", widget=RecipeArea(30), strip=False)
     based_on = forms.IntegerField(widget=forms.HiddenInput, required=False)
 
 

@@ -38,7 +38,8 @@ def draft_recipe(
         raise NotFound("evidence")
     if piece is None or piece.material.recording is None:
         raise Conflict(
-            "Contextual evidence holds no requests to draft from. Attach a recording, or write the recipe.",
+            "Contextual evidence holds no requests to draft from. "
+            "Reproduce from data, attach a recording, or write the recipe.",
             code="recording_missing",
         )
     target = target or investigation.target

@@ -18,6 +18,10 @@ NO_PRE_STATE = (
     "No evidence holds the requests that led to the failure, so nothing shows that a recipe's set-up "
     "is the state in which it happened."
 )
+PRE_STATE_FROM: dict[str, str] = {
+    RecipeVersion.Way.REPORTED: "It came with the recipe that rebuilds its pre-state.",
+    RecipeVersion.Way.CUT: "Its pre-state was cut from a source of real data, on which the reported failure came.",
+}
 
 
 def verify(investigation: Investigation, *, actor: Actor) -> Verification:
@@ -61,10 +65,8 @@ def _examine(investigation: Investigation, pieces: list[Evidence]) -> Verified:
     gaps = [f"Evidence {piece.number}: {lack}" for piece in pieces for lack in piece.origin.lacks]
     if not pieces:
         gaps.append("No report of this anomaly is kept any longer, so who sent it cannot be shown.")
-    if investigation.versions.filter(origin=RecipeVersion.Way.REPORTED).exists():
-        return Verified(
-            sources=sources, coverage=[*coverage, "It came with the recipe that rebuilds its pre-state."], gaps=gaps
-        )
+    if version := investigation.versions.filter(origin__in=PRE_STATE_FROM).order_by("number").last():
+        return Verified(sources=sources, coverage=[*coverage, PRE_STATE_FROM[version.origin]], gaps=gaps)
     obstacles = [_obstacle(piece, investigation) for piece in pieces if not piece.contextual]
     if None in obstacles:
         coverage.append("The pre-state can be rebuilt from the recorded requests.")
