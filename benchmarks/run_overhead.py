@@ -80,7 +80,7 @@ def many_steps(count: int, rounds: int, scratch: Path) -> bool:
     peak = finish(command, 0)
     ours, theirs = median_seconds(partial(finish, command, 0), partial(finish, plain, 0), rounds=rounds)
     print(f"{count:,} steps: faultcap run {ours:.2f} s, plain loop {theirs:.2f} s")
-    fast = report(f"{count:,} steps, faultcap run over the plain loop", ours / theirs, at_most=1.5, unit="x")
+    fast = report(f"{count:,} steps, faultcap run over the plain loop", ours / theirs, at_most=1.3, unit="x")
     return report(f"{count:,} steps, peak memory", peak / 1e6, at_most=150, unit=" MB") and fast
 
 

@@ -27,7 +27,6 @@ def store_commands() -> dict[str, str]:
 
 
 def manage(argv: list[str]) -> None:
-    gc.set_threshold(20_000)  # At the default, collecting takes a fifth of the time that importing Django does.
     os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
     from django.core.management import execute_from_command_line
 
@@ -44,7 +43,6 @@ def check_store() -> list["Check"]:
 
     from faultcap.runner.checkup import Check
 
-    gc.set_threshold(20_000)  # At the default, collecting takes a fifth of the time that importing Django does.
     os.environ["DJANGO_SETTINGS_MODULE"] = "faultcap_site.settings"
     try:
         django.setup()
@@ -62,6 +60,7 @@ def check_store() -> list["Check"]:
 
 
 def main() -> int:
+    gc.set_threshold(50_000)  # At the default, collecting takes a fifth of the time that importing and parsing do.
     commands = store_commands()
     if sys.argv[1:] and sys.argv[1] in commands:
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -100,5 +100,6 @@ def names_in(value: Any) -> set[str]:
 
 
 def fresh_names(*specs: Any) -> set[str]:
-    """The NAME of every `${fresh.NAME}`."""
-    return {name.removeprefix("fresh.") for name in names_in(specs) if name.startswith("fresh.")}
+    """The NAME of every `${fresh.NAME}`. One search of the JSON is far quicker than a walk of a long recipe."""
+    inside = {each for each in PLACEHOLDER.findall(as_text(specs)) if each.startswith("fresh.") and '"' not in each}
+    return {_parts(each)[0].removeprefix("fresh.") for each in inside}
