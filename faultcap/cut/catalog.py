@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from faultcap.spec.dataset import Row, Tables
+from faultcap.ties import RowTies
 
 Kind = Literal["int", "bool", "text", "bytes", "time", "uuid", "number", "choice", "other"]
 """A `choice` is an enum, whose values the schema lists."""
@@ -83,21 +84,9 @@ class Catalog:
                         yield child, link, parent
 
 
-class Ties:
-    """Which of some rows need which."""
-
+class Ties(RowTies[RowId]):
     def __init__(self, catalog: Catalog, rows: Mapping[RowId, Row]) -> None:
-        self._parents: dict[RowId, list[RowId]] = defaultdict(list)
-        self._children: dict[RowId, list[RowId]] = defaultdict(list)
-        for child, _, parent in catalog.references(rows):
-            self._parents[child].append(parent)
-            self._children[parent].append(child)
-
-    def with_parents(self, start: Iterable[RowId]) -> set[RowId]:
-        return _reached(start, self._parents)
-
-    def with_children(self, start: Iterable[RowId]) -> set[RowId]:
-        return _reached(start, self._children)
+        super().__init__((child, parent) for child, _, parent in catalog.references(rows))
 
     def parents_first(self, identities: Iterable[RowId]) -> list[RowId]:
         return sorted(identities, key=lambda each: (len(self.with_parents([each])), each.table))
@@ -116,13 +105,3 @@ def as_tables(rows: Mapping[RowId, Row]) -> Tables:
     ):
         tables.setdefault(identity.table, []).append(rows[identity])
     return tables
-
-
-def _reached(start: Iterable[RowId], edges: Mapping[RowId, list[RowId]]) -> set[RowId]:
-    found = set(start)
-    waiting = list(found)
-    while waiting:
-        fresh = [each for each in edges.get(waiting.pop(), ()) if each not in found]
-        found.update(fresh)
-        waiting += fresh
-    return found

@@ -5,7 +5,7 @@ from django.db import models
 
 from capsules import vault
 from capsules.vault.models import SealedField
-from faultcap.databases.sanitizing import ColumnReport
+from faultcap.imported_bases.sanitizing import ColumnReport
 from projects.models import Actor, RowWithPage
 
 

@@ -11,10 +11,10 @@ from capsules import ledger, runs, vault
 from capsules.jobs import Attempt
 from capsules.sanitizing.rules import policy_for
 from capsules.vault.models import DESTROYED, Sealed
-from faultcap.databases import contents
-from faultcap.databases.sanitizing import column_reports, sanitize
-from faultcap.databases.subsets import Rows, base_id_of
 from faultcap.errors import Refusal
+from faultcap.imported_bases import contents
+from faultcap.imported_bases.sanitizing import column_reports, sanitize
+from faultcap.imported_bases.subsets import Rows, base_id_of
 from faultcap.privacy.policy import Treatment
 from faultcap.spec.target import Target
 from investigations.bases.models import BaseDetails, ImportedBase
@@ -124,12 +124,14 @@ def _store(
 
 def _database_path(target: Target, path: str) -> str:
     """Only the operator's target says which files are databases, so an upload cannot replace code or settings."""
-    known = sorted({probe.sqlite.removeprefix("${workspace}/") for probe in target.probes.values() if probe.sqlite})
+    paths = [*(probe.sqlite for probe in target.probes.values()), *(each.path for each in target.databases.values())]
+    known = sorted({path.removeprefix("${workspace}/") for path in paths if path})
     if path in known or (not path and len(known) == 1):
         return path or known[0]
     remedy = f"Give one of these as the path: {', '.join(known)}." if known else "It has none: an operator adds one."
     raise Refusal(
-        f"An imported base takes the place of a database that a sqlite probe of {target.name} reads. {remedy}",
+        f"An imported base takes the place of a SQLite database of {target.name}, or one that a sqlite probe reads. "
+        f"{remedy}",
         code="unknown_database",
     )
 

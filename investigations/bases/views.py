@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from capsules import runs
-from faultcap.databases.contents import require_size
+from faultcap.imported_bases.contents import require_size
 from investigations.bases import services
 from projects.models import Actor, Role
 from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on

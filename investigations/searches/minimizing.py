@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from capsules import jobs, runs, vault
 from capsules.runs.models import Capsule
 from capsules.vault.models import Sealed
-from faultcap.databases.subsets import ROWS_MARK
+from faultcap.imported_bases.subsets import ROWS_MARK
 from faultcap.search.flakiness import failing
 from faultcap.search.minimize import Rules, minimize
 from faultcap.search.passes.rows import passes_with

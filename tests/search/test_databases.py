@@ -3,10 +3,10 @@ from contextlib import closing
 
 import pytest
 
-from faultcap.databases import contents
-from faultcap.databases.sanitizing import sanitize
-from faultcap.databases.subsets import Rows
 from faultcap.errors import InvalidFile, LimitExceeded, Refusal
+from faultcap.imported_bases import contents
+from faultcap.imported_bases.sanitizing import sanitize
+from faultcap.imported_bases.subsets import Rows
 from faultcap.privacy.policy import Policy
 from faultcap.privacy.pseudonyms import Pseudonyms
 from faultcap.search.minimize import Rules, minimize

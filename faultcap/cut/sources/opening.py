@@ -12,7 +12,8 @@ from faultcap.compression import GZIP_MAGIC
 from faultcap.cut.sources.mysql import MysqlSource
 from faultcap.cut.sources.postgres import PostgresSource
 from faultcap.cut.sources.source import Source, SourceFailed
-from faultcap.cut.sources.sqlite import MAGIC, SqliteSource
+from faultcap.cut.sources.sqlite import SqliteSource
+from faultcap.imported_bases.contents import MAGIC
 from faultcap.runner.databases.engine import Engine, Server
 from faultcap.runner.databases.sqlite import Sqlite
 from faultcap.runner.errors import WorkspaceError

@@ -7,7 +7,6 @@ from typing import Any
 from faultcap.cut.catalog import Catalog, Kind, Link, Table
 from faultcap.cut.sources.source import Record, Source, SourceFailed
 
-MAGIC = b"SQLite format 3\0"
 KINDS: dict[str, Kind] = {"bool": "choice", "int": "int", "date": "time", "time": "time", "blob": "bytes"}
 OWN = "name not like 'sqlite!_%' escape '!'"
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from faultcap.databases.subsets import Rows, base_id_of, reference_to
+from faultcap.imported_bases.subsets import Rows, base_id_of, reference_to
 from faultcap.search.passes import PASSES
 from faultcap.search.passes.parts import Best, Cut, Parts, Pass
 from faultcap.spec.recipe import Recipe

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from faultcap.databases.contents import bytes_of
+from faultcap.imported_bases.contents import bytes_of
 from investigations.bases.api import ImportedBaseSerializer
 from investigations.bases.services import import_base
 from projects.commands import StoreCommand

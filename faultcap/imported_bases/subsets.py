@@ -4,16 +4,17 @@ import dataclasses
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Set
 
-from faultcap.databases.contents import Database, Row, Table
 from faultcap.errors import Refusal
+from faultcap.imported_bases.contents import Database, Row, Table
+from faultcap.ties import RowTies
 
 RANGE = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}))?")
 ROWS_MARK = "#rows="
 
 
-class Rows:
+class Rows(RowTies[int]):
     """A database's rows, numbered from 0 through all its tables, each table after those that it refers to."""
 
     def __init__(self, database: Database) -> None:
@@ -23,22 +24,7 @@ class Rows:
         for table in _parents_first(database.tables):
             self.numbers[table.name] = range(self.count, self.count + len(table.rows))
             self.count += len(table.rows)
-        self._parents: dict[int, list[int]] = defaultdict(list)
-        self._children: dict[int, list[int]] = defaultdict(list)
-        tables = {table.name: table for table in database.tables}
-        for table in database.tables:
-            for link in table.links:
-                parents = self._by_key(tables[link.parent], link.parent_columns)
-                for key, children in self._by_key(table, link.columns).items():
-                    for child, parent in itertools.product(children, parents.get(key, ())):
-                        self._parents[child].append(parent)
-                        self._children[parent].append(child)
-
-    def with_parents(self, numbers: Iterable[int]) -> set[int]:
-        return _reached(numbers, self._parents)
-
-    def with_children(self, numbers: Iterable[int]) -> set[int]:
-        return _reached(numbers, self._children)
+        super().__init__(self._references())
 
     def only(self, kept: Set[int]) -> Database:
         tables = [
@@ -56,6 +42,14 @@ class Rows:
                 raise Refusal("After #rows= comes a list of row numbers, such as 0-4,9.", code="invalid_rows")
             kept.update(range(int(found[1]), min(int(found[2] or found[1]) + 1, self.count)))
         return kept
+
+    def _references(self) -> Iterator[tuple[int, int]]:
+        tables = {table.name: table for table in self.database.tables}
+        for table in tables.values():
+            for link in table.links:
+                parents = self._by_key(tables[link.parent], link.parent_columns)
+                for key, children in self._by_key(table, link.columns).items():
+                    yield from itertools.product(children, parents.get(key, ()))
 
     def _numbered(self, table: Table) -> Iterable[tuple[int, Row]]:
         return zip(self.numbers[table.name], table.rows, strict=True)
@@ -91,13 +85,3 @@ def _parents_first(tables: list[Table]) -> list[Table]:
         # Tables that refer to each other go in the order in which they were made.
         ordered += [waiting.pop(table.name) for table in ready or list(waiting.values())[:1]]
     return ordered
-
-
-def _reached(start: Iterable[int], edges: Mapping[int, list[int]]) -> set[int]:
-    found, waiting = set(), list(start)
-    while waiting:
-        number = waiting.pop()
-        if number not in found:
-            found.add(number)
-            waiting.extend(edges.get(number, ()))
-    return found

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from faultcap.databases.contents import INDEXES_OTHER_ROWS, Database, Table
 from faultcap.errors import Refusal
+from faultcap.imported_bases.contents import INDEXES_OTHER_ROWS, Database, Table
 from faultcap.privacy.policy import Policy, Rule, Treatment
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec.files.shapes import suggest
