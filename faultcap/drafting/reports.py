@@ -31,6 +31,7 @@ OF_THE_WAY_THERE = re.compile(
 """Headers that the seed replaces, or that a proxy or an SDK added."""
 WITH_A_BODY = ("POST", "PUT", "PATCH")
 RECORDED_TOKEN = "recorded-token-that-the-seed-replaces"
+NO_USER = Need(name="user", reason="The report does not say who was signed in, and the seed needs that user's id.")
 
 
 @dataclass
@@ -180,7 +181,8 @@ def draft_report(
     recipe = made.recipe
     if seed and report.user and not any(step.principal for step in flatten(recipe.steps)):
         recipe = _signed_in(recipe, Step(id=SIGN_IN, seed=seed, arguments=dict(arguments), principal="user"))
-    return replace(made, recipe=replace(recipe, needs=[*recipe.needs, *report.needs]))
+    needs = [NO_USER if isinstance(each, Need) and each.name == NO_USER.name else each for each in recipe.needs]
+    return replace(made, recipe=replace(recipe, needs=[*needs, *report.needs]))
 
 
 def _signed_in(recipe: Recipe, sign_in: Step) -> Recipe:

@@ -16,6 +16,7 @@ from faultcap.spec.content import (
     S,
     rewritten,
 )
+from faultcap.spec.dataset import Dataset
 from faultcap.spec.fixtures import Fixture
 from faultcap.spec.journal import Body, Journal, ResponseReceived, WorkspaceOpened
 from faultcap.spec.recipe import Part, Recipe, flatten
@@ -35,6 +36,7 @@ def sanitize_case(
     """A value that is written in the target is kept: the target would not know its replacement."""
     sanitizer.keeps_placeholders = True
     sanitizer.spared.update(written_in(msgspec.to_builtins(target)))
+    recipe = replace(recipe, data={name: _if_fit_to_leave(each, sanitizer) for name, each in recipe.data.items()})
     sanitizer.spared.update(*(each.settled_values for each in recipe.data.values()))
     for journal in journals:
         for opened in journal.of(WorkspaceOpened):
@@ -49,6 +51,14 @@ def sanitize_case(
 
     once()  # What a later part reveals must also be replaced in an earlier one.
     return once()
+
+
+def _if_fit_to_leave(dataset: Dataset, sanitizer: Sanitizer) -> Dataset:
+    """Rows that a cut has disguised are sanitized after all if it kept a secret, or something that a rule names."""
+    places = [(where.rpartition("."), values) for where, values in dataset.kept.items()]
+    kept = [{table: [{column: value} for value in values]} for (table, _, column), values in places]
+    checks = (Sanitizer(bytes(32), sanitizer.policy, **{only: True}) for only in ("secrets_only", "rules_only"))
+    return dataset if all(check.json(kept) == kept for check in checks) else replace(dataset, disguised=None)
 
 
 def written_in(value: Any) -> set[str]:

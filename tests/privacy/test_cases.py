@@ -2,12 +2,15 @@ from datetime import UTC, datetime
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from faultcap.errors import Refusal
 from faultcap.privacy.cases import sanitize_case
+from faultcap.privacy.policy import Policy, Rule
 from faultcap.privacy.sanitizer import Sanitizer
 from faultcap.spec import fixtures as fixture_rules
 from faultcap.spec.content import declared
+from faultcap.spec.dataset import Dataset
 from faultcap.spec.fixtures import Args, Fixture
 from faultcap.spec.journal import (
     AnyEvent,
@@ -111,3 +114,22 @@ def test_every_field_says_what_it_holds_and_one_that_does_not_stops_an_export():
     journal = Story().add(Remark()).journal()
     with pytest.raises(Refusal, match=r"Remark\.said does not say"):
         sanitize_case(Sanitizer.throwaway(), Recipe(format=1, steps=[]), journals=[journal])
+
+
+@pytest.mark.parametrize(
+    ("column", "rules", "stays"),
+    [
+        ("role", [], True),
+        ("email", [], True),
+        ("api_key", [], False),
+        ("role", [Rule(field="role", treat="omit")], False),
+    ],
+)
+def test_disguised_rows_stay_as_they_are_unless_a_kept_value_may_not_leave(column, rules, stays):
+    row = {"name": "Wlira Awabhye", "password_hash": "a8aed931a9ec", column: "kept.real@post.org"}
+    dataset = Dataset(rows={"person": [row]}, kept={f"person.{column}": [row[column]]})
+    recipe = Recipe(format=1, steps=[], data={"main": replace(dataset, disguised=dataset.rows_digest)})
+
+    new, _, _ = sanitize_case(Sanitizer.throwaway(Policy(rules=rules)), recipe)
+
+    assert (new == recipe, "kept.real" in repr(new)) == (stays, stays)

@@ -12,11 +12,12 @@ from capsules import runs
 from capsules.webhooks.services import add_webhook
 from faultcap import seam
 from faultcap.spec.loading import load_target
+from investigations.cuts.sources import add_source
 from projects.actors.members import set_member
 from projects.actors.tokens import create_token
 from projects.models import Role
 from tests.importers import files
-from tests.support.engine import holds, recipe, step, write_target
+from tests.support.engine import ROOT, holds, recipe, step, write_target
 from tests.support.gateway import upstream
 from tests.support.refunds import ASKS, days
 from tests.support.store import ProjectClient, drain
@@ -60,6 +61,7 @@ class Story:
                 self._register(partner.url)
                 self._report()
                 self._investigate()
+                self._cut()
                 self._compare()
                 self._depend()
                 self._govern()
@@ -126,6 +128,21 @@ class Story:
         self.do("corpus-runs", {"target": "app", "build": "fixed"})
         self.do(f"regression-cases/{case}/open", {"until": f"{seam.now() + timedelta(days=7):%Y-%m-%d}"})
         self.do(f"regression-cases/{case}/retire", {"reason": "The route is gone."})
+
+    def _cut(self):
+        """The source has no rows, so it ends after one run."""
+        example, operator = ROOT / "examples/timesheets", self.project.operator()
+        runs.register_target(load_target(example), actor=operator)
+        with closing(sqlite3.connect(self.folder / "source.db")) as database:
+            database.execute("pragma user_version = 1")
+        source = add_source(str(self.folder / "source.db"), target="timesheets", build="faulty", actor=operator)
+        self.do(f"sources/{source.id}", {"daily_cuts": 0}, "PATCH")
+        event = json.loads((example / "event.json").read_text())
+        event |= {"user": {}, "event_id": f"{self.round:032x}", "fingerprint": [f"c{self.round}"]}
+        [anomaly] = self.do("imports", {"file": File("event.json", files.encoded(event))})["anomalies"]
+        admitted = self.do(f"anomalies/{anomaly['id']}/admit", {"members": [str(self.member.id)]})
+        cut = self.do(f"investigations/{admitted['id']}/cut")
+        self.do(f"cuts/{cut['id']}/values", {"values": {"user": "3"}})
 
     def _compare(self):
         for path in ("$..sent_at", "$..seen_at"):
