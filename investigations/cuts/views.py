@@ -55,12 +55,12 @@ def cut_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
             services.supply(cut, form.values, actor=actor)
             return go_to(request, cut)
     outcome = cut.outcome if cut.job.state == "finished" else None
-    headline, _, near_miss = outcome.reason.partition(". ") if outcome else ("", "", "")
+    headline = outcome.recipe.title if outcome and outcome.recipe else ""
     context = {
         "cut": cut,
         "outcome": outcome,
         "headline": headline,
-        "near_miss": near_miss,
+        "near_miss": outcome and outcome.reason.removeprefix(f"{headline}. "),
         "standing": presenting.standing(cut),
         "stages": presenting.stages(cut.job),
         "tables": presenting.tables(outcome) if outcome else [],

@@ -53,7 +53,9 @@ def coverage_verdict(coverage: Coverage, *, has_recipe: bool = False, recording_
         return Verdict("recipe", "plain", ["It comes with a recipe that rebuilds its pre-state."])
     if not coverage.requests or recording_state != "live":
         why = f"Its recording is {recording_state}" if coverage.requests else "It holds no recorded requests"
-        return Verdict("contextual evidence", "unknown", [f"{why}, so no pre-state can be rebuilt.", *coverage.gaps])
+        return Verdict(
+            "contextual evidence", "unknown", [f"{why}, so no pre-state can be rebuilt from it alone.", *coverage.gaps]
+        )
     if coverage.gaps:
         return Verdict("capture incomplete", "warn", [f"Requests captured: {coverage.requests:,}.", *coverage.gaps])
     return Verdict("recording", "plain", [f"{coverage.requests:,} of {coverage.requests:,} requests captured."])

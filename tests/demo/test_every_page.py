@@ -68,6 +68,7 @@ def test_every_page_that_the_demo_fills(store, browse):
     seen, flaws = walk(browse(demo.actor), demo.project)
     assert not flaws, "\n".join(flaws)
     assert {"inbox", "anomaly", "investigation", "run", "capsule", "comparison", "regression-case", "erasure"} <= seen
+    assert {"sources", "cut", "imported-bases"} <= seen
 
 
 def test_every_page_of_an_empty_project(admin, browse):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -14,9 +15,9 @@ README = (ROOT / "README.md").read_text()
 BLOCKS = re.findall(r"```sh\n(.*?)```", README, re.DOTALL)
 
 
-def shell(script):
+def shell(script, cwd=ROOT):
     env = {**os.environ, "PATH": f"{Path(FAULTCAP).parent}{os.pathsep}{os.environ['PATH']}"}
-    return subprocess.run(["sh", "-ec", script], cwd=ROOT, env=env, capture_output=True, text=True, check=False)
+    return subprocess.run(["sh", "-ec", script], cwd=cwd, env=env, capture_output=True, text=True, check=False)
 
 
 def test_the_run_commands_exit_as_their_comments_say():
@@ -26,6 +27,16 @@ def test_the_run_commands_exit_as_their_comments_say():
         done = shell(command)
         assert done.returncode == int(code)
         assert f"{outcome} on " in done.stdout
+
+
+def test_the_cut_works_when_pasted_and_says_what_the_readme_quotes(tmp_path):
+    [block] = [block for block in BLOCKS if "faultcap cut" in block]
+    shutil.copytree(ROOT / "examples/timesheets", tmp_path / "examples/timesheets")
+    done = shell(block, tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert f'"{done.stdout.splitlines()[0]}"' in README
+    case = "".join(path.read_text() for path in tmp_path.glob("cases/*/*.yaml"))
+    assert ("clocked_out: null" in case, "millbrook" in case, "Okonkwo" in case) == (True, False, False)
 
 
 @pytest.mark.servers
