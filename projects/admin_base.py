@@ -9,11 +9,15 @@ from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 
 from faultcap.errors import Refusal
 from projects.models import Actor, ProjectQuerySet, Role
 from projects.pages.views import memberships
+
+HIDDEN = ("Sealed", "AccessScope")
 
 
 class ProjectAdmin(admin.ModelAdmin):
@@ -54,8 +58,26 @@ class ProjectAdmin(admin.ModelAdmin):
                 service(row, self.actor_for(request, row))
                 count += 1
             except Refusal as refusal:
-                self.message_user(request, f"{row.pk}: {refusal.detail}", messages.ERROR)
+                self.message_user(request, f"{self.name_of(row)}: {refusal.detail}", messages.ERROR)
         self.message_user(request, f"{done}: {count} of {len(rows)}.", messages.SUCCESS if count else messages.WARNING)
+
+    def confirmation(
+        self, request: HttpRequest, rows: QuerySet, label: str, form: BaseForm | None = None
+    ) -> HttpResponse | None:
+        """The page that asks before an action, or None once it has been answered."""
+        if "confirmed" in request.POST and (form is None or form.is_valid()):
+            return None
+        context = {"title": f"{label}?", "label": label, "form": form, "action": request.POST["action"]}
+        context |= {"rows": [(row, self.name_of(row)) for row in rows], **self.admin_site.each_context(request)}
+        return render(request, "projects/admin_confirm.html", context)
+
+    def name_of(self, row: Any) -> str:
+        return str(row)
+
+    def get_exclude(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        """What is sealed or restricted has only an id to show."""
+        hidden = (field for field in self.opts.fields if field.is_relation and field.related_model.__name__ in HIDDEN)  # type: ignore[union-attr]
+        return [*(self.exclude or ()), *(field.name for field in hidden)]
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return bool(self.actors(request))

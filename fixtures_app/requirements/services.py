@@ -14,6 +14,7 @@ from faultcap.errors import Refusal
 from faultcap.runner.gateway import matching
 from faultcap.runner.gateway.calls import Unanswered
 from faultcap.spec.fixtures import explain
+from faultcap.spec.placeholders import names_in
 from fixtures_app.fixtures import services as fixtures
 from fixtures_app.fixtures.matching import StoredFixtures
 from fixtures_app.fixtures.models import ToolFixture, call_key
@@ -36,9 +37,13 @@ def answer(requirement: FixtureRequirement, plain: dict[str, Any], reach: str | 
     if call.occurrence > 1:
         # The calls before it already have answers, which this one must not replace.
         asked["occurrence"] = call.occurrence
-    return _answer(requirement, reach, actor, lambda place: [fixtures.add_fixture(asked | plain, place, actor=actor)])[
-        0
-    ]
+
+    def add(place: Place) -> list[ToolFixture]:
+        before = (event for event in requirement.run.journal().events if event.seq <= requirement.miss.event)
+        fixtures.require_known_placeholders(fixtures.typed(asked | plain), before, names_in(call.args))
+        return [fixtures.add_fixture(asked | plain, place, actor=actor)]
+
+    return _answer(requirement, reach, actor, add)[0]
 
 
 def answer_as_recorded(

@@ -2,12 +2,14 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
 from faultcap.errors import Refusal
 from faultcap.spec.fixtures import STRENGTH, explain
+from faultcap.spec.target import Respond
 from fixtures_app.fixtures.forms import AnswerForm, RecordedForm, ScopedAnswerForm
 from fixtures_app.fixtures.models import ToolFixture
 from fixtures_app.fixtures.placing import reaches_from
@@ -71,8 +73,8 @@ def _resumed(
             services.answer(requirement, typed.fixture(), typed.cleaned_data["scope"], actor=actor)
     except services.NotOpen as late:
         requirement.refresh_from_db()
-        # The second half of a double click goes where the first would have. Anyone else keeps what they typed.
-        if requirement.answered_by == actor:
+        # The second half of a double click goes where the first would have. Any other answer stays on the page.
+        if requirement.answered_by == actor and _is_the_answer(requirement.fixture, action, typed):
             return True
         messages.warning(request, late.detail)
         return False
@@ -82,6 +84,16 @@ def _resumed(
         form.add_error(None, refusal.detail)
         return False
     return True
+
+
+def _is_the_answer(given: ToolFixture | None, action: str, typed: ScopedAnswerForm) -> bool:
+    if given is None or not given.content.is_live:
+        return given is None and action == "live"
+    if action != "type":
+        return action == "record" and given.provenance == "recorded"
+    stored, sent = msgspec.to_builtins(given.fixture), typed.fixture()
+    is_same = msgspec.convert(sent.pop("output"), Respond) == given.fixture.output
+    return is_same and given.reach == typed.cleaned_data["scope"] and sent.items() <= stored.items()
 
 
 def _nearest(requirement: FixtureRequirement, actor: Actor) -> list[Near]:

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_GET
 
 from projects.access.forms import ProjectForm
 from projects.access.signing_in import use_link
-from projects.actors.members import ensure_project
+from projects.actors.members import create_project
 from projects.errors import Forbidden, Gone, Unavailable
 from projects.pages.views import memberships, page_url, refusal_shown_on
 
@@ -65,7 +65,7 @@ def projects(request: HttpRequest) -> HttpResponse:
         raise Forbidden("Only the store's owner makes projects.")
     if form.is_valid():
         with refusal_shown_on(form, "name"):
-            return redirect(page_url("overview", ensure_project(form.cleaned_data["name"])))
+            return redirect(page_url("overview", create_project(form.cleaned_data["name"])))
     context = {"memberships": memberships(request).order_by("project__slug"), "form": form}
     return render(request, "projects/access/projects.html", context)
 

@@ -1,6 +1,6 @@
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
 from projects.actors import members, tokens
 from projects.admin_base import ProjectAdmin
@@ -19,8 +19,10 @@ class ActorAdmin(ProjectAdmin):
         return actor.role
 
     @admin.action(description="Remove the selected members, and revoke the selected tokens")
-    def end_access(self, request: HttpRequest, rows: QuerySet) -> None:
+    def end_access(self, request: HttpRequest, rows: QuerySet) -> HttpResponse | None:
         def end(row: Actor, actor: Actor) -> None:
             (tokens.revoke_token if row.kind == Actor.Kind.TOKEN else members.remove_member)(row.id, actor=actor)
 
-        self.for_each(request, rows, end, "Ended")
+        if not (question := self.confirmation(request, rows, "End their access")):
+            self.for_each(request, rows, end, "Ended")
+        return question

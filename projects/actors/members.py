@@ -23,6 +23,12 @@ def ensure_project(slug: str) -> Project:
     return Project.objects.get_or_create(slug=slug)[0]
 
 
+def create_project(slug: str) -> Project:
+    if taken := Project.objects.filter(slug__iexact=slug).first():
+        raise Conflict(f"There is a project named {taken} already. Choose another name.", code="name_taken")
+    return ensure_project(slug)
+
+
 def plain_name(name: str) -> str:
     return User.normalize_username(name.strip()).lower()
 

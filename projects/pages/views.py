@@ -19,7 +19,7 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 
 from faultcap.errors import Refusal
 from projects.actors.members import join_every_project
-from projects.errors import Forbidden, NotFound
+from projects.errors import NotFound
 from projects.models import Actor, ActorQuerySet, Project, Role
 from projects.paging import url_with
 
@@ -77,11 +77,12 @@ def page_url(name: str, project: Project, *args: Any) -> str:
 
 @contextmanager
 def refusal_shown_on(form: BaseForm, field: str | None = None) -> Iterator[None]:
-    """Turn a service's refusal into an error on the form, so that the page comes back with the input kept."""
+    """Turn a service's refusal into an error on the form, so that the page comes back with the input kept.
+
+    Look up what the address names before this, so that a missing or restricted page still answers 404.
+    """
     try:
         yield
-    except (NotFound, Forbidden):
-        raise
     except Refusal as refusal:
         form.add_error(field, refusal.detail)
 
