@@ -1,6 +1,8 @@
 """The pages of this app, and of fixtures, in Django's admin."""
 
+from collections.abc import Sequence
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.contrib import admin, messages
@@ -8,46 +10,102 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.html import format_html
 
+from capsules import vault
+from capsules.runs.titled_admin import TitledAdmin
 from faultcap.errors import Refusal
+from faultcap.spec.files import documents
 from fixtures_app.fixtures.forms import ScopedAnswerForm
 from fixtures_app.fixtures.models import Reach, ToolFixture
 from fixtures_app.fixtures.services import revoke
 from fixtures_app.requirements import services as requirements
 from fixtures_app.requirements.models import FixtureRequirement
-from investigations.anomalies import triage
+from investigations.anomalies import finding, headings, triage
+from investigations.anomalies.contents import Title
 from investigations.anomalies.models import Anomaly, Import
 from investigations.branches.models import Branch
 from investigations.comparisons.models import ComparatorPolicy, Comparison
 from investigations.corpus.models import RegressionCase
 from investigations.corpus.services import remains_of
-from investigations.promotion.promoting import promote, readiness
+from investigations.inbox import presenting
+from investigations.inbox.forms import DismissalForm
+from investigations.promotion.promoting import Readiness, promote, readiness
 from investigations.searches.investigating import disguise
 from investigations.searches.models import Search
 from investigations.searches.services import Options
+from investigations.workflow import progress
 from investigations.workflow.admission import admit
 from investigations.workflow.models import Investigation
 from projects.admin_base import ProjectAdmin
 from projects.models import Actor
 
+UNKNOWN_YET = "This is known once the failure is reproduced."
+
+
+def _titles(sealed_ids: dict[Any, UUID]) -> dict[Any, str]:
+    opened = vault.unseal_ids(sealed_ids.values(), Title)
+    return {row: opened[sealed].title for row, sealed in sealed_ids.items() if sealed in opened}
+
 
 @admin.register(Anomaly)
-class AnomalyAdmin(ProjectAdmin):
-    list_display = ["__str__", "project", "status", "count", "first_seen", "last_seen"]
+class AnomalyAdmin(TitledAdmin):
+    list_display = ["shown_title", "shown_id", "project", "status", "count", "first_seen", "last_seen"]
     list_filter = ["status"]
-    fields = ["project", "status", "status_changed_by", "count", "first_seen", "last_seen"]
-    actions = ["resolve_selected", "admit_selected"]
+    list_select_related = ["project", "content"]
+    fields = ["shown_title", "report", "project", "status", "status_changed_by", "count", "first_seen", "last_seen"]
+    readonly_fields = ["shown_title", "report"]
+    actions = ["admit_selected", "resolve_selected", "dismiss_selected", "reopen_selected", "merge_selected"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet:
+        for actor in self.actors(request):
+            headings.renew(actor.project)
         return super().get_queryset(request).filter(count__gt=0)
+
+    def titles(self, rows: Sequence[Anomaly]) -> dict[Any, str]:
+        return {row: heading.title for row, heading in headings.of_each(rows)}
+
+    @admin.display(description="most complete report")
+    def report(self, row: Anomaly) -> str:
+        try:
+            details = finding.details_of(finding.most_complete(row))
+        except Refusal as refusal:
+            return refusal.detail
+        expected, observed = presenting.expected_and_observed(details)
+        coverage = presenting.coverage_verdict(details.coverage, has_recipe=bool(details.reproducer)).sentences
+        facts = {"Source": details.source, "Expected": expected, "Observed": observed, "Coverage": " ".join(coverage)}
+        return "\n".join(f"{name}: {text[:1000]}" for name, text in facts.items() if text)
+
+    @admin.action(description="Admit to investigation", permissions=["view"])
+    def admit_selected(self, request: HttpRequest, rows: QuerySet) -> None:
+        self.for_each(request, rows, lambda row, actor: admit(row.id, actor=actor), "Admitted")
 
     @admin.action(description="Resolve")
     def resolve_selected(self, request: HttpRequest, rows: QuerySet) -> None:
         self.for_each(request, rows, lambda row, actor: triage.resolve(row.id, actor=actor), "Resolved")
 
-    @admin.action(description="Admit to investigation", permissions=["view"])
-    def admit_selected(self, request: HttpRequest, rows: QuerySet) -> None:
-        self.for_each(request, rows, lambda row, actor: admit(row.id, actor=actor), "Admitted")
+    @admin.action(description="Dismiss")
+    def dismiss_selected(self, request: HttpRequest, rows: QuerySet) -> HttpResponse | None:
+        form = DismissalForm(request.POST if "confirmed" in request.POST else None)
+        if not (question := self.confirmation(request, rows, "Dismiss", form)):
+            reason = form.cleaned_data["reason"]
+            self.for_each(request, rows, lambda row, actor: triage.dismiss(row.id, reason, actor=actor), "Dismissed")
+        return question
+
+    @admin.action(description="Reopen")
+    def reopen_selected(self, request: HttpRequest, rows: QuerySet) -> None:
+        self.for_each(request, rows, lambda row, actor: triage.reopen(row.id, actor=actor), "Reopened")
+
+    @admin.action(description="Merge")
+    def merge_selected(self, request: HttpRequest, rows: QuerySet) -> None:
+        ids = list(rows.values_list("id", flat=True))
+        try:
+            taker = triage.merge(ids, actor=self.actor_for(request, rows[0])) if ids else None
+        except Refusal as refusal:
+            self.message_user(request, refusal.detail, messages.ERROR)
+            return
+        if taker:
+            self.message_user(request, f"Merged into {self.name_of(taker)}, whose page can unmerge them.")
 
 
 @admin.register(Import)
@@ -57,17 +115,46 @@ class ImportAdmin(ProjectAdmin):
 
 
 @admin.register(Investigation)
-class InvestigationAdmin(ProjectAdmin):
-    list_display = ["__str__", "project", "stage", "admitted_by", "created_at"]
+class InvestigationAdmin(TitledAdmin):
+    list_display = ["shown_title", "shown_id", "project", "stage", "admitted_by", "created_at"]
     list_filter = ["stage"]
     list_select_related = ["project", "admitted_by"]
     actions = ["disguise_selected", "promote_selected"]
-    readonly_fields = ["recorded_values"]
+    readonly_fields = ["shown_title", "checklist", "evidence_held", "recorded_values", "recipe"]
+    fields = [*readonly_fields, "project", "stage", "anomaly", "admitted_by", "target", "build", "case"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet:
+        return super().get_queryset(request).filter(content__state="live")
+
+    def titles(self, rows: Sequence[Investigation]) -> dict[Any, str]:
+        return _titles({row: row.new_title_id or row.content_id for row in rows})
+
+    def _readiness(self, row: Any) -> Readiness:
+        if not hasattr(row, "readiness"):
+            row.readiness = readiness(row)
+        return row.readiness
+
+    def checklist(self, row: Investigation) -> str:
+        items = self._readiness(row).items
+        return "\n".join(f"{item.name}: {'met' if item.met else 'NOT met'}. {item.detail}" for item in items)
+
+    @admin.display(description="Evidence")
+    def evidence_held(self, row: Investigation) -> str:
+        verification = progress.latest_verification(row)
+        if verification is None:
+            return "It has not been verified."
+        verified = verification.verified
+        return "\n".join([*verified.sources, *verified.coverage, *(f"Gap: {gap}" for gap in verified.gaps)])
 
     @admin.display(description="Recorded values that remain")
     def recorded_values(self, row: Investigation) -> str:
-        form = readiness(row).form
-        return "\n".join(form.remains.lines) if form else "This is known once the failure is reproduced."
+        form = self._readiness(row).form
+        return "\n".join(form.remains.lines) if form else UNKNOWN_YET
+
+    @admin.display(description="What enters the corpus")
+    def recipe(self, row: Investigation) -> str:
+        form = self._readiness(row).form
+        return format_html("<pre>{}</pre>", documents.dump(form.contents)) if form else UNKNOWN_YET
 
     @admin.action(description="Disguise, to see the recorded values that remain", permissions=["view"])
     def disguise_selected(self, request: HttpRequest, rows: QuerySet) -> None:
@@ -78,7 +165,7 @@ class InvestigationAdmin(ProjectAdmin):
         def promote_one(row: Investigation, actor: Actor) -> None:
             remains = remains_of(promote(row, actor=actor))
             level = messages.INFO if remains.disguise else messages.WARNING
-            self.message_user(request, f"{row}: {' '.join(remains.lines)}", level)
+            self.message_user(request, f"{self.name_of(row)}: {' '.join(remains.lines)}", level)
 
         self.for_each(request, rows, promote_one, "Promoted")
 
@@ -110,8 +197,20 @@ class SearchAdmin(ProjectAdmin):
 
 
 @admin.register(RegressionCase)
-class RegressionCaseAdmin(ProjectAdmin):
-    list_display = fields = ("id", "project", "target_name", "proof", "open_until", "promoted_by", "retired_at")
+class RegressionCaseAdmin(TitledAdmin):
+    list_display = fields = (
+        "shown_title",
+        "id",
+        "project",
+        "target_name",
+        "proof",
+        "open_until",
+        "promoted_by",
+        "retired_at",
+    )
+
+    def titles(self, rows: Sequence[RegressionCase]) -> dict[Any, str]:
+        return _titles({row: row.new_label_id or row.content_id for row in rows})
 
 
 class AddForm(ScopedAnswerForm):

@@ -57,7 +57,7 @@ def store_capsule(
         run=run,
         target_name=run.target.name if run else "",
         build=run.build if run else "",
-        version=supersedes.version + 1 if supersedes else 1,
+        version=_next_version(supersedes) if supersedes else 1,
         supersedes=supersedes,
         sealed_by=actor,
         content=content,
@@ -82,6 +82,12 @@ def capsule_for(run: Run, *, actor: Actor, title: str | None = None, supersedes:
         return existing
     carried: Lineage = {"refers_to": _referred_to(existing)} if existing else {}
     return seal_capsule(run, actor=actor, title=title, supersedes=supersedes or existing, **carried)
+
+
+def _next_version(supersedes: Capsule) -> int:
+    """One past the highest, since a version can be superseded more than once."""
+    first = Capsule.objects.select_for_update(no_key=True).get(pk=versions_of(supersedes)[0].pk)
+    return max(each.version for each in versions_of(first)) + 1
 
 
 def _referred_to(capsule: Capsule) -> list[Sealed]:

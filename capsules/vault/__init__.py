@@ -7,7 +7,7 @@ from capsules.vault.lineage import Reference, link, references, require_needs, u
 from capsules.vault.lock import erasure_counter, require_no_erasure_since
 from capsules.vault.matching.index import inherit_subjects, search
 from capsules.vault.matching.subjects import gets_pseudonyms, identifier_fields
-from capsules.vault.payloads.reading import require, stream, unseal, unseal_many, unsealed, with_contents
+from capsules.vault.payloads.reading import require, stream, unseal, unseal_ids, unseal_many, unsealed, with_contents
 from capsules.vault.payloads.sealing import Draft, seal, seal_file, seal_many
 from capsules.vault.removals.log import catch_up, on_removal
 from capsules.vault.removals.operations import destroy, lift, log_removal, revoke, revoke_reference, suppress

@@ -19,6 +19,12 @@ class Heading(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: list[str]
 
 
+class Title(msgspec.Struct, frozen=True):
+    title: str
+    policy: str = ""
+    """The label of the policy that last sanitized it."""
+
+
 class Coverage(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How much of what happened was captured."""
 
@@ -70,6 +76,11 @@ class Details(Heading, frozen=True, kw_only=True, omit_defaults=True):
     position: int | None = None
     """Its index in the recording."""
     reproducer: Reproducer | None = None
+
+    @property
+    def release(self) -> str:
+        named = self.payload.get("release") if isinstance(self.payload, dict) else None
+        return str(named) if type(named) in (str, int, float) else ""
 
     def corrected(self, corrections: Corrections) -> "Details":
         """As it is shown. What is stored never changes, so later rules are applied each time it is read."""

@@ -7,17 +7,24 @@ from django.db.models import QuerySet
 
 from capsules import vault
 from capsules.sanitizing.corrections import Corrections
-from investigations.anomalies import headings
+from investigations.anomalies import headings, searching
 from investigations.anomalies.contents import Captured, Details
 from investigations.anomalies.models import RANKS, Anomaly, Import, Occurrence, Rank, Status
 from projects.errors import NotFound
 from projects.models import Actor, Project, Role
 
 UNRESOLVED = "unresolved"
-MOST_MATCHES = 1000
+ORDERS = {
+    "triage": ("rank", "-last_seen"),
+    "last_seen": ("-last_seen",),
+    "first_seen": ("-first_seen",),
+    "count": ("-count",),
+}
 
 
-def anomalies(query: str = "", status: str = "", *, actor: Actor) -> QuerySet[Anomaly]:
+def anomalies(
+    query: str = "", status: str = "", *, source: str = "", release: str = "", sort: str = "", actor: Actor
+) -> QuerySet[Anomaly]:
     """`status` is one of them, `unresolved`, or empty for all."""
     actor.require(Role.VIEWER)
     headings.renew(actor.project)
@@ -27,33 +34,24 @@ def anomalies(query: str = "", status: str = "", *, actor: Actor) -> QuerySet[An
         rows = rows.filter(rank__lt=Rank.CLOSED)
     elif status:
         rows = rows.filter(rank=RANKS[Status(status)], status=status)
-    return rows.filter(id__in=_matching(query, actor)) if query.strip() else rows
-
-
-def _matching(query: str, actor: Actor) -> set[UUID]:
-    # Headings are searched on their own, so that a flood of one failure cannot push a rare one out of the matches.
-    titled = vault.search(actor.project, "anomaly", query, MOST_MATCHES)
-    reported = vault.search(actor.project, "occurrence", query, MOST_MATCHES)
-    return {
-        *Anomaly.objects.filter(content__in=titled).values_list("id", flat=True),
-        *Occurrence.objects.filter(content__in=reported).values_list("anomaly", flat=True),
-    }
+    for narrow, text in ((searching.by_source, source), (searching.by_release, release), (searching.by_words, query)):
+        if text.strip():
+            rows = narrow(rows, text, actor.project)
+    return rows.order_by(*ORDERS[sort]) if sort else rows
 
 
 def anomaly(anomaly_id: UUID | str, *, actor: Actor) -> Anomaly:
     """Raises `Gone` once its last occurrence has gone. A reporter finds only those that it reported."""
     headings.renew(actor.project)
     found = Anomaly.objects.select_related("content", "reason", "status_changed_by").get_for(actor, anomaly_id)
-    if not actor.has(Role.VIEWER) and not found.occurrences.filter(sender=actor).exists():
+    if not actor.has(Role.VIEWER) and not found.reports().filter(sender=actor).exists():
         raise NotFound("anomaly")
     vault.require(found.content)
     return found
 
 
 def occurrences(of: Anomaly) -> QuerySet[Occurrence]:
-    return (
-        of.occurrences.filter(content__state="live").select_related("content", "sender").order_by("-created_at", "-id")
-    )
+    return of.reports().filter(content__state="live").select_related("content", "sender").order_by("-created_at", "-id")
 
 
 def notable(of: Anomaly) -> dict[str, Occurrence]:
@@ -92,5 +90,5 @@ def captured_in(holder: Occurrence | Import) -> Captured | None:
 
 
 def attachments(anomaly: Anomaly, *, actor: Actor) -> QuerySet[Import]:
-    rows = Import.objects.visible_to(actor).filter(anomaly=anomaly, content__state="live")
+    rows = Import.objects.visible_to(actor).filter(anomaly__in=anomaly.family(), content__state="live")
     return rows.select_related("content", "sender").order_by("-created_at")

@@ -19,6 +19,7 @@ class Status(models.TextChoices):
     INVESTIGATING = "investigating"
     RESOLVED = "resolved"
     DISMISSED = "dismissed"
+    MERGED = "merged"
 
 
 class Rank(models.IntegerChoices):
@@ -35,6 +36,7 @@ RANKS = {
     Status.INVESTIGATING: Rank.TAKEN,
     Status.RESOLVED: Rank.CLOSED,
     Status.DISMISSED: Rank.CLOSED,
+    Status.MERGED: Rank.CLOSED,
 }
 
 
@@ -52,14 +54,17 @@ class Anomaly(RowWithPage):
     """Its content is a heading, taken from one occurrence and part of it. When that goes, another gives the next."""
 
     content = SealedField()
+    new_title = SealedField(null=True, on_delete=models.SET_NULL, help_text="One that somebody typed.")
+    source = DigestField(null=True, db_index=True, help_text="Of its heading's source.")
     lost_heading = models.BooleanField(default=False)
     fingerprint = DigestField(help_text="Empty once no occurrence is left.")
     status = models.CharField(max_length=13, choices=Status, default=Status.UNTRIAGED)
     rank = models.SmallIntegerField(choices=Rank, default=Rank.WAITING)
     status_changed_at = models.DateTimeField(null=True)
     status_changed_by = models.ForeignKey(Actor, models.PROTECT, null=True, related_name="+", db_index=False)
-    status_before_dismissal = models.CharField(max_length=13, choices=Status, default=Status.UNTRIAGED)
+    status_before = models.CharField(max_length=13, choices=Status, default=Status.UNTRIAGED)
     reason = SealedField(null=True, help_text="Why it was dismissed.")
+    merged_into = models.ForeignKey("self", models.PROTECT, null=True, related_name="merged")
     count = models.BigIntegerField()
     first_seen = models.DateTimeField()
     last_seen = models.DateTimeField()
@@ -75,6 +80,25 @@ class Anomaly(RowWithPage):
             models.Index(fields=["project", "created_at", "id"]),
             models.Index(fields=["project"], condition=Q(lost_heading=True), name="anomalies_to_retitle"),
         ]
+
+    @property
+    def holder(self) -> "Anomaly":
+        """Itself or, while it is merged, the anomaly that has its occurrences."""
+        return self.merged_into.holder if self.merged_into else self
+
+    def family(self) -> list[UUID]:
+        """Its id, and those of all that were merged into it, however indirectly."""
+        ids, level = [], [self.id]
+        while level:
+            ids += level
+            level = list(Anomaly.objects.filter(merged_into__in=level).values_list("id", flat=True))
+        return ids
+
+    def reports(self) -> "models.QuerySet[Occurrence]":
+        """Its occurrences, wherever a merge has put them."""
+        return (
+            Occurrence.objects.filter(grouped_as__in=self.family()) if self.merged_into_id else self.occurrences.all()
+        )
 
 
 class Import(RowWithPage):
@@ -111,8 +135,12 @@ class Occurrence(ScopedRow):
     """One report. Every one is kept, until retention or an erasure takes it."""
 
     anomaly = models.ForeignKey(Anomaly, models.PROTECT, related_name="occurrences", db_index=False)
+    grouped_as = models.ForeignKey(
+        Anomaly, models.PROTECT, null=True, related_name="+", db_index=False, help_text="Its own, while that is merged."
+    )
     content = SealedField()
     recording = SealedField(null=True)
+    release = DigestField(null=True, help_text="Empty if it names none.")
     upload = models.ForeignKey(Import, models.PROTECT, null=True, related_name="+", db_index=False)
     sender = models.ForeignKey(Actor, models.PROTECT, related_name="+", db_index=False)
     channel = models.CharField(max_length=8, choices=Channel)
@@ -126,6 +154,10 @@ class Occurrence(ScopedRow):
         indexes = [
             models.Index(fields=["anomaly", "created_at", "id"]),
             models.Index(fields=["anomaly", "sender"]),
+            models.Index(fields=["release", "anomaly"]),
+            models.Index(
+                fields=["grouped_as", "created_at"], condition=Q(grouped_as__isnull=False), name="merged_away"
+            ),
             models.Index(
                 fields=["anomaly", "completeness", "created_at"], condition=Q(completeness__gt=0), name="most_complete"
             ),

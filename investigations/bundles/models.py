@@ -1,7 +1,7 @@
 from django.db import models
 
 from capsules.runs.models import Capsule
-from capsules.vault.models import SealedField
+from capsules.vault.models import DigestField, SealedField
 from projects.models import ProjectRow
 
 A_PUBLIC_KEY = "An Ed25519 public key, checked to be one."
@@ -18,3 +18,4 @@ class ImportedBundle(models.Model):
     capsule = models.OneToOneField(Capsule, models.CASCADE, related_name="bundle")
     key = models.CharField(max_length=44, db_comment=A_PUBLIC_KEY)
     fixtures = SealedField()
+    digest = DigestField(null=True, db_index=True, help_text="Of the file, so that it counts once.")

@@ -1,5 +1,6 @@
 """Exporting and importing capsules."""
 
+import hashlib
 from typing import IO
 
 from django.db import transaction
@@ -84,10 +85,23 @@ def fixtures_of(capsule: Capsule) -> list[Fixture]:
     return fixtures_file(capsule.run).fixtures if capsule.run else vault.unseal(capsule.bundle.fixtures, list[Fixture])
 
 
+def imported_before(file: IO[bytes], actor: Actor) -> Capsule | None:
+    return Capsule.objects.visible_to(actor).filter(bundle__digest=_digest(file, actor), content__state="live").first()
+
+
+def _digest(file: IO[bytes], actor: Actor) -> str:
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    file.seek(0)
+    return vault.keyed_digest(actor.project, "bundle", digest)
+
+
 @transaction.atomic
 def import_bundle(file: IO[bytes], actor: Actor) -> Capsule:
     """The capsule is judged afresh from its journal. It must be reproduced here before it can be promoted."""
     actor.require(Role.ANALYST)
+    if earlier := imported_before(file, actor):
+        return earlier
     bundle = archive.unpack(file)
     header, project = bundle.header, actor.project
     recipe = replace(bundle.recipe, needs=[]) if header.variables else bundle.recipe
@@ -98,7 +112,7 @@ def import_bundle(file: IO[bytes], actor: Actor) -> Capsule:
     contents = contents_of(given, replace(result, repeats=header.repeats), bundle.journal, header.title)
     capsule = runs.store_capsule(contents, bundle.journal, actor=actor)
     fixtures = vault.seal(project, "bundle_fixtures", bundle.fixtures, part_of=capsule.content)
-    ImportedBundle.objects.create(capsule=capsule, key=header.key, fixtures=fixtures)
+    ImportedBundle.objects.create(capsule=capsule, key=header.key, fixtures=fixtures, digest=_digest(file, actor))
     ledger.record(project, actor, "capsule.imported", capsule.id, capsule.content)
     failed = next(assertion for assertion in result.assertions if assertion.verdict == "failed")
     report_found(

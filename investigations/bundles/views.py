@@ -1,6 +1,7 @@
 from uuid import UUID
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
@@ -30,5 +31,7 @@ def import_page(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     form = BundleForm(request.POST, request.FILES) if request.method == "POST" else BundleForm()
     if form.is_valid():
         with refusal_shown_on(form, "file"):
+            if services.imported_before(form.cleaned_data["file"], actor):
+                messages.info(request, "This bundle was imported before, so nothing was counted again.")
             return go_to(request, services.import_bundle(form.cleaned_data["file"], actor))
     return render(request, "investigations/bundles/import.html", {"form": form})

@@ -17,6 +17,7 @@ from investigations.corpus.export import Remains
 from investigations.corpus.models import CaseRun, CorpusRun, LostCase, PushedCase, RegressionCase
 from investigations.corpus.serving import contents_of, corpus_for_gate
 from investigations.corpus.standing import CASES, outcome_of, standings
+from investigations.workflow.serializers import TitleSerializer
 from projects.api.schema import StructField, struct_response
 from projects.api.views import DetailView, ListView, ProjectView
 from projects.models import Actor, Role
@@ -150,6 +151,15 @@ class Retire(CaseView):
     @extend_schema(request=RetirementSerializer, responses=WholeRegressionCaseSerializer)
     def post(self, request: Request, **route: Any) -> Response:
         services.retire(self.get_object(), self.valid(RetirementSerializer)["reason"], actor=self.actor)
+        return self.shown()
+
+
+class RenameCase(CaseView):
+    """In the store only. Its folder in git keeps its name."""
+
+    @extend_schema(request=TitleSerializer, responses=WholeRegressionCaseSerializer)
+    def post(self, request: Request, **route: Any) -> Response:
+        services.rename(self.get_object(), **self.valid(TitleSerializer), actor=self.actor)
         return self.shown()
 
 

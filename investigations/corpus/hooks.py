@@ -8,13 +8,14 @@ from capsules.vault.removals import log
 from faultcap.gate.rules import summary
 from investigations.corpus import losses, proving, pushing, running, services
 from investigations.corpus.standing import CASES, standings
+from investigations.workflow import stages
 from projects.models import Actor
 from projects.pages import navigation
 from projects.pages.slots import Fragment, fills
 from projects.pages.tiles import tile
 from projects.pages.views import page_url
 
-vault.register(vault.Kind("regression_case", "Regression cases", days=730))
+vault.register(vault.Kind("regression_case", "Regression cases", days=730, on_destroy=stages.on_cases_destroyed))
 vault.register(vault.Kind("retirement", "Reasons for retiring a case", days=730))
 vault.register(vault.Kind("pushed_case", "Cases pushed from git", days=730))
 vault.on_removal(losses.RETIREMENT, losses.on_retirement)

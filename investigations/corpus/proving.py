@@ -79,7 +79,6 @@ def _adopt(case: RegressionCase, form: Form, contents: Contents) -> None:
 
 def _relabel(case: RegressionCase, title: str) -> None:
     """Its folder in git is named after its title, which may have held a value that is now disguised."""
-    old = vault.unseal(case.content, Label)
-    if old.title != title:
-        new = Label.of(case.id, title) if old == Label.of(case.id, old.title) else Label(old.name, title)
+    old = vault.unseal(case.sealed_label, Label)
+    if (new := old.with_recipe_title(case.id, title)) != old:
         case.new_label = vault.seal(case.project, "case_label", new, part_of=case.content)

@@ -16,9 +16,11 @@ from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.gate.cases import name_from
 from fixtures_app.fixtures.reliance import require_promotable
+from investigations.anomalies.headings import typed
 from investigations.corpus import losses
 from investigations.corpus.export import Remains, UnsafeExport, case_form
 from investigations.corpus.models import RegressionCase
+from investigations.workflow import history, stages
 from projects.errors import Conflict
 from projects.models import Actor, Role
 
@@ -28,10 +30,18 @@ LONGEST_OPEN = timedelta(days=366)
 class Label(msgspec.Struct, frozen=True):
     name: str
     title: str
+    recipe_title: str = ""
+    """Set if `title` is another. Only this one is disguised, so only this one goes to git."""
 
     @classmethod
-    def of(cls, case_id: UUID, title: str, name: str = "") -> "Label":
-        return cls(f"{name_from(name or title)}-{case_id.hex[:8]}", title)
+    def of(cls, case_id: UUID, recipe_title: str, name: str = "", title: str = "") -> "Label":
+        name = f"{name_from(name or recipe_title)}-{case_id.hex[:8]}"
+        return cls(name, title, recipe_title) if title else cls(name, recipe_title)
+
+    def with_recipe_title(self, case_id: UUID, title: str) -> "Label":
+        is_default = self.name == self.of(case_id, self.recipe_title or self.title).name
+        new = self.of(case_id, title, title=self.title if self.recipe_title else "")
+        return new if is_default else msgspec.structs.replace(new, name=self.name)
 
 
 def in_force(actor: Actor) -> QuerySet[RegressionCase]:
@@ -44,6 +54,7 @@ def add_case(
     *,
     capsule: Capsule,
     name: str = "",
+    title: str = "",
     parents: Iterable[Sealed] = (),
     open_until: date | None = None,
     disguise: UUID | None = None,
@@ -65,8 +76,8 @@ def add_case(
     if twin := in_force(actor).filter(capsule=leaving.original, content__state="live").first():
         raise Conflict(f"This capsule is in the corpus already, as {twin.id}.", code="already_promoted")
     _check_open(open_until)
-    project, title, case_id = actor.project, form.contents.facts.title, case_id or seam.new_id()
-    label = Label.of(case_id, title, name)
+    project, case_id = actor.project, case_id or seam.new_id()
+    label = Label.of(case_id, form.contents.facts.title, name, title)
     content = vault.seal(
         project, "regression_case", label, derived_from=leaving.copied_from, needs=leaving.sources, refers_to=parents
     )
@@ -99,6 +110,20 @@ def renew_cases_of(capsule: Capsule) -> None:
 
 
 @transaction.atomic
+def rename(case: RegressionCase, title: str, *, actor: Actor) -> RegressionCase:
+    """In the store only. Its folder in git keeps its name."""
+    actor.require(Role.APPROVER)
+    case = _locked_in_force(case)
+    old = vault.unseal(case.sealed_label, Label)
+    recipe_title = old.recipe_title or old.title
+    new = Label(old.name, typed(title, case.project).title or recipe_title, recipe_title)
+    case.new_label = vault.seal(case.project, "case_label", new, part_of=case.content)
+    case.save()
+    ledger.record(case.project, actor, "case.renamed", case.id)
+    return case
+
+
+@transaction.atomic
 def mark_open(case: RegressionCase, until: date | None, *, actor: Actor) -> RegressionCase:
     """Let a case fail without blocking until that day, or with None take the mark off."""
     actor.require(Role.APPROVER)
@@ -120,6 +145,9 @@ def retire(case: RegressionCase, reason: str, *, actor: Actor) -> RegressionCase
     case.retired_at, case.retired_by = seam.now(), actor
     case.save()
     ledger.record(case.project, actor, "case.retired", case.id)
+    for investigation in case.investigations.filter(content__state="live"):
+        history.record(investigation, actor, "case_retired", link=case.get_absolute_url())
+    stages.on_cases_ended(case.investigations.all())
     losses.log_retirement(case)
     return case
 

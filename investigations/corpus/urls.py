@@ -6,6 +6,7 @@ from investigations.corpus import api, views
 api_urls = [
     path("regression-cases", api.Cases.as_view(), name="regression-cases"),
     path("regression-cases/<uuid:id>", api.OneCase.as_view(), name="regression-case"),
+    path("regression-cases/<uuid:id>/rename", api.RenameCase.as_view(), name="regression-case-rename"),
     path("regression-cases/<uuid:id>/retire", api.Retire.as_view(), name="regression-case-retire"),
     path("regression-cases/<uuid:id>/open", api.MarkOpen.as_view(), name="regression-case-open"),
     path("lost-cases", api.LostCases.as_view(), name="lost-cases"),

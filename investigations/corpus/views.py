@@ -31,8 +31,21 @@ class CandidateForm(forms.Form):
         choices = [
             (f"{target.name}/{build}", f"{target.name}: {build}") for target in targets for build in target.builds
         ]
+        self.targets = {standing.case.id: standing.case.target_name for standing in cases}
         self.fields["candidate"] = forms.ChoiceField(choices=choices)
         self.fields["cases"].choices = [(str(standing.case.id), "") for standing in cases]  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        target = self.cleaned_data.get("candidate", "").partition("/")[0]
+        others = sorted({self.targets[case] for case in self.cleaned_data.get("cases", ())} - {target})
+        if target and others:
+            raise forms.ValidationError(
+                f"A selected case belongs to {others[0]}, and this is a build of {target}. Choose one of {others[0]}."
+            )
+
+
+class CaseTitleForm(forms.Form):
+    title = forms.CharField(required=False, max_length=300, help_text="Its folder in git keeps its name.")
 
 
 class OpenForm(forms.Form):
@@ -71,6 +84,7 @@ def corpus(request: HttpRequest, actor: Actor) -> HttpResponseBase:
         "retired": retired,
         "summary": summary(statuses),
         "form": form,
+        "ticked": request.POST.getlist("cases"),
         "recent": [(run, *_verdict(outcome_of(run), run.job.in_progress)) for run in recent],
     }
     return render(request, "investigations/corpus/corpus.html", context)
@@ -103,7 +117,12 @@ def case_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     if retire_form.is_valid():
         with refusal_shown_on(retire_form):
             return go_to(request, services.retire(case, retire_form.cleaned_data["reason"], actor=actor))
+    renaming = CaseTitleForm(request.POST if action == "rename" else None)
+    if renaming.is_valid():
+        with refusal_shown_on(renaming, "title"):
+            return go_to(request, services.rename(case, renaming.cleaned_data["title"], actor=actor))
     [standing] = standings([case])
+    renaming.initial["title"] = standing.label and standing.label.title
     reasons = vault.unseal_many([row.reason for entry in standing.history for row in entry.rows], str)
     context = {
         "case": case,
@@ -112,6 +131,7 @@ def case_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         "capsule": Capsule.objects.visible_to(actor).filter(pk=case.capsule_id).first(),
         "retirement": services.retirement_of(case),
         "remains": None if standing.is_gone else services.remains_of(case),
+        "renaming": renaming,
         "open_form": open_form,
         "retire_form": retire_form,
     }

@@ -34,7 +34,8 @@ def reproduce_from_data(investigation: Investigation) -> NextAction | None:
     if cut := _latest(services.CUTS.filter(investigation=investigation)):
         label = "Supply what the report lacks" if cut.is_waiting else "Watch the cut"
         return None if cut.job.has_ended else NextAction(label, cut.get_absolute_url())
-    if sources_of(investigation.project).count() == 1 and not investigation.evidence.filter(contextual=False).exists():
+    can_be_drafted = not investigation.current and investigation.evidence.filter(contextual=False).exists()
+    if sources_of(investigation.project).count() == 1 and not can_be_drafted:
         url = page_url("investigation-cut", investigation.project, investigation.id)
         return NextAction("Reproduce from data", url, posts=True)
     return None

@@ -10,12 +10,14 @@ from rest_framework.response import Response
 
 from capsules import vault
 from faultcap.importers.types import Failure
-from investigations.anomalies import finding, triage
+from investigations.anomalies import finding, headings, triage
 from investigations.anomalies.contents import Captured, Details, Heading, Summary
 from investigations.anomalies.models import Anomaly, Import, Occurrence
 from investigations.inbox import serializers as shapes
 from investigations.inbox.views import raw_download
 from investigations.intake import importing, reporting, traces
+from investigations.workflow.serializers import TitleSerializer
+from projects.api.lists import CursorWithTotal
 from projects.api.schema import struct_response
 from projects.api.views import ListView, ProjectView
 from projects.errors import NotFound
@@ -40,19 +42,24 @@ class SealedList(ListView):
 
 @extend_schema_view(get=extend_schema(parameters=[shapes.AnomalyQuerySerializer]))
 class Anomalies(SealedList):
-    """Reported failures, newest first."""
+    """Reported failures, newest first unless they are sorted otherwise."""
 
     queryset = Anomaly.objects.all()
     serializer_class = shapes.AnomalySerializer
     content_name, content_type = "heading", Heading
     write_role = Role.REPORTER
+    pagination_class = CursorWithTotal
     body_limit = "report_bytes"
     one_transaction = True
 
     def get_queryset(self) -> QuerySet:
         query = shapes.AnomalyQuerySerializer(data=self.request.query_params)
         query.is_valid(raise_exception=True)
-        return finding.anomalies(query.validated_data["q"], query.validated_data["status"], actor=self.actor)
+        given = dict(query.validated_data)
+        return finding.anomalies(given.pop("q"), **given, actor=self.actor)
+
+    def opened(self, rows: Any) -> list[Any]:
+        return headings.of_each(rows)
 
     @extend_schema(request=shapes.NewAnomalySerializer, responses={201: shapes.ReportedSerializer})
     def post(self, request: Request) -> Response:
@@ -82,7 +89,8 @@ def described(anomaly: Anomaly, actor: Actor) -> Response:
         chosen = finding.notable(anomaly)
         details = finding.details_of(chosen["latest"])
         shown |= {
-            "heading": vault.unseal(anomaly.content, Heading),
+            "heading": headings.of(anomaly),
+            "merged": anomaly.merged.values_list("id", flat=True),
             "details": details,
             "traces": traces.references(details.trace_refs, actor=actor),
             "occurrences": {name: occurrence.id for name, occurrence in chosen.items()},
@@ -124,6 +132,44 @@ class Reopen(ProjectView):
     @extend_schema(request=None, responses=shapes.AnomalyDetailSerializer)
     def post(self, request: Request, id: Any) -> Response:
         return described(triage.reopen(id, actor=self.actor), self.actor)
+
+
+class Rename(ProjectView):
+    """An empty title brings back the reported one."""
+
+    @extend_schema(request=TitleSerializer, responses=shapes.AnomalyDetailSerializer)
+    def post(self, request: Request, id: Any) -> Response:
+        finding.anomaly(id, actor=self.actor)
+        return described(triage.rename(id, **self.valid(TitleSerializer), actor=self.actor), self.actor)
+
+
+class Merge(ProjectView):
+    """Merge others into this one, all or none. Their later reports join it too."""
+
+    @extend_schema(request=shapes.AnomalyIdsSerializer, responses=shapes.AnomalyDetailSerializer)
+    def post(self, request: Request, id: Any) -> Response:
+        finding.anomaly(id, actor=self.actor)
+        ids = self.valid(shapes.AnomalyIdsSerializer)["ids"]
+        return described(triage.merge(ids, into=id, actor=self.actor), self.actor)
+
+
+class Unmerge(ProjectView):
+    """Undo this one's merge. It takes back its status and its occurrences, those that came since too."""
+
+    @extend_schema(request=None, responses=shapes.AnomalyDetailSerializer)
+    def post(self, request: Request, id: Any) -> Response:
+        return described(triage.unmerge(id, actor=self.actor), self.actor)
+
+
+class Triage(ProjectView):
+    """Move several anomalies. One that is refused does not hold back the others."""
+
+    @extend_schema(request=shapes.TriageSerializer, responses=shapes.TriagedSerializer)
+    def post(self, request: Request) -> Response:
+        given = self.valid(shapes.TriageSerializer)
+        moved = triage.move_each(given["action"], given["ids"], given["reason"], actor=self.actor)
+        refused = [{"id": id, "error": why.code, "detail": why.detail} for id, why in moved.refused.items()]
+        return Response(shapes.TriagedSerializer({"done": moved.done, "refused": refused}).data)
 
 
 class Occurrences(SealedList):

@@ -9,8 +9,9 @@ from faultcap.importers.traffic.exchanges import checked
 from faultcap.importers.types import Exchange, Recording
 from faultcap.privacy.report import Report
 from investigations.anomalies.contents import Finding
-from investigations.anomalies.finding import UNRESOLVED
+from investigations.anomalies.finding import ORDERS, UNRESOLVED
 from investigations.anomalies.models import Channel, Status
+from investigations.anomalies.triage import MOST_AT_ONCE, ON_EACH
 from projects.api.schema import StructField
 
 MOST_LISTED = 100
@@ -69,8 +70,13 @@ class ReportedSerializer(serializers.Serializer):
 
 
 class AnomalyQuerySerializer(serializers.Serializer):
-    q = serializers.CharField(max_length=500, default="", allow_blank=True, help_text="Whole words, all to be found.")
+    q = serializers.CharField(
+        max_length=500, default="", allow_blank=True, help_text="Words or parts, or the start of an id."
+    )
     status = serializers.ChoiceField([UNRESOLVED, *Status.values], default="", allow_blank=True)
+    source = serializers.CharField(max_length=300, default="", allow_blank=True)  # type: ignore[assignment]
+    release = serializers.CharField(max_length=300, default="", allow_blank=True, help_text="A payload's `release`.")
+    sort = serializers.ChoiceField(list(ORDERS), default="", allow_blank=True)
 
 
 class CoverageSerializer(serializers.Serializer):
@@ -105,7 +111,8 @@ class AnomalyStatusSerializer(serializers.Serializer):
 
     id = serializers.UUIDField(source="row.id")
     status = serializers.ChoiceField(Status.values, source="row.status")
-    count = serializers.IntegerField(source="row.count")
+    count = serializers.IntegerField(source="row.count", help_text="0 while it is merged.")
+    merged_into = serializers.UUIDField(source="row.merged_into_id", allow_null=True)
     first_seen = serializers.DateTimeField(source="row.first_seen")
     last_seen = serializers.DateTimeField(source="row.last_seen")
     created_at = serializers.DateTimeField(source="row.created_at")
@@ -137,11 +144,32 @@ class AnomalyDetailSerializer(AnomalySerializer):
         child=serializers.UUIDField(), required=False, help_text="The `oldest`, `latest` and `most_complete`."
     )
     attachments = serializers.ListField(child=serializers.UUIDField(), required=False, help_text="Imports.")
+    merged = serializers.ListField(child=serializers.UUIDField(), required=False, help_text="Those merged into it.")
     reason = serializers.CharField(required=False, help_text="Why it was dismissed.")
 
 
 class DismissalSerializer(serializers.Serializer):
     reason = serializers.CharField(max_length=2000)
+
+
+class AnomalyIdsSerializer(serializers.Serializer):
+    ids = serializers.ListField(child=serializers.UUIDField(), allow_empty=False, max_length=MOST_AT_ONCE)
+
+
+class TriageSerializer(AnomalyIdsSerializer):
+    action = serializers.ChoiceField(list(ON_EACH))
+    reason = serializers.CharField(max_length=2000, default="", allow_blank=True, help_text="Dismissing needs one.")
+
+
+class RefusedMoveSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    error = serializers.CharField()
+    detail = serializers.CharField()
+
+
+class TriagedSerializer(serializers.Serializer):
+    done = serializers.ListField(child=serializers.UUIDField())
+    refused = RefusedMoveSerializer(many=True)
 
 
 class NewImportSerializer(serializers.Serializer):

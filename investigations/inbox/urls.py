@@ -1,6 +1,6 @@
 from django.urls import path
 
-from investigations.inbox import api, views
+from investigations.inbox import api, listing, views
 
 api_urls = [
     path("anomalies", api.Anomalies.as_view(), name="anomalies"),
@@ -8,6 +8,10 @@ api_urls = [
     path("anomalies/<uuid:id>/dismiss", api.Dismiss.as_view(), name="anomaly-dismiss"),
     path("anomalies/<uuid:id>/resolve", api.Resolve.as_view(), name="anomaly-resolve"),
     path("anomalies/<uuid:id>/reopen", api.Reopen.as_view(), name="anomaly-reopen"),
+    path("anomalies/<uuid:id>/rename", api.Rename.as_view(), name="anomaly-rename"),
+    path("anomalies/<uuid:id>/merge", api.Merge.as_view(), name="anomaly-merge"),
+    path("anomalies/<uuid:id>/unmerge", api.Unmerge.as_view(), name="anomaly-unmerge"),
+    path("anomalies/triage", api.Triage.as_view(), name="anomalies-triage"),
     path("anomalies/<uuid:id>/occurrences", api.Occurrences.as_view(), name="occurrences"),
     path("occurrences/<uuid:id>", api.OneOccurrence.as_view(), name="occurrence"),
     path("occurrences/<uuid:id>/recording", api.OccurrenceRecording.as_view(), name="occurrence-recording"),
@@ -19,11 +23,13 @@ api_urls = [
     path("traces/<slug:trace_id>/revoke", api.RevokeTrace.as_view(), name="trace-revoke"),
 ]
 page_urls = [
-    path("anomalies", views.inbox, name="inbox"),
+    path("anomalies", listing.inbox, name="inbox"),
     path("anomalies/<uuid:id>", views.anomaly_page, name="anomaly"),
     path("anomalies/<uuid:id>/dismiss", views.dismiss, name="anomaly-dismiss"),
     path("anomalies/<uuid:id>/resolve", views.resolve, name="anomaly-resolve"),
     path("anomalies/<uuid:id>/reopen", views.reopen, name="anomaly-reopen"),
+    path("anomalies/<uuid:id>/rename", views.rename, name="anomaly-rename"),
+    path("anomalies/<uuid:id>/unmerge", views.unmerge, name="anomaly-unmerge"),
     path("imports", views.imports, name="imports"),
     path("imports/<uuid:id>", views.import_page, name="import"),
     path("imports/<uuid:id>/raw", views.raw, name="import-raw"),

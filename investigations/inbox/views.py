@@ -1,20 +1,21 @@
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 from uuid import UUID
 
-from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
-from django.shortcuts import render
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponseBase, QueryDict, StreamingHttpResponse
+from django.shortcuts import redirect, render
 
 from capsules import vault
 from capsules.lifecycle.retention.holds import expiry_of
-from faultcap.importers.reading import KNOWN_FORMATS
-from investigations.anomalies import finding, triage
-from investigations.anomalies.contents import Details, Heading, Summary
-from investigations.anomalies.finding import UNRESOLVED
-from investigations.anomalies.models import Anomaly, Import, Occurrence, Rank, Status
+from investigations.anomalies import finding, headings, triage
+from investigations.anomalies.contents import Details, Summary
+from investigations.anomalies.models import Anomaly, Import, Occurrence
+from investigations.anomalies.states import Standing
 from investigations.inbox import presenting
+from investigations.inbox.forms import DismissalForm, TitleForm, UploadForm
 from investigations.intake import importing, traces
 from investigations.workflow.models import Investigation
 from projects.actors import dsn
@@ -24,59 +25,32 @@ from projects.paging import paginate
 
 TEMPLATES = "investigations/inbox"
 MOST_SHOWN = 200
-EVERY_STATUS = "all"
-
-
-class InboxFilters(forms.Form):
-    q = forms.CharField(label="Search", required=False, max_length=500, widget=forms.SearchInput)
-    status = forms.ChoiceField(
-        required=False, choices=[(UNRESOLVED, "Unresolved"), *Status.choices, (EVERY_STATUS, "All")]
-    )
-
-
-class UploadForm(forms.Form):
-    file = forms.FileField(allow_empty_file=True, help_text=f"{KNOWN_FORMATS}. It may be gzipped.")
-
-
-class DismissalForm(forms.Form):
-    reason = forms.CharField(label="Why dismiss it?", max_length=2000)
-
-
-@project_page()
-def inbox(request: HttpRequest, actor: Actor) -> HttpResponseBase:
-    filters = InboxFilters(request.GET)
-    filters.is_valid()
-    status = filters.cleaned_data.get("status") or finding.UNRESOLVED
-    found = finding.anomalies(filters.cleaned_data.get("q", ""), "" if status == EVERY_STATUS else status, actor=actor)
-    page = paginate(request, found.order_by("rank", "-last_seen"))
-    context = {
-        "filters": filters,
-        "page": page,
-        "rows": [{"row": row, "heading": heading} for row, heading in vault.with_contents(page.rows, Heading)],
-        "has_any": bool(page.rows) or finding.anomalies(actor=actor).exists(),
-        "form": UploadForm(),
-    }
-    return render(request, f"{TEMPLATES}/inbox.html", context)
 
 
 @project_page()
 def anomaly_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    return _anomaly_page(request, actor, finding.anomaly(id, actor=actor), DismissalForm())
+    return _anomaly_page(request, actor, finding.anomaly(id, actor=actor))
 
 
-def _anomaly_page(request: HttpRequest, actor: Actor, anomaly: Anomaly, form: DismissalForm) -> HttpResponseBase:
+def _anomaly_page(request: HttpRequest, actor: Actor, anomaly: Anomaly, **sent: BaseForm) -> HttpResponseBase:
     notable = finding.notable(anomaly)
     wanted = request.GET.get("occurrence", "most_complete")
-    occurrence = notable.get(wanted) or Occurrence.objects.filter(anomaly=anomaly).get_for(actor, wanted)
-    details = finding.details_of(occurrence)
+    occurrence = notable.get(wanted) or Occurrence.objects.get_for(actor, wanted)
+    if not anomaly.reports().filter(pk=occurrence.pk).exists():  # The link is from before an unmerge.
+        return redirect(occurrence)
+    details, heading, standing = finding.details_of(occurrence), headings.of(anomaly), Standing(anomaly, actor)
     state = occurrence.recording.state if occurrence.recording else "live"
     expected, observed = presenting.expected_and_observed(details)
     context = {
         "anomaly": anomaly,
-        "heading": vault.unseal(anomaly.content, Heading),
-        "is_open": anomaly.rank != Rank.CLOSED,
+        "heading": heading,
+        "standing": standing,
+        "moves": {move.name.lower(): True for move in standing.moves},
         "reason": triage.reason_for(anomaly),
         "investigation": _investigation(anomaly, actor),
+        "merged": headings.of_each(anomaly.merged.select_related("content").order_by("created_at")[:MOST_SHOWN]),
+        "inbox": _inbox(request, actor),
+        "kept": _kept(request),
         "occurrence": occurrence,
         "details": details,
         "expected": expected,
@@ -87,13 +61,32 @@ def _anomaly_page(request: HttpRequest, actor: Actor, anomaly: Anomaly, form: Di
         "notable": [{"name": name, "is_current": name == wanted} for name in notable],
         "traces": traces.references(details.trace_refs, actor=actor),
         "attachments": vault.with_contents(finding.attachments(anomaly, actor=actor)[:MOST_SHOWN], Summary),
-        "form": form,
+        "dismissal": DismissalForm(),
+        "renaming": TitleForm(initial={"title": heading.title}),
+        **sent,
     }
     has_requests = occurrence.recording and occurrence.recording.is_live
     views = {"report": "Report", **({"requests": "Requests"} if has_requests else {}), "occurrences": "Occurrences"}
     context |= tabs(request, **views)
+    # After a refused form the request's own path takes only POST.
+    context["tabs"] = [
+        replace(tab, url=tab.url.replace(request.path, anomaly.get_absolute_url(), 1)) for tab in context["tabs"]
+    ]
     context |= _tab(context["tab"], request, anomaly, occurrence, details)
-    return render(request, f"{TEMPLATES}/anomaly.html", context, status=400 if form.errors else 200)
+    return render(request, f"{TEMPLATES}/anomaly.html", context, status=400 if sent else 200)
+
+
+def _inbox(request: HttpRequest, actor: Actor) -> str:
+    """With the filters that the anomaly was opened from."""
+    return f"{page_url('inbox', actor.project)}?{QueryDict(request.GET.get('inbox', '')).urlencode()}".removesuffix("?")
+
+
+def _kept(request: HttpRequest) -> str:
+    return f"?{urlencode({'inbox': request.GET['inbox']})}" if "inbox" in request.GET else ""
+
+
+def _stay(request: HttpRequest, anomaly: Anomaly) -> HttpResponseBase:
+    return go_to(request, anomaly.get_absolute_url() + _kept(request))
 
 
 def _investigation(anomaly: Anomaly, actor: Actor) -> Investigation | None:
@@ -122,18 +115,32 @@ def dismiss(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     form = DismissalForm(request.POST)
     if form.is_valid():
         with refusal_shown_on(form):
-            return go_to(request, triage.dismiss(id, form.cleaned_data["reason"], actor=actor))
-    return _anomaly_page(request, actor, finding.anomaly(id, actor=actor), form)
+            return _stay(request, triage.dismiss(id, form.cleaned_data["reason"], actor=actor))
+    return _anomaly_page(request, actor, finding.anomaly(id, actor=actor), dismissal=form)
+
+
+@project_action()
+def rename(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    form = TitleForm(request.POST)
+    if form.is_valid():
+        with refusal_shown_on(form):
+            return _stay(request, triage.rename(id, form.cleaned_data["title"], actor=actor))
+    return _anomaly_page(request, actor, finding.anomaly(id, actor=actor), renaming=form)
 
 
 @project_action()
 def resolve(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    return go_to(request, triage.resolve(id, actor=actor))
+    return _stay(request, triage.resolve(id, actor=actor))
 
 
 @project_action()
 def reopen(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
-    return go_to(request, triage.reopen(id, actor=actor))
+    return _stay(request, triage.reopen(id, actor=actor))
+
+
+@project_action()
+def unmerge(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
+    return _stay(request, triage.unmerge(id, actor=actor))
 
 
 @project_page()

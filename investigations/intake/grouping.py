@@ -3,9 +3,9 @@
 import hmac
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -17,9 +17,9 @@ from capsules.vault.lineage import batches
 from capsules.vault.models import Sealed
 from capsules.vault.payloads.inserting import insert
 from faultcap import seam
-from investigations.anomalies import headings
+from investigations.anomalies import headings, states
 from investigations.anomalies.contents import Details
-from investigations.anomalies.models import Anomaly, Channel, Import, Occurrence, Rank, Status
+from investigations.anomalies.models import Anomaly, Channel, Import, Occurrence, Status
 from investigations.intake.arrivals import Arrival
 from projects.models import AccessScope, Actor
 
@@ -34,6 +34,15 @@ class Receipt:
     occurrence: UUID
 
 
+class Place(NamedTuple):
+    """Where the reports with one fingerprint go."""
+
+    anomaly: UUID
+    status: str
+    grouped_as: UUID | None = None
+    """The anomaly that has the fingerprint, if it is merged."""
+
+
 @dataclass
 class Batch:
     """Reports that came together, and are stored in one transaction."""
@@ -42,6 +51,7 @@ class Batch:
     channel: Channel
     scope: AccessScope | None = None
     upload: Import | None = None
+    _releases: dict[str, str] = field(default_factory=dict)
 
     def store(self, arrivals: Sequence[Arrival]) -> list[Receipt | None]:
         """None stands for a report about someone who was erased, which is refused."""
@@ -52,6 +62,8 @@ class Batch:
             for each in arrivals
         ]
         drafts = [_draft(arrival) for arrival in arrivals]
+        for release in {arrival.details.release for arrival in arrivals}:
+            self._releases[release] = headings.label_digest(self.sender.project, "release", release)
         try:
             return self._store(arrivals, drafts, keys)
         except IntegrityError:
@@ -77,11 +89,13 @@ class Batch:
         known |= {row.event: Receipt(row.anomaly_id, row.id) for row in rows.values() if row.event}
         return [receipts.get(index) or known.get(event or "") for index, (_, event) in enumerate(keys)]
 
-    def _occurrence(self, arrival: Arrival, content: Sealed, anomaly: UUID, event: str | None) -> Occurrence:
+    def _occurrence(self, arrival: Arrival, content: Sealed, place: Place, event: str | None) -> Occurrence:
         return Occurrence(
             project_id=self.sender.project_id,
             scope=self.scope,
-            anomaly_id=anomaly,
+            anomaly_id=place.anomaly,
+            grouped_as_id=place.grouped_as,
+            release=self._releases[arrival.details.release],
             content=content,
             recording=arrival.recording,
             upload=self.upload,
@@ -91,7 +105,7 @@ class Batch:
             completeness=completeness(arrival.details),
         )
 
-    def _anomalies(self, admitted: list[tuple[str, Details, Sealed]]) -> dict[str, UUID]:
+    def _anomalies(self, admitted: list[tuple[str, Details, Sealed]]) -> dict[str, Place]:
         """By fingerprint, with these occurrences counted."""
         counts = Counter(digest for digest, _, _ in admitted)
         found = _standing(counts)
@@ -99,11 +113,11 @@ class Batch:
             with lock.in_turn(f"anomalies/{self.sender.project_id}"):
                 found = _standing(counts)
         # In one order, or two batches could each wait for a row that the other holds.
-        for digest, (_, status) in sorted(found.items()):
-            _seen_again(digest, status, counts[digest])
+        for digest, place in sorted(found.items(), key=lambda item: item[1].anomaly):
+            _seen_again(place, counts[digest])
         firsts = {digest: (details, content) for digest, details, content in reversed(admitted) if digest not in found}
         made = self._open(firsts, counts) if firsts else []
-        return {digest: row[0] for digest, row in found.items()} | {row.fingerprint: row.id for row in made}
+        return found | {row.fingerprint: Place(row.id, row.status) for row in made}
 
     def _open(self, firsts: dict[str, tuple[Details, Sealed]], counts: Counter[str]) -> list[Anomaly]:
         project, now = self.sender.project, seam.now()
@@ -114,6 +128,7 @@ class Batch:
                 scope=self.scope,
                 content=content,
                 fingerprint=digest,
+                source=headings.label_digest(project, "source", firsts[digest][0].source),
                 count=counts[digest],
                 first_seen=now,
                 last_seen=now,
@@ -134,10 +149,15 @@ def _receipts_for(events: set[str]) -> dict[str, Receipt]:
     return {event: Receipt(UUID(str(anomaly)), UUID(str(id))) for event, anomaly, id in rows}
 
 
-def _standing(digests: Iterable[str]) -> dict[str, tuple[UUID, str]]:
+def _standing(digests: Iterable[str]) -> dict[str, Place]:
     """Digests are keyed by project, so they alone pick its rows."""
     rows = _select("SELECT fingerprint, id, status FROM investigations_anomaly WHERE fingerprint", digests)
-    return {digest: (UUID(str(id)), status) for digest, id, status in rows}
+    found = {digest: Place(UUID(str(id)), status) for digest, id, status in rows}
+    for digest, own in found.items():
+        if own.status == Status.MERGED:
+            holder = Anomaly.objects.get(pk=own.anomaly).holder
+            found[digest] = Place(holder.id, holder.status, own.anomaly)
+    return found
 
 
 def _select(start: str, among: Iterable[str]) -> Iterator[tuple[Any, ...]]:
@@ -149,20 +169,15 @@ def _select(start: str, among: Iterable[str]) -> Iterator[tuple[Any, ...]]:
             yield from cursor.fetchall()
 
 
-def _seen_again(digest: str, status: str, times: int) -> None:
+def _seen_again(place: Place, times: int) -> None:
     now = seam.now()
     with connection.cursor() as cursor:
         cursor.execute(
-            "UPDATE investigations_anomaly SET count = count + %s, last_seen = %s, updated_at = %s "
-            "WHERE fingerprint = %s",
-            [times, *[connection.ops.adapt_datetimefield_value(now)] * 2, digest],
+            "UPDATE investigations_anomaly SET count = count + %s, last_seen = %s, updated_at = %s WHERE id = %s",
+            [times, *[connection.ops.adapt_datetimefield_value(now)] * 2, place.anomaly.hex],
         )
-    if status == Status.RESOLVED:
-        row = Anomaly.objects.filter(fingerprint=digest)
-        if row.filter(status=status).update(
-            status=Status.REGRESSED, rank=Rank.WAITING, status_changed_at=now, status_changed_by=None
-        ):
-            webhooks.emit("anomaly.regressed", row.get())
+    if place.status == Status.RESOLVED and states.regress(row := Anomaly.objects.filter(pk=place.anomaly)):
+        webhooks.emit("anomaly.regressed", row.get())
 
 
 def completeness(details: Details) -> int:

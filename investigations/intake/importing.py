@@ -1,9 +1,11 @@
 """Importing a file: all of it is stored, or none."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import IO, Any
 from uuid import UUID
 
+import msgspec
 from msgspec.structs import replace
 
 from capsules import ledger, vault
@@ -14,8 +16,8 @@ from faultcap.importers.reading import read_stream
 from faultcap.importers.types import Failure, Imported
 from faultcap.privacy.recordings import sanitize_recording
 from investigations.anomalies import finding, headings
-from investigations.anomalies.contents import Captured, Coverage, Finding, Heading, Summary
-from investigations.anomalies.models import Anomaly, Channel, Import
+from investigations.anomalies.contents import Captured, Coverage, Finding, Summary
+from investigations.anomalies.models import Anomaly, Channel, Import, Occurrence
 from investigations.intake import traces
 from investigations.intake.arrivals import Arrival, Sanitizers, arrival_of, shortened, subjects_of, with_recording
 from investigations.intake.grouping import Batch
@@ -24,6 +26,7 @@ from projects.errors import Conflict, NotFound
 from projects.models import AccessScope, Actor, Role
 
 RAW_NOT_KEPT = "The file names someone who was erased, so it was not kept as it came."
+SEEN_BEFORE = "What this file holds was imported before, so nothing was counted again."
 
 
 @dataclass
@@ -63,7 +66,7 @@ def import_file(
 
 def _sanitized(imported: Imported, name: str, sanitizers: Sanitizers) -> Sanitized:
     source, shared = imported.format, sanitizers.new()
-    failures = imported.failures or _default_failures(imported, name)
+    failures = _identified(imported.failures or _default_failures(imported, name), imported)
     ready = Sanitized(source, Summary(name="", policy=shared.policy.label))
     if imported.recording:
         ready.captured = Captured(sanitize_recording(shared, imported.recording), shared.report)
@@ -84,6 +87,14 @@ def _sanitized(imported: Imported, name: str, sanitizers: Sanitizers) -> Sanitiz
     about = [*(each.subjects for each in ready.arrivals), *(each.subjects for each in ready.traces)]
     ready.subjects = list({*subjects_of(shared), *(subject for subjects in about for subject in subjects)})
     return ready
+
+
+def _identified(failures: list[Failure], imported: Imported) -> list[Failure]:
+    """A recording or a trace is of one happening, however often it is uploaded. Two test runs can write one report."""
+    if not (happening := imported.recording or imported.traces):
+        return failures
+    digest = hashlib.sha256(msgspec.json.encode(happening)).hexdigest()
+    return [replace(each, event_id=each.event_id or f"{digest}/{index}") for index, each in enumerate(failures)]
 
 
 def _default_failures(imported: Imported, name: str) -> list[Failure]:
@@ -120,6 +131,7 @@ def _store(
     kept = traces.store(project, ready.traces, scope, raw) if ready.traces else []
     arrivals = [*ready.arrivals, *(arrival for trace in kept for arrival in trace.arrivals)]
     refused = len(ready.traces) - len(kept)
+    notes = [] if raw else [RAW_NOT_KEPT]
     if anomaly:
         findings = [Finding(each.details.title, each.details.payload) for each in arrivals]
         summary = replace(summary, findings=findings, anomalies=[anomaly.id])
@@ -127,7 +139,10 @@ def _store(
         receipts = Batch(actor, Channel.UPLOAD, scope, upload).store(arrivals)
         refused += receipts.count(None)
         summary = replace(summary, anomalies=list(dict.fromkeys(each.anomaly for each in receipts if each)))
-    notes = [] if raw else [RAW_NOT_KEPT]
+        counted = Occurrence.objects.filter(upload=upload.id).values("id")
+        ids = [each.occurrence for each in receipts if each]
+        if ids and not refused and not any(counted.filter(id__in=batch).exists() for batch in batches(ids)):
+            notes.append(SEEN_BEFORE)
     if refused:
         notes.append(f"Reports and traces left out because they name someone who was erased: {refused}.")
     summary = replace(summary, warnings=[*summary.warnings, *notes])
@@ -149,9 +164,9 @@ def described(upload: Import, actor: Actor) -> dict[str, Any]:
     """The import with its summary and its anomalies as they stand. A reporter is not shown their headings."""
     summary = vault.unseal(upload.content, Summary)
     headings.renew(actor.project)
-    visible = Anomaly.objects.visible_to(actor).filter(count__gt=0).select_related("content")
+    visible = Anomaly.objects.visible_to(actor).exclude(count=0, merged_into=None).select_related("content")
     rows = {row.id: row for batch in batches(summary.anomalies) for row in visible.filter(id__in=batch)}
-    titles = dict(vault.with_contents(rows.values(), Heading)) if actor.has(Role.VIEWER) else {}
+    titles = dict(headings.of_each(rows.values())) if actor.has(Role.VIEWER) else {}
     listed = (rows[id] for id in summary.anomalies if id in rows)
     anomalies = [{"row": row, **({"heading": titles[row]} if row in titles else {})} for row in listed]
     return {"row": upload, "summary": summary, "anomalies": anomalies}

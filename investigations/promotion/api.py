@@ -34,6 +34,7 @@ class ReadinessSerializer(serializers.Serializer):
 
 
 class PromotingSerializer(serializers.Serializer):
+    title = serializers.CharField(default="", allow_blank=True, help_text="By default, the investigation's.")
     name = serializers.CharField(default="", allow_blank=True, max_length=100)
     version = serializers.IntegerField(required=False, help_text="Refuse unless the recipe is at this version.")
     disguise = serializers.UUIDField(required=False, help_text="Refuse unless this is its latest disguise.")

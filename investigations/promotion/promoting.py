@@ -6,17 +6,22 @@ from datetime import date
 from uuid import UUID
 
 from django.db import transaction
+from msgspec.structs import replace
 
+from capsules.runs.capsules import versions_of
 from capsules.runs.models import Capsule
 from faultcap.errors import Refusal
+from faultcap.spec.recipe import Recipe
+from investigations.anomalies.headings import typed
 from investigations.corpus.export import Form, UnsafeExport, case_form
 from investigations.corpus.models import RegressionCase
 from investigations.corpus.services import add_case
 from investigations.workflow import history
-from investigations.workflow.access import advance, lock
+from investigations.workflow.access import lock
 from investigations.workflow.models import Investigation
 from investigations.workflow.progress import require_coverage, require_reproduction, require_verified, runs_that_failed
 from investigations.workflow.sources.evidence import references_of
+from investigations.workflow.stages import advance, cases_of
 from projects.errors import Conflict
 from projects.models import Actor, Role
 from projects.pages.views import page_url
@@ -48,6 +53,7 @@ def promote(
     *,
     actor: Actor,
     name: str = "",
+    title: str = "",
     version: int | None = None,
     open_until: date | None = None,
     disguise: UUID | None = None,
@@ -59,16 +65,34 @@ def promote(
     number = reproduction.version.number
     if version not in (None, number):
         raise Conflict(f"The recipe is now at version {number}. Review that, then promote it.", code="recipe_changed")
+    if twin := case_with(reproduction.recipe(), investigation):
+        raise Conflict(f"This recipe is in the corpus already, as {twin.id}.", code="already_promoted")
     assert reproduction.capsule
+    title = typed(title, actor.project).title or investigation.title
     parents = references_of(investigation)
     case = add_case(
-        actor, capsule=reproduction.capsule, name=name, parents=parents, open_until=open_until, disguise=disguise
+        actor,
+        capsule=reproduction.capsule,
+        name=name,
+        title=title,
+        parents=parents,
+        open_until=open_until,
+        disguise=disguise,
     )
     investigation.case = case
     investigation.save(update_fields=["case"])
     advance(investigation, Investigation.Stage.PROMOTED)
     history.record(investigation, actor, "promoted", figure=number, link=case.get_absolute_url())
     return case
+
+
+def case_with(recipe: Recipe, investigation: Investigation) -> RegressionCase | None:
+    """Its case that holds this recipe, whichever run it was made from and under whichever title."""
+    for case in cases_of(investigation):
+        held = (version.contents.recipe for version in versions_of(case.capsule) if version.content.is_live)
+        if any(replace(each, title=recipe.title) == recipe for each in held):
+            return case
+    return None
 
 
 def readiness(investigation: Investigation) -> Readiness:

@@ -9,7 +9,6 @@ from faultcap.spec.files import documents
 from investigations.corpus.export import Form
 from investigations.promotion import promoting
 from investigations.workflow.access import open_investigation
-from investigations.workflow.models import Investigation
 from investigations.workflow.pages import presenting
 from investigations.workflow.pages.views import show
 from projects.models import Actor, Role
@@ -17,8 +16,11 @@ from projects.pages.views import go_to, project_page, refusal_shown_on, sent
 
 
 class PromoteForm(forms.Form):
+    title = forms.CharField(
+        required=False, max_length=300, help_text="The whole project reads it. It does not go to git."
+    )
     name = forms.CharField(
-        required=False, max_length=100, help_text="Of its folder in git. By default, from its title."
+        required=False, max_length=100, help_text="Of its folder in git. By default, from the recipe's title."
     )
     open_until = forms.DateField(
         required=False,
@@ -33,7 +35,9 @@ class PromoteForm(forms.Form):
 def promotion_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     investigation = open_investigation(id, actor)
     current = investigation.current
-    form = PromoteForm(sent(request, "promote"), initial={"version": current and current.number})
+    form = PromoteForm(
+        sent(request, "promote"), initial={"title": investigation.title, "version": current and current.number}
+    )
     if form.is_valid():
         with refusal_shown_on(form):
             return go_to(request, promoting.promote(investigation, actor=actor, **form.cleaned_data))
@@ -47,19 +51,11 @@ def promotion_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse
         "promotion",
         form=form,
         readiness=readiness,
-        is_in_corpus=is_in_corpus(investigation, readiness.form),
+        is_in_corpus=current and promoting.case_with(current.written.recipe, investigation),
         preview=preview(readiness.form) if readiness.form else None,
         search=search,
         remains=readiness.form and readiness.form.remains,
         has_approver=presenting.has_approver(investigation),
-    )
-
-
-def is_in_corpus(investigation: Investigation, form: Form | None) -> bool:
-    """Whether promoting it now would only be refused as a repeat."""
-    case = investigation.case
-    return bool(
-        case and form and case.capsule_id == form.leaving.original.id and not case.retired_at and case.content.is_live
     )
 
 

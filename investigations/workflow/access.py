@@ -37,9 +37,3 @@ def numbered(rows: QuerySet[P], number: int) -> P:
     if number < 2**31 and (row := rows.filter(number=number).first()):
         return row
     raise NotFound(str(rows.model._meta.verbose_name))
-
-
-def advance(investigation: Investigation, stage: Investigation.Stage) -> None:
-    earlier = Investigation.Stage.values[: Investigation.Stage.values.index(stage)]
-    if Investigation.objects.filter(pk=investigation.pk, stage__in=earlier).update(stage=stage):
-        investigation.stage = stage

@@ -12,12 +12,13 @@ from rest_framework.response import Response
 
 from capsules import runs, vault
 from capsules.sanitizing import rules
+from investigations.anomalies.contents import Title
 from investigations.workflow import admission, history, members
 from investigations.workflow import serializers as shapes
 from investigations.workflow.access import numbered, open_investigation
-from investigations.workflow.models import Entry, Evidence, Heading, Investigation, RecipeVersion, Reproduction
+from investigations.workflow.models import Entry, Evidence, Investigation, RecipeVersion, Reproduction
 from investigations.workflow.reproduction import recipes, reproducing
-from investigations.workflow.sources import correcting, evidence, verifying
+from investigations.workflow.sources import correcting, evidence, titles, verifying
 from projects.api.views import ListView, ProjectView
 from projects.models import Role
 
@@ -53,7 +54,7 @@ class Investigations(ListView):
     filterset_fields = ["stage"]
 
     def page_context(self, rows: Sequence[Any]) -> dict[str, Any]:
-        return {"headings": vault.unseal_many([row.heading for row in rows], Heading)}
+        return {"headings": vault.unseal_many([row.heading for row in rows], Title)}
 
 
 class Abandoned(ListView):
@@ -82,6 +83,16 @@ class OneInvestigation(Within):
     @extend_schema(responses=shapes.InvestigationSerializer)
     def get(self, request: Request, **route: Any) -> Response:
         return Response(shapes.InvestigationSerializer(self.investigation()).data)
+
+
+class Rename(Within):
+    """Its anomaly keeps its own title."""
+
+    @extend_schema(request=shapes.TitleSerializer, responses=shapes.InvestigationSerializer)
+    def post(self, request: Request, **route: Any) -> Response:
+        investigation = self.investigation()
+        titles.rename(investigation, **self.valid(shapes.TitleSerializer), actor=self.actor)
+        return Response(shapes.InvestigationSerializer(investigation).data)
 
 
 class Members(Within):

@@ -14,6 +14,7 @@ from projects.models import Actor
 LONGEST_NOTE = 20_000
 SAID = {
     "admitted": "admitted the anomaly",
+    "renamed": "changed the title",
     "noted": "wrote a note",
     "member_added": "added {subject}",
     "handed_over": "handed the investigation over to {subject}",
@@ -33,6 +34,7 @@ SAID = {
     "reproduced": "reproduced the failure with version {figure}",
     "not_reproduced": "did not reproduce the failure with version {figure}",
     "promoted": "promoted version {figure} to a regression case",
+    "case_retired": "retired the regression case",
 }
 
 

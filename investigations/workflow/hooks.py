@@ -4,7 +4,8 @@ from uuid import UUID
 from capsules import jobs, vault
 from capsules.runs.models import Capsule, Run, capsule_sealed, run_stored
 from capsules.sanitizing.rules import policy_saved
-from investigations.workflow import members
+from investigations.anomalies.triage import renamed
+from investigations.workflow import members, stages
 from investigations.workflow.models import Investigation
 from investigations.workflow.reproduction import reproducing
 from investigations.workflow.reproduction.recipes import forget_versions
@@ -21,11 +22,14 @@ def behind_a_case(sealed_ids: list[UUID]) -> Iterable[UUID]:
     return gating.values_list("content", flat=True)
 
 
-vault.register(vault.Kind("investigation", "Investigations", days=365, in_use=behind_a_case))
+vault.register(
+    vault.Kind("investigation", "Investigations", days=365, in_use=behind_a_case, on_destroy=stages.on_destroyed)
+)
 vault.register(vault.Kind("recipe", "Recipes", on_destroy=forget_versions))
 vault.register(vault.Kind("note", "Notes", takes_owner=False))
 vault.on_removal(members.REMOVAL, members.remove_again)
 jobs.handler(titles.JOB, queue="upkeep", cancel_role=None, yields_to_erasure=False)(titles.work)
+renamed.connect(titles.follow_anomaly)
 policy_saved.connect(titles.policy_saved)
 run_stored.connect(reproducing.note_result)
 capsule_sealed.connect(reproducing.refer_to_evidence)

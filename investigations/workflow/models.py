@@ -12,13 +12,8 @@ from capsules.vault.models import Sealed, SealedField
 from faultcap.importers.types import Recording
 from faultcap.privacy.report import Report
 from faultcap.spec.recipe import Recipe
+from investigations.anomalies.contents import Title
 from projects.models import Actor, RowWithPage, ScopedRow
-
-
-class Heading(msgspec.Struct, frozen=True):
-    title: str
-    policy: str = ""
-    """The label of the policy that last sanitized it."""
 
 
 class Material(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -84,7 +79,7 @@ class Investigation(RowWithPage):
 
     @cached_property
     def title(self) -> str:
-        return vault.unseal(self.heading, Heading).title
+        return vault.unseal(self.heading, Title).title
 
     @property
     def current(self) -> "RecipeVersion | None":

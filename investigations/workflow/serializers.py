@@ -23,6 +23,10 @@ class AdmissionSerializer(serializers.Serializer):
     members = serializers.ListField(child=serializers.UUIDField(), default=list, help_text="Ids of members and tokens.")
 
 
+class TitleSerializer(serializers.Serializer):
+    title = serializers.CharField(allow_blank=True, max_length=300)
+
+
 class InvestigationMemberSerializer(serializers.Serializer):
     id = serializers.UUIDField()
     name = serializers.CharField(read_only=True)

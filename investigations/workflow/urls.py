@@ -11,6 +11,7 @@ api_urls = [
     path("abandoned-investigations", api.Abandoned.as_view(), name="abandoned-investigations"),
     path(f"{ONE}/hand-over", api.HandOver.as_view(), name="investigation-hand-over"),
     path(ONE, api.OneInvestigation.as_view(), name="investigation"),
+    path(f"{ONE}/rename", api.Rename.as_view(), name="investigation-rename"),
     path(f"{ONE}/members", api.Members.as_view(), name="investigation-members"),
     path(f"{ONE}/members/<uuid:member>", api.OneMember.as_view(), name="investigation-member"),
     path(f"{ONE}/evidence", api.AllEvidence.as_view(), name="investigation-evidence"),

@@ -51,6 +51,20 @@ class Cursor(pagination.BasePagination):
         ]
 
 
+class CursorWithTotal(Cursor):
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        self.total = queryset.count()
+        return super().paginate_queryset(queryset, request, view)
+
+    def get_paginated_response(self, data: Any) -> Response:
+        return Response({"results": data, "next": self.next, "total": self.total})
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        whole = super().get_paginated_response_schema(schema)
+        whole["properties"]["total"] = {"type": "integer", "description": "Of all pages."}
+        return whole
+
+
 class UpdatedSince(filters.BaseFilterBackend):
     def filter_queryset(self, request: Request, queryset: QuerySet, view: Any) -> QuerySet:
         since = _list_query(request).get("updated_since")

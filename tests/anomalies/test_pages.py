@@ -3,7 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from selectolax.lexbor import LexborHTMLParser
 
 from faultcap.importers.types import Failure
-from investigations.anomalies import triage
+from investigations.anomalies import states, triage
 from investigations.anomalies.models import Anomaly
 from investigations.intake import reporting
 from tests.importers.files import TRACE_ID, encoded, entry, event, har, otlp, span
@@ -41,7 +41,7 @@ def test_the_inbox_puts_what_waits_first_and_hides_what_is_closed(analyst):
     triage.resolve(ids["done"], actor=analyst)
     report(analyst, "back")
     report(analyst, "taken")
-    triage.set_status(Anomaly.objects.get(pk=ids["taken"]), "investigating", actor=analyst)
+    states.set_status(Anomaly.objects.get(pk=ids["taken"]), "investigating", actor=analyst)
     client = signed_in(analyst)
 
     assert [link.text() for link in page(client, "anomalies").css("td.main a")] == ["back", "rare", "taken"]

@@ -9,7 +9,7 @@ from capsules.sanitizing.rules import add_rule
 from faultcap.importers.types import Failure
 from faultcap.privacy.policy import Rule
 from faultcap.spec.recipe import Recipe
-from investigations.anomalies import finding
+from investigations.anomalies import finding, searching
 from investigations.anomalies.models import Anomaly, Occurrence
 from investigations.intake import reporting
 from projects.actors.members import restrict_to
@@ -69,7 +69,7 @@ def test_reports_that_arrive_together_make_one_anomaly_and_count_an_event_once(a
 
 
 def test_a_flood_does_not_hide_a_rare_failure_from_search(api, monkeypatch):
-    monkeypatch.setattr(finding, "MOST_MATCHES", 3)
+    monkeypatch.setattr(searching, "MOST_MATCHES", 3)
     client = api()
     report(client, "Payment stored twice", payload={"order": "zq7781"})
     for _ in range(5):

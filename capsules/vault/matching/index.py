@@ -2,10 +2,11 @@
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterable
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from capsules.vault import lock
 from capsules.vault.keystore.keys import derive, store_secret
@@ -16,6 +17,7 @@ from projects.models import Project
 
 MOST_WORDS = 200
 MOST_QUERY_WORDS = 12
+START_OF_ID = re.compile(r"(?:[a-z]+[ -]|#)??([0-9a-f][0-9a-f-]{3,35})")
 SUBJECT = 1
 """The bit that tells a subject's term from a word's."""
 
@@ -44,6 +46,19 @@ def search(project: Project, kind: str, query: str, limit: int = 1000) -> list[U
         matches = matches.filter(Exists(Term.objects.filter(digest=term, serial=OuterRef("serial"))))
     newest = matches.order_by("-serial").values("serial")[:limit]
     return list(DataKey.objects.filter(serial__in=newest).order_by("-serial").values_list("id", flat=True))
+
+
+def with_id(query: str) -> Q:
+    """Rows whose id starts with the query, as pages show it."""
+    start = START_OF_ID.fullmatch(fold(query).strip())
+    digits = start[1].replace("-", "")[:32] if start else ""
+    return Q(id__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))) if digits else Q(id__in=[])
+
+
+def has_all(query: str, *texts: str) -> bool:
+    """Whether each part of the query is somewhere in these opened texts, in any script or letter case."""
+    text = fold(" ".join(texts))
+    return all(part in text for part in fold(query).split())
 
 
 def declared_about(digest: str) -> QuerySet[DataKey, UUID]:

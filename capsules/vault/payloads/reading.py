@@ -59,6 +59,12 @@ def unseal_many(sealeds: Iterable[Sealed | None], as_type: Any = Any) -> dict[UU
     return values
 
 
+def unseal_ids(ids: Iterable[UUID], as_type: type[T]) -> dict[UUID, T]:
+    """For showing or searching many: what is gone or held back is left out."""
+    rows = Sealed.objects.filter(held_back_by__isnull=True)
+    return unseal_many([row for batch in batches(ids) for row in rows.filter(id__in=among(batch))], as_type)
+
+
 def unsealed(field: str, as_type: type[T]) -> "cached_property[T]":
     """A model's property: the value of one of its sealed fields, read when it is first asked for."""
     return cached_property(lambda row: unseal(getattr(row, field), as_type))

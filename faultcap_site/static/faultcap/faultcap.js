@@ -10,6 +10,22 @@ document.addEventListener("click", async ({ target }) => {
   setTimeout(() => (button.textContent = label), 1500);
 });
 
+// A box with data-ticks="NAME" ticks every box of that name in its form.
+document.addEventListener("change", ({ target }) => {
+  if (!target.dataset.ticks) return;
+  for (const box of target.form.querySelectorAll(`[name=${target.dataset.ticks}]`)) box.checked = target.checked;
+});
+
+// Leaving a form marked data-unsaved by a link, or by another form, asks first if it was typed in or refused.
+let submitted = null;
+document.addEventListener("submit", ({ target }) => (submitted = target));
+window.addEventListener("beforeunload", (event) => {
+  const form = document.querySelector("form[data-unsaved]");
+  if (!form || form === submitted) return;
+  const typed = [...form.querySelectorAll("textarea")].some((field) => field.value !== field.defaultValue);
+  if (typed || form.querySelector("[role=alert]")) event.preventDefault();
+});
+
 // In the timeline, the mark follows the event whose detail is shown.
 document.addEventListener("click", ({ target }) => {
   const link = target.closest(".timeline a");

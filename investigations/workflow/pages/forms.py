@@ -12,6 +12,10 @@ class NoteForm(forms.Form):
     text = forms.CharField(label="Note", widget=forms.Textarea(attrs={"rows": 2}))
 
 
+class TitleForm(forms.Form):
+    title = forms.CharField(max_length=300, help_text="Its anomaly keeps its own.")
+
+
 class MemberForm(forms.Form):
     member = forms.UUIDField()
 
@@ -25,6 +29,8 @@ class GapsForm(forms.Form):
 
 
 class DraftForm(forms.Form):
+    """Its fields are sent with the editor's form, so that an edit is saved before a draft takes its place."""
+
     evidence = forms.TypedChoiceField(label="Recording", coerce=int)
     target = forms.ChoiceField(required=False)
     seed = forms.SlugField(
@@ -35,7 +41,9 @@ class DraftForm(forms.Form):
     def __init__(
         self, data: Any, recordings: list[tuple[int, str]], targets: list[RegisteredTarget], **options: Any
     ) -> None:
-        super().__init__(data, auto_id="draft_%s", **options)
+        super().__init__(data, auto_id="draft_%s", use_required_attribute=False, **options)
+        for field in self.fields.values():
+            field.widget.attrs["form"] = "recipe"
         self.fields["evidence"].choices = recordings  # type: ignore[attr-defined]
         self.fields["target"].choices = [(target.name, target.name) for target in targets] or [("", "None registered")]  # type: ignore[attr-defined]
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.text import Truncator
+
 from capsules import vault
 from capsules.runs.models import Run, revoked_answers
 from faultcap.errors import InvalidFile, Refusal
@@ -45,7 +47,7 @@ class NextAction:
 
 
 first_actions: list[Callable[[Investigation], NextAction | None]] = []
-"""Other features' ways to a first recipe."""
+"""Other features' ways to a recipe, while there is none or the latest did not reproduce the failure."""
 
 
 def frame(investigation: Investigation, tab: str) -> dict[str, Any]:
@@ -56,10 +58,29 @@ def frame(investigation: Investigation, tab: str) -> dict[str, Any]:
     return {
         "investigation": investigation,
         "reproduction": reproduction,
+        "summary": _summary(investigation, reproduction),
         "stages": _stages(investigation, reproduction),
         "next_action": None if action.url == _url(tab, investigation) else action,
         "tabs": tabs,
     }
+
+
+def _summary(investigation: Investigation, reproduction: Reproduction | None) -> str:
+    """What has happened so far."""
+    version, case = investigation.current, investigation.case
+    if reproduction and (result := reproduction.run.result):
+        failed = f"The failure came in {progress.runs_that_failed(result)} on {reproduction.run.build}"
+        return f"{failed}: {Truncator(result.reason).chars(200).rstrip('.')}.{' It is in the corpus.' if case else ''}"
+    if version is None:
+        return f"{investigation.admitted_by} admitted it. It has no recipe yet, so nothing has reproduced it."
+    tried = version.reproductions.select_related("run__job").order_by("number").last()
+    if tried is None:
+        return f"Recipe version {version.number} has not been run yet."
+    run = tried.run
+    if run.outcome == "assertion_failed":
+        return f"Recipe version {version.number} failed on {run.build}, but its evidence has changed or gone since."
+    ending = f"ended {run.get_outcome_display().lower()}" if run.outcome else f"is {run.state}"
+    return f"Nothing has reproduced it yet: the run of recipe version {version.number} on {run.build} {ending}."
 
 
 def _met(requirement: Any, investigation: Investigation) -> Any:
@@ -105,7 +126,15 @@ def _stages(investigation: Investigation, reproduction: Reproduction | None) -> 
 def _next_action(investigation: Investigation, reproduction: Reproduction | None) -> NextAction:
     if investigation.case:
         return NextAction("Open the regression case", investigation.case.get_absolute_url())
-    if not investigation.current and (offer := next(filter(None, (of(investigation) for of in first_actions)), None)):
+    version = investigation.current
+    tried = version and version.reproductions.select_related("run__job").order_by("number").last()
+    if tried and not reproduction and tried.run.state in ("queued", "running", "paused"):
+        label = "Supply the missing fixture" if tried.run.state == "paused" else "Watch the run"
+        return NextAction(label, tried.run.get_absolute_url())
+    has_failed_to_reproduce = tried and tried.run.outcome != "assertion_failed" and not reproduction
+    if (not version or has_failed_to_reproduce) and (
+        offer := next(filter(None, (of(investigation) for of in first_actions)), None)
+    ):
         return offer
     verification = _met(progress.require_verified, investigation)
     if not verification:

@@ -3,18 +3,19 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from capsules import runs, vault
 from capsules.sanitizing import rules
 from faultcap.errors import InvalidFile, Refusal
+from investigations.anomalies.contents import Title
 from investigations.anomalies.models import Anomaly
 from investigations.workflow import admission, history, members, progress
 from investigations.workflow.access import numbered, open_investigation
-from investigations.workflow.models import Heading, Investigation
+from investigations.workflow.models import Investigation
 from investigations.workflow.pages import forms, presenting
 from investigations.workflow.reproduction import recipes, reproducing
-from investigations.workflow.sources import correcting, evidence, verifying
+from investigations.workflow.sources import correcting, evidence, titles, verifying
 from projects.models import Actor, Role
 from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on, sent
 from projects.paging import paginate
@@ -49,7 +50,7 @@ def investigation_list(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     if (stage := request.GET.get("stage")) in Investigation.Stage.values:
         rows = rows.filter(stage=stage)
     page = paginate(request, rows.select_related("content", "new_title", "target", "admitted_by"))
-    headings = vault.unseal_many([row.heading for row in page.rows], Heading)
+    headings = vault.unseal_many([row.heading for row in page.rows], Title)
     listed = [(row, headings[row.heading.id].title) for row in page.rows if row.heading.id in headings]
     context: dict[str, Any] = {"page": page, "listed": listed, "stages": Investigation.Stage.values}
     if actor.has(Role.ADMIN) and (abandoned := members.abandoned(actor.project).order_by("created_at")[:20]):
@@ -80,6 +81,11 @@ def overview(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         with refusal_shown_on(note, "text"):
             history.add_note(investigation, note.cleaned_data["text"], actor=actor)
             return go_to(request, investigation)
+    renaming = forms.TitleForm(sent(request, "rename"), initial={"title": investigation.title})
+    if renaming.is_valid():
+        with refusal_shown_on(renaming, "title"):
+            titles.rename(investigation, renaming.cleaned_data["title"], actor=actor)
+            return go_to(request, investigation)
     page = paginate(request, investigation.history.select_related("actor", "subject", "content").order_by("-number"))
     texts, reproductions = history.texts_of(page.rows), presenting.reproductions(investigation)
     failed = next((row for row, result, _ in reproductions if result and result.outcome == "assertion_failed"), None)
@@ -88,6 +94,7 @@ def overview(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
         investigation,
         "investigation",
         note=note,
+        renaming=renaming,
         page=page,
         entries=[(entry, history.said(entry), texts.get(entry.id)) for entry in page.rows],
         reproductions=reproductions,
@@ -137,12 +144,15 @@ def evidence_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseB
 @project_page()
 def recipe_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase:
     page = _RecipePage(request, open_investigation(id, actor), actor)
-    is_done = page.drafted() or (page.saved() and (sent(request, "save") or page.ran()))
-    return go_to(request, request.path) if is_done else page.show()
+    if request.method != "POST" or not page.saved():
+        return page.show()
+    if (onward := request.POST.get("onward", "")).startswith(page_url("investigation", actor.project, id) + "/"):
+        return redirect(onward, preserve_request=True)  # The page's next action, now that the edit is safe.
+    return go_to(request, request.path) if sent(request, "save") or page.drafted() or page.ran() else page.show()
 
 
 class _RecipePage:
-    """Its three forms: drafting, editing and running."""
+    """Its three forms: editing, drafting and running. Every button saves the edit first."""
 
     def __init__(self, request: HttpRequest, investigation: Investigation, actor: Actor) -> None:
         self.request, self.investigation, self.actor = request, investigation, actor
@@ -156,7 +166,10 @@ class _RecipePage:
         chosen = investigation.target.name if investigation.target else ""
         self.drafting = forms.DraftForm(sent(request, "draft"), self.recordings, targets, initial={"target": chosen})
         written = {"text": self.shown.written.text if self.shown else STARTER, "based_on": current and current.number}
-        self.editing = forms.RecipeForm(sent(request, "save") or sent(request, "run"), initial=written)
+        text = request.POST.get("text", "").replace("\r\n", "\n").strip()
+        is_edited = text not in ("", str(written["text"]).strip())
+        to_save = request.POST if is_edited else sent(request, "save") or sent(request, "run")
+        self.editing = forms.RecipeForm(to_save, initial=written)
         last = {"build": f"{chosen} / {investigation.build}"}
         self.running = forms.ReproduceForm(sent(request, "run"), targets, initial=last)
 
@@ -181,8 +194,10 @@ class _RecipePage:
                     raise
                 self.current = self.shown = version
                 self.editing = forms.RecipeForm(initial={"text": text, "based_on": version.number})
+                if not sent(self.request, "save") and not sent(self.request, "run"):
+                    messages.info(self.request, f"Your edit is saved as version {version.number}.")
                 return True
-        return False
+        return not self.editing.is_bound
 
     def ran(self) -> bool:
         if self.running.is_valid():

@@ -11,9 +11,10 @@ from faultcap.spec.files import documents
 from faultcap.spec.loading import parse_recipe, recipe_from
 from faultcap.spec.recipe import Recipe
 from investigations.workflow import history
-from investigations.workflow.access import add_part, advance, lock
+from investigations.workflow.access import add_part, lock
 from investigations.workflow.models import Investigation, RecipeVersion, Reproduction, Written
 from investigations.workflow.sources.evidence import gather
+from investigations.workflow.stages import advance
 from projects.errors import Conflict, NotFound
 from projects.models import Actor
 from projects.pages.views import page_url

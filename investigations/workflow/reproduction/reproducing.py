@@ -9,11 +9,12 @@ from capsules.runs.models import Capsule, RegisteredTarget, Run
 from faultcap.errors import Refusal
 from faultcap.spec.loading import parse_recipe
 from investigations.workflow import history
-from investigations.workflow.access import add_part, advance, lock
+from investigations.workflow.access import add_part, lock
 from investigations.workflow.models import Investigation, Reproduction
 from investigations.workflow.progress import require_recipe, require_verified
 from investigations.workflow.reproduction.recipes import save_recipe
 from investigations.workflow.sources.evidence import references_of, trace_ids_of
+from investigations.workflow.stages import advance
 from projects.models import Actor
 
 REPEAT = 5

@@ -1,4 +1,4 @@
-"""Cleans the titles of anomalies and investigations once a rule hides something in them."""
+"""Changes titles: when somebody types one, and when a new rule hides something in them."""
 
 from contextlib import suppress
 
@@ -7,14 +7,36 @@ from django.db.models import QuerySet
 
 from capsules import jobs, vault
 from capsules.sanitizing.corrections import Corrections
+from capsules.sanitizing.rules import policy_for
 from capsules.vault.models import Sealed
+from faultcap.errors import Refusal
 from investigations.anomalies import headings
-from investigations.anomalies.contents import Details
+from investigations.anomalies.contents import Details, Title
 from investigations.anomalies.models import Anomaly
-from investigations.workflow.models import Heading, Investigation
+from investigations.workflow import history
+from investigations.workflow.access import lock
+from investigations.workflow.models import Investigation
 from projects.models import Actor, Project
 
 JOB = "title_cleaning"
+
+
+@transaction.atomic
+def rename(investigation: Investigation, title: str, *, actor: Actor) -> None:
+    """Its anomaly keeps its own, since the whole project reads that."""
+    lock(investigation, actor)
+    if not title.strip():
+        raise Refusal("An investigation needs a title.", code="invalid_title")
+    _set(investigation, headings.typed(title, actor.project))
+    history.record(investigation, actor, "renamed")
+
+
+def follow_anomaly(sender: object, anomaly: Anomaly, actor: Actor, title: str, **_: object) -> None:
+    """Unless it was given a title of its own."""
+    for investigation in Investigation.objects.filter(anomaly=anomaly, content__state="live"):
+        if not investigation.history.filter(action="renamed").exists():
+            _set(investigation, Title(title, policy_for(actor.project).label))
+            vault.link(investigation.content, derived_from=[anomaly.content])
 
 
 def policy_saved(sender: object, actor: Actor, **_: object) -> None:
@@ -35,13 +57,17 @@ def clean(project: Project, anomalies: QuerySet[Anomaly], investigations: QueryS
 
 
 def _retitle(investigation: Investigation, corrections: Corrections) -> None:
-    """Its own content owns all that is in it, and so stays. The new title is one more part."""
-    old = vault.unseal(investigation.heading, Heading)
+    old = vault.unseal(investigation.heading, Title)
     reports = Sealed.objects.filter(id__in=investigation.evidence.values("original"), kind="occurrence")
     title = corrections.title(
         old.title, [each.payload for each in vault.unseal_many(reports, Details).values()], old.policy
     )
     if title != old.title:
-        heading = Heading(title, corrections.policy.label)
-        investigation.new_title = vault.seal(investigation.project, "evidence", heading, part_of=investigation.content)
-        investigation.save(update_fields=["new_title"])
+        _set(investigation, Title(title, corrections.policy.label))
+
+
+def _set(investigation: Investigation, title: Title) -> None:
+    """Its own content owns all that is in it, and so stays. The new title is one more part."""
+    investigation.new_title = vault.seal(investigation.project, "evidence", title, part_of=investigation.content)
+    investigation.save(update_fields=["new_title"])
+    vars(investigation).pop("title", None)

@@ -7,10 +7,11 @@ from faultcap.drafting.drafting import draft
 from faultcap.errors import Refusal
 from faultcap.judge.timeline import counted
 from investigations.workflow import history
-from investigations.workflow.access import add_part, advance, lock
+from investigations.workflow.access import add_part, lock
 from investigations.workflow.models import Evidence, Investigation, RecipeVersion, Verification, Verified
 from investigations.workflow.progress import latest_verification, require_verified
 from investigations.workflow.sources.evidence import gather
+from investigations.workflow.stages import advance
 from projects.errors import Conflict
 from projects.models import Actor, Role
 
