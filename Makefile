@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := faultcap projects capsules fixtures_app investigations faultcap_site
+PACKAGES := faultcap capture projects capsules fixtures_app investigations faultcap_site
 NEEDS_MORE := browser or servers or thirdparty
 # One more worker than cores, since tests often wait for a server or a download.
 PYTEST = $(BIN)/pytest --dist worksteal -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)')
@@ -29,6 +29,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/lint-imports --config capture/pyproject.toml
 
 bench-%: .venv/.dev  ## make bench-NAME runs benchmarks/NAME.py
 	$(BIN)/python -m benchmarks.$(subst -,_,$*)

@@ -1,1 +1,1 @@
-"""Records traffic: a proxy, and middleware for WSGI and ASGI."""
+"""Records traffic: a proxy, and the tape that it shares with the middleware."""

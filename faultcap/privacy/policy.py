@@ -8,7 +8,7 @@ import msgspec
 
 from faultcap.spec.cel import bounded, paths
 from faultcap.spec.common import Name, Spec
-from faultcap.spec.files.shapes import Problem
+from faultcap.spec.problem import Problem
 
 BUILT_IN_VERSION = 2
 """Raise it when the built-in classification changes what it finds."""

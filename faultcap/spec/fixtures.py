@@ -9,9 +9,8 @@ import rfc8785
 
 from faultcap.spec.common import Name, Positive, Scalar, Spec, version_of
 from faultcap.spec.content import Address, Data, Holds, Plain, Prose
-from faultcap.spec.files.shapes import Problem
-from faultcap.spec.files.yaml12 import Location
 from faultcap.spec.placeholders import as_text
+from faultcap.spec.problem import Location, Problem
 from faultcap.spec.result import Provenance
 from faultcap.spec.rules.targets import check_output
 from faultcap.spec.target import Respond, SideEffectClass

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from faultcap.spec.escapes import WAYS
-from faultcap.spec.files.yaml12 import Location
+from faultcap.spec.problem import Location
 
 PLACEHOLDER = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 

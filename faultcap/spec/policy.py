@@ -10,7 +10,7 @@ import msgspec
 from faultcap.spec.cel import paths
 from faultcap.spec.common import Spec, version_of
 from faultcap.spec.files import documents
-from faultcap.spec.files.shapes import Problem
+from faultcap.spec.problem import Problem
 from faultcap.spec.rules.checks import check_jsonpath
 
 Scope = Literal["responses", "streams", "effects", "state"]

@@ -3,7 +3,7 @@
 import json
 import os
 
-from faultcap.capture import asgi, wsgi
+from faultcap_capture import asgi, wsgi
 
 SESSION = "5e55i0n-c00kie-0f-ann"
 

@@ -11,7 +11,8 @@ from faultcap.counting import check_json
 from faultcap.errors import InvalidFile
 from faultcap.limits import limit, setting
 from faultcap.spec.files import yaml12
-from faultcap.spec.files.shapes import Problem, fit, suggest
+from faultcap.spec.files.shapes import fit, suggest
+from faultcap.spec.problem import Problem
 
 __all__ = ["Problem", "convert", "dump", "load", "parse", "suggest"]
 

@@ -12,7 +12,8 @@ from msgspec import inspect as types
 from faultcap.limits import limit, setting
 from faultcap.spec.common import DURATION, INSTANT, LABEL, METHOD, NAME, SQLSTATE, STEP_ID
 from faultcap.spec.decimals import in_arguments
-from faultcap.spec.files.yaml12 import Bare, Location
+from faultcap.spec.files.yaml12 import Bare
+from faultcap.spec.problem import Location, Problem
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PATTERNS = {
@@ -34,19 +35,6 @@ _NOUNS: dict[type, str] = {
     types.BoolType: "true or false",
     types.NoneType: "nothing",
 }
-
-
-class Problem(Exception):
-    """Something wrong at one place in a document."""
-
-    def __init__(self, location: Location, message: str) -> None:
-        super().__init__(message)
-        self.location = location
-        self.message = message
-
-    def __str__(self) -> str:
-        where = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:60]}" for part in self.location[:12])
-        return f"{where.lstrip('.')}: {self.message}" if where else self.message
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -8,8 +8,7 @@ import yaml
 
 from faultcap.errors import InvalidFile, Refusal
 from faultcap.limits import limit, setting
-
-Location = tuple[str | int, ...]
+from faultcap.spec.problem import Location
 
 ONE_LINE = 90
 """About how many characters a list or a mapping may have and still be written on one line."""

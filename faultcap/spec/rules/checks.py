@@ -9,8 +9,8 @@ from msgspec import UNSET
 
 from faultcap.spec import placeholders
 from faultcap.spec.cel import expressions, paths
-from faultcap.spec.files.shapes import Problem, suggest
-from faultcap.spec.files.yaml12 import Location
+from faultcap.spec.files.shapes import suggest
+from faultcap.spec.problem import Location, Problem
 from faultcap.spec.recipe import (
     Fields,
 )

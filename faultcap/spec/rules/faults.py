@@ -1,7 +1,6 @@
 """Which faults may be placed where."""
 
-from faultcap.spec.files.shapes import Problem
-from faultcap.spec.files.yaml12 import Location
+from faultcap.spec.problem import Location, Problem
 from faultcap.spec.recipe import (
     At,
     AtDatabase,

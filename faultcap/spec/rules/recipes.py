@@ -8,8 +8,8 @@ from faultcap.limits import limit, setting
 from faultcap.spec import placeholders
 from faultcap.spec.cel import expressions
 from faultcap.spec.common import span
-from faultcap.spec.files.shapes import Problem, suggest
-from faultcap.spec.files.yaml12 import Location
+from faultcap.spec.files.shapes import suggest
+from faultcap.spec.problem import Location, Problem
 from faultcap.spec.recipe import (
     BODY_KEYS,
     COMPARISONS,

@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from faultcap.spec.files.shapes import Problem
-from faultcap.spec.files.yaml12 import Location
 from faultcap.spec.placeholders import PLACEHOLDER, as_text, names_in
+from faultcap.spec.problem import Location, Problem
 from faultcap.spec.rules.checks import Problems, check_known
 from faultcap.spec.target import Seed
 

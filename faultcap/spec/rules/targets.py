@@ -7,9 +7,9 @@ import msgspec
 
 from faultcap.spec import placeholders
 from faultcap.spec.cel import expressions
-from faultcap.spec.files.shapes import Problem, suggest
-from faultcap.spec.files.yaml12 import Location
+from faultcap.spec.files.shapes import suggest
 from faultcap.spec.journal import TARGET
+from faultcap.spec.problem import Location, Problem
 from faultcap.spec.rules.checks import (
     Problems,
     check_base64,

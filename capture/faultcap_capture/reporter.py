@@ -16,7 +16,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from faultcap import http
-from faultcap.capture.history import leading_to
 from faultcap.capture.tape import Tape
 from faultcap.errors import Refusal
 from faultcap.importers.traffic.exchanges import failure_at, route_of
@@ -24,6 +23,7 @@ from faultcap.importers.types import Request, Response
 from faultcap.importers.values import heading
 from faultcap.privacy.recordings import sanitize_recording
 from faultcap.privacy.sanitizer import Sanitizer
+from faultcap_capture.history import leading_to
 
 logger = logging.getLogger(__name__)
 ATTEMPTS = 3
