@@ -47,6 +47,6 @@ def latest_runs(actor: Actor, project: Project) -> Fragment | None:
     return Fragment("investigations/runs/latest.html", {"rows": listing.with_headlines(latest)}) if latest else None
 
 
-navigation.add_link("Runs", "runs", "Evidence", order=10)
+navigation.add_link("Runs", "runs", "Investigate", order=40)
 navigation.add_link("Capsules", "capsules", "Evidence", order=20)
 navigation.add_link("Targets", "targets", "Settings", order=10)

@@ -13,7 +13,7 @@ from projects.pages import navigation
 from projects.pages.slots import Fragment, fills
 from projects.signals import access_changed
 
-navigation.add_link("Overview", "overview", "")
+navigation.add_link("Overview", "overview", "Investigate", order=0)
 navigation.add_link("Members", "members", "Settings", order=80)
 navigation.add_link("Tokens", "tokens", "Settings", order=90, role=Role.ADMIN)
 
