@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Callable
-from typing import IO
+from typing import IO, TypeVar
 
 import brotli
 import zstandard
@@ -14,6 +14,7 @@ from faultcap.limits import MIB, limit, setting
 
 GZIP_MAGIC = b"\x1f\x8b"
 ZSTD_PIECE = 4096
+Data = TypeVar("Data", bytes, memoryview)
 
 
 class Undecodable(ValueError):
@@ -24,7 +25,7 @@ class CutShort(Undecodable):
     """They begin as their encoding says, and stop before its end."""
 
 
-def within_limit(data: bytes, limit_name: str, what: str) -> bytes:
+def within_limit(data: Data, limit_name: str, what: str) -> Data:
     if len(data) > limit(limit_name):
         raise LimitExceeded(
             f"{what} is over {limit(limit_name):,} bytes, uncompressed. Send less, or raise {setting(limit_name)}."

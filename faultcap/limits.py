@@ -9,6 +9,7 @@ MIB = 1024 * 1024
 DEFAULTS = {
     "upload_bytes": 512 * MIB,
     "report_bytes": 20 * MIB,
+    "envelope_bytes": 128 * MIB,
     "document_bytes": 64 * MIB,
     "body_bytes": 16 * MIB,
     "log_bytes": 1 * MIB,

@@ -14,6 +14,7 @@ from django.middleware.common import CommonMiddleware
 from capsules.vault.blobs.storage import spool
 from faultcap.errors import Refusal
 from faultcap.limits import limit
+from projects.actors import dsn
 from projects.actors.tokens import actor_for_token
 from projects.api.auth import bearer_secret
 from projects.errors import as_refusal, too_large
@@ -54,7 +55,9 @@ class Chunked:
         secret = bearer_secret(request.headers.get("Authorization", ""))
         known = request.user.is_authenticated or actor_for_token(secret)
         # The most that anyone else may send is a Sentry envelope with its key inside. The view refuses the rest.
-        most = limit("upload_bytes") if known else min(limit("upload_bytes"), limit("report_bytes"))
+        has_key = actor_for_token(min(dsn.keys_sent_with(request), default=""), or_dsn_key=True)
+        most = limit("upload_bytes" if known else "envelope_bytes" if has_key else "report_bytes")
+        most = min(most, limit("upload_bytes"))
         with spool() as body:
             shutil.copyfileobj(LimitedStream(request.META["wsgi.input"], most + 1), body)
             request.META["CONTENT_LENGTH"] = str(body.tell())

@@ -74,6 +74,8 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     trace_ids: list[str] = []
     exchange: int | None = None
     """The index in the recording of the exchange that failed."""
+    former_fingerprint: list[str] = []
+    """The coarser one that format 1 gave it, if that differs."""
 
 
 class SpanEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -35,6 +35,7 @@ class Arrival:
     subjects: list[str] = field(default_factory=list)
     lineage: Lineage = field(default_factory=Lineage)
     recording: Sealed | None = None
+    former_group: bytes | None = None
 
 
 class Sanitizers:
@@ -74,7 +75,8 @@ def arrival_of(failure: Failure, source: str, sanitizer: Sanitizer, captured: Ca
         position=position,
     )
     group = msgspec.json.encode([source, failure.fingerprint])
-    return Arrival(details, group, failure.event_id, [] if captured else subjects_of(sanitizer))
+    former = msgspec.json.encode([source, failure.former_fingerprint]) if failure.former_fingerprint else None
+    return Arrival(details, group, failure.event_id, [] if captured else subjects_of(sanitizer), former_group=former)
 
 
 def with_recording(arrival: Arrival, sealed: Sealed, coverage: Coverage) -> Arrival:

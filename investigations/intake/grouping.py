@@ -21,6 +21,7 @@ from investigations.anomalies import headings, states
 from investigations.anomalies.contents import Details
 from investigations.anomalies.models import Anomaly, Channel, Import, Occurrence, Status
 from investigations.intake.arrivals import Arrival
+from investigations.intake.regrouping import carry_over
 from projects.models import AccessScope, Actor
 
 MOST_SEARCHABLE_VALUES = 24
@@ -61,6 +62,10 @@ class Batch:
             (_digest(key, each.group), _digest(key, each.event_id.encode()) if each.event_id else None)
             for each in arrivals
         ]
+        finer = {digest: each for (digest, _), each in zip(keys, arrivals, strict=True) if each.former_group}
+        for digest in sorted(finer.keys() - _standing(finer)):
+            former = _digest(key, finer[digest].former_group or b"")
+            carry_over(self.sender.project, former, digest, finer[digest].details)
         drafts = [_draft(arrival) for arrival in arrivals]
         for release in {arrival.details.release for arrival in arrivals}:
             self._releases[release] = headings.label_digest(self.sender.project, "release", release)

@@ -71,11 +71,10 @@ def _sanitized(imported: Imported, name: str, sanitizers: Sanitizers) -> Sanitiz
     if imported.recording:
         ready.captured = Captured(sanitize_recording(shared, imported.recording), shared.report)
         ready.arrivals = [arrival_of(failure, source, shared, ready.captured) for failure in failures]
-    elif imported.traces:
+    else:
         imported.failures = failures
         ready.traces = traces.prepare(imported, source, sanitizers)
-    else:
-        ready.arrivals = [arrival_of(failure, source, sanitizers.new()) for failure in failures]
+        ready.arrivals = [arrival_of(each, source, sanitizers.new()) for each in traces.apart_from_traces(imported)]
     ready.summary = replace(
         ready.summary,
         name=shortened(shared.text(name)),

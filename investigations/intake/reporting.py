@@ -53,14 +53,17 @@ def report_events(events: Sequence[Failure], *, actor: Actor) -> None:
             raise vault.Suppressed
 
 
-def report_traces(imported: Imported, *, actor: Actor) -> int:
-    """Keep every trace, and report its errors. Gives the number of spans that were refused."""
+def report_telemetry(imported: Imported, *, actor: Actor) -> int:
+    """Keep every trace, and report its errors and any logged exceptions. Gives how many were refused."""
     actor.require_reporting()
-    prepared = traces.prepare(imported, "otlp", Sanitizers(actor.project))
+    sanitizers = Sanitizers(actor.project)
+    prepared = traces.prepare(imported, "otlp", sanitizers)
+    logged = [arrival_of(failure, "otlp", sanitizers.new()) for failure in traces.apart_from_traces(imported)]
     with lock.queued():
         kept = traces.store(actor.project, prepared)
-        Batch(actor, Channel.OTLP).store([arrival for trace in kept for arrival in trace.arrivals])
-    return sum(len(each.trace.spans) for each in prepared) - sum(len(each.trace.spans) for each in kept)
+        receipts = Batch(actor, Channel.OTLP).store([*logged, *(each for trace in kept for each in trace.arrivals)])
+    spans = sum(len(each.trace.spans) for each in prepared) - sum(len(each.trace.spans) for each in kept)
+    return spans + receipts[: len(logged)].count(None)
 
 
 def report_found(

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from capsules import ledger, vault
 from capsules.vault.models import Sealed, State
-from faultcap.importers.types import Failure, Imported, Trace
+from faultcap.importers.types import Failure, Imported, Span, Trace
 from faultcap.privacy.recordings import sanitize_trace
 from investigations.anomalies.models import TracePart
 from investigations.intake.arrivals import Arrival, Sanitizers, arrival_of, subjects_of
@@ -43,7 +43,8 @@ class TraceReference:
 def prepare(imported: Imported, source: str, sanitizers: Sanitizers) -> list[Prepared]:
     failures: dict[str, list[Failure]] = {}
     for failure in imported.failures:
-        failures.setdefault(failure.trace_ids[0], []).append(failure)
+        for trace_id in failure.trace_ids[:1]:
+            failures.setdefault(trace_id, []).append(failure)
     prepared = []
     for trace in imported.traces:
         sanitizer = sanitizers.new()
@@ -52,6 +53,12 @@ def prepare(imported: Imported, source: str, sanitizers: Sanitizers) -> list[Pre
         arrivals = [arrival_of(failure, source, sanitizer) for failure in failures.get(trace.trace_id, ())]
         prepared.append(Prepared(stored, subjects_of(sanitizer), arrivals))
     return prepared
+
+
+def apart_from_traces(imported: Imported) -> list[Failure]:
+    """The failures that `prepare` leaves out, since their trace did not come with them."""
+    held = {trace.trace_id for trace in imported.traces}
+    return [failure for failure in imported.failures if held.isdisjoint(failure.trace_ids[:1])]
 
 
 def store(
@@ -91,6 +98,13 @@ def references(trace_refs: list[str], *, actor: Actor) -> list[TraceReference]:
         if states.get(digest, State.LIVE) == State.LIVE:
             states[digest] = state
     return [TraceReference(ref, states.get(_digest(actor.project, ref), NOT_RECEIVED)) for ref in trace_refs]
+
+
+def spans_kept(project: Project, trace_id: str) -> list[Span]:
+    """Whoever may see them, so never to be shown."""
+    parts = TracePart.objects.filter(trace=_digest(project, trace_id), content__state=State.LIVE)
+    kept = vault.unseal_many([part.content for part in parts.select_related("content")], StoredTrace)
+    return [span for part in kept.values() for span in part.spans]
 
 
 def _contents(trace_id: str, actor: Actor) -> list[Sealed]:

@@ -1,8 +1,10 @@
 """A project's Sentry DSN. SDKs send its key to every host that an application calls, so it can only report."""
 
+import re
 from urllib.parse import urlsplit
 
 from django.db import transaction
+from django.http import HttpRequest
 
 from faultcap import seam
 from projects.actors.members import lock_project, remove
@@ -45,3 +47,8 @@ def exposed_tokens(actor: Actor) -> ActorQuerySet:
     """Those that can do more than report, were used in a DSN and still work."""
     actor.require(Role.ADMIN)
     return Actor.objects.active().filter(project=actor.project, used_as_dsn_at__isnull=False).order_by("name")
+
+
+def keys_sent_with(request: HttpRequest) -> set[str]:
+    in_header = re.findall(r"sentry_key=([^,\s]+)", request.headers.get("X-Sentry-Auth", ""))
+    return {*in_header, *request.GET.getlist("sentry_key")}

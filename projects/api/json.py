@@ -8,9 +8,11 @@ import msgspec
 from rest_framework import parsers, renderers
 from rest_framework.utils import encoders
 
+from faultcap.compression import GZIP_MAGIC
 from faultcap.counting import check_json
 from faultcap.errors import LimitExceeded, Refusal
 from faultcap.limits import limit, setting
+from projects.api.encodings import decoded
 from projects.errors import too_large
 
 
@@ -22,10 +24,15 @@ class JSONParser(parsers.BaseParser):
     def parse(
         self, stream: IO[bytes], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
-        limit_name = getattr((parser_context or {}).get("view"), "body_limit", "document_bytes")
+        context = parser_context or {}
+        limit_name = getattr(context.get("view"), "body_limit", "document_bytes")
         body = stream.read(limit(limit_name) + 1)
         if len(body) > limit(limit_name):
             raise too_large(limit_name)
+        if "request" in context:
+            body = decoded(body, context["request"].headers.get("Content-Encoding", ""), limit_name)
+        if body.startswith(GZIP_MAGIC):
+            raise Refusal("The body is gzipped. Send it with Content-Encoding: gzip.", code="invalid_encoding")
         check_json(body, "The body")
         try:
             value = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict)

@@ -1,13 +1,15 @@
-"""OpenTelemetry traces in OTLP's JSON, with the liberties that Tempo and older exporters take."""
+"""OpenTelemetry traces and logs in OTLP's JSON, with the liberties that Tempo and older exporters take."""
 
+import hashlib
 from typing import Annotated, Any
 
 import msgspec
 
 from faultcap.importers.source import Loose, Source, shaped
-from faultcap.importers.telemetry import traces
-from faultcap.importers.telemetry.traces import SPAN_DIGITS, TRACE_DIGITS, hex_id, required_id
-from faultcap.importers.types import Imported, Span, SpanEvent
+from faultcap.importers.telemetry import stacks, traces
+from faultcap.importers.telemetry.traces import SPAN_DIGITS, TRACE_DIGITS, Thrown, hex_id, required_id
+from faultcap.importers.types import Failure, Imported, Span, SpanEvent
+from faultcap.importers.values import heading, moment, shape_of
 
 KINDS = {1: "internal", 2: "server", 3: "client", 4: "producer", 5: "consumer"}
 Nanoseconds = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -65,8 +67,18 @@ class OtlpSpan(Loose):
     status: Status | None = None
 
 
+class LogRecord(Loose):
+    time_unix_nano: Nanoseconds = 0
+    observed_time_unix_nano: Nanoseconds = 0
+    trace_id: str | None = None
+    span_id: str | None = None
+    body: AnyValue | None = None
+    attributes: list[Attribute] | None = None
+
+
 class Scope(Loose):
     spans: list[Any] | None = None
+    log_records: list[Any] | None = None
 
 
 class Resource(Loose):
@@ -77,15 +89,17 @@ class Batch(Loose):
     resource: Resource | None = None
     scope_spans: list[Scope] | None = None
     instrumentation_library_spans: list[Scope] | None = None
+    scope_logs: list[Scope] | None = None
 
 
 class Export(Loose):
     resource_spans: list[Batch] | None = None
     batches: list[Batch] | None = None
+    resource_logs: list[Batch] | None = None
 
 
 def recognises(source: Source) -> bool:
-    return source.is_json and bool(source.keys & {"resourceSpans", "batches"})
+    return source.is_json and bool(source.keys & {"resourceSpans", "batches", "resourceLogs"})
 
 
 def read(source: Source) -> Imported:
@@ -101,7 +115,19 @@ def read_exports(source: Source, exports: list[Export]) -> Imported:
         for scope in batch.scope_spans or batch.instrumentation_library_spans or ()
         for span in scope.spans or ()
     ]
-    return traces.imported("otlp", source.each("Span", given, lambda item, _: span_of(*item)))
+    imported = traces.imported("otlp", source.each("Span", given, lambda item, _: span_of(*item)))
+    records = [
+        (service, record)
+        for export in exports
+        for batch in export.resource_logs or ()
+        for service in [service_of(batch)]
+        for scope in batch.scope_logs or ()
+        for record in scope.log_records or ()
+    ]
+    if logged := source.each("Log record", records, lambda item, _: failure_logged(*item)):
+        imported.counts["log_records"] = len(logged)
+        imported.failures += filter(None, logged)
+    return imported
 
 
 def service_of(batch: Batch) -> str:
@@ -131,4 +157,33 @@ def span_of(service: str, raw: Any) -> tuple[str, Span]:
             SpanEvent(name=event.name, at_ns=event.time_unix_nano, attributes=attributes_of(event.attributes))
             for event in given.events or ()
         ],
+    )
+
+
+def failure_logged(service: str, raw: Any) -> Failure | None:
+    """None for a record that holds no exception."""
+    record = shaped(raw, LogRecord)
+    attributes = attributes_of(record.attributes)
+    thrown = Thrown.of(attributes)
+    if not any(thrown.identity):
+        return None
+    raised = next(stacks.raised_in_text(thrown.stack, thrown.type), None) if thrown.type else None
+    place = " in ".join(filter(None, (raised.function, raised.file))) if raised else ""
+    trace_id, at = hex_id(record.trace_id or "", TRACE_DIGITS), record.time_unix_nano or record.observed_time_unix_nano
+    payload = {
+        "expected": "No exception",
+        "observed": heading(*thrown.identity),
+        "detail": thrown.stack,
+        "logged": record.body and record.body.plain(),
+        "span_id": hex_id(record.span_id or "", SPAN_DIGITS),
+        "attributes": {name: value for name, value in attributes.items() if not name.startswith("exception.")},
+    }
+    return Failure(
+        title=heading(f"Logged in {service}" if service else "", *thrown.identity),
+        fingerprint=[part for part in (service, thrown.type, shape_of(thrown.message), place) if part] or ["log"],
+        payload={name: value for name, value in payload.items() if value},
+        occurred_at=moment(at // 1000 / 1e6),
+        # A record has no id, and an exporter sends a batch again when it misses the answer.
+        event_id=hashlib.sha256(msgspec.json.encode([service, record])).hexdigest() if at else None,
+        trace_ids=[trace_id] if trace_id else [],
     )

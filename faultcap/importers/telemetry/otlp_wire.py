@@ -2,13 +2,18 @@
 
 import functools
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 import msgspec
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import StringValue
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 from faultcap.counting import too_many
 from faultcap.errors import Refusal
@@ -24,26 +29,37 @@ VARINT, DELIMITED = 0, 2
 FIXED_SIZES = {1: 8, 5: 4}
 
 
-def read_request(source: Source, content_type: str) -> Imported:
+class Signal(NamedTuple):
+    request: Any
+    response: Any
+    items: str
+    """What the answer calls the things that it counts."""
+
+
+TRACES = Signal(ExportTraceServiceRequest, ExportTraceServiceResponse, "spans")
+LOGS = Signal(ExportLogsServiceRequest, ExportLogsServiceResponse, "log_records")
+
+
+def read_request(source: Source, content_type: str, signal: Signal = TRACES) -> Imported:
     try:
         if content_type == PROTOBUF:
-            _check_protobuf(source)
+            _check_protobuf(source, signal.request.DESCRIPTOR)
             # This gives ids in base64, which the reader takes, as it does from Tempo.
-            document = MessageToDict(service.ExportTraceServiceRequest.FromString(source.data))
+            document = MessageToDict(signal.request.FromString(source.data))
         else:
             document = source.value(source.data or b"{}")
         return otlp.read_exports(source, [shaped(document, otlp.Export)])
     except (DecodeError, msgspec.DecodeError, UnicodeError):
-        raise source.invalid(f"It is not an ExportTraceServiceRequest in {content_type}.") from None
+        raise source.invalid(f"It is not an {signal.request.DESCRIPTOR.name} in {content_type}.") from None
 
 
-def _check_protobuf(source: Source) -> None:
+def _check_protobuf(source: Source, request: Descriptor) -> None:
     """Counts fields before the parser builds them: an empty span takes two bytes."""
     data, at = source.data, 0
     values, spans = limit("values"), limit("entries")
     if len(data) <= min(values, 2 * spans):
         return
-    end, messages = len(data), _messages_in(service.ExportTraceServiceRequest.DESCRIPTOR)
+    end, messages = len(data), _messages_in(request)
     outer: list[tuple[int, dict[int, Descriptor]]] = []
     with suppress(IndexError):
         while values >= 0 and spans >= 0:
@@ -58,7 +74,7 @@ def _check_protobuf(source: Source) -> None:
                 outer.append((end, messages))
                 end, messages = at + size, _messages_in(inner)
                 values -= 3  # A message costs several times what a number does.
-                spans -= inner.name.endswith(("Span", "Spans"))
+                spans -= inner.name.endswith(("Span", "Spans", "LogRecord", "Logs"))
             else:
                 at += size
                 values -= 1
@@ -81,10 +97,10 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     raise DecodeError
 
 
-def answer(rejected_spans: int, reason: str, content_type: str) -> bytes:
-    response = service.ExportTraceServiceResponse()
-    if rejected_spans:
-        response.partial_success.rejected_spans = rejected_spans
+def answer(rejected: int, reason: str, content_type: str, signal: Signal = TRACES) -> bytes:
+    response = signal.response()
+    if rejected:
+        setattr(response.partial_success, f"rejected_{signal.items}", rejected)
         response.partial_success.error_message = reason
     return response.SerializeToString() if content_type == PROTOBUF else msgspec.json.encode(MessageToDict(response))
 
