@@ -180,6 +180,16 @@ def test_a_source_that_cannot_be_used_says_why_and_nothing_is_written(production
     assert not (tmp_path / "cases").exists()
 
 
+def test_a_cut_past_its_time_limit_writes_nothing(production, cut, tmp_path, monkeypatch):
+    source = production("sqlite")
+    monkeypatch.setenv("FAULTCAP_LIMIT_CUT_SECONDS", "0")
+
+    done = cut(source, event_of("desks"))
+
+    assert (done.returncode, (tmp_path / "cases").exists()) == (4, False)
+    assert "FAULTCAP_LIMIT_CUT_SECONDS" in done.json["reason"]
+
+
 def test_draft_makes_one_request_of_an_event(production, tmp_path):
     event = event_of("borrowed")
     event["request"] |= {"method": "POST", "data": {"note": "hello", "password": "[Filtered]"}}
