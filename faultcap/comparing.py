@@ -8,11 +8,11 @@ import msgspec
 
 from faultcap.judge.compare.learning import Learner, Unexplained
 from faultcap.judge.compare.rows import Side, side_of
-from faultcap.orders import run_once
+from faultcap.orders import Tried, decided, in_order, player, run_once, until_decided
 from faultcap.runner.runner import BaseFailed, Runner
-from faultcap.spec.journal import Journal
+from faultcap.spec.journal import Journal, OrdersTried
 from faultcap.spec.policy import Policy, Rule, RuleKind
-from faultcap.spec.recipe import Recipe
+from faultcap.spec.recipe import Order, Recipe, Step, interleaved, with_order
 
 STEADY_RUNS = 7
 """A list of two items in random order slips through this many runs once in 128 times."""
@@ -42,7 +42,34 @@ def run_pair(baseline: Runner, candidate: Runner, recipe: Recipe, **run_options:
     except BaseFailed as failure:
         # Nothing can be compared now, but the candidate's own contracts can still be judged.
         return failure.journal, run_once(candidate, recipe, **run_options)
-    return run_once(baseline, recipe, base=base, **run_options), run_once(candidate, recipe, base=base, **run_options)
+    options = {"base": base, **run_options}
+    if group := interleaved(recipe):
+        return _in_one_order(baseline, candidate, recipe, group, options)
+    return run_once(baseline, recipe, **options), run_once(candidate, recipe, **options)
+
+
+def _in_one_order(
+    baseline: Runner, candidate: Runner, recipe: Recipe, group: Step, options: dict[str, Any]
+) -> tuple[Journal, Journal]:
+    """Each side is judged on all its orders, and shows the one that did not pass on either, if there is one."""
+    first = until_decided(baseline, recipe, **options)
+    order = _order_of(decided(group, first))
+    second = until_decided(candidate, with_order(recipe, order), **options)
+    if any(each.outcome != "passed" for each in second):
+        order = _order_of(decided(group, second))
+
+    def showing(runner: Runner, tried: list[Tried]) -> Journal:
+        shown = next((each for each in tried if each.order == order), None)
+        if shown is None and all(each.outcome == "passed" for each in tried):
+            shown = in_order(player(runner, **options), recipe, order, tried)
+            tried = tried if shown.outcome == "passed" else [*tried, shown]
+        return decided(group, tried, shown)
+
+    return showing(baseline, first), showing(candidate, second)
+
+
+def _order_of(journal: Journal) -> Order:
+    return journal.of(OrdersTried)[0].order
 
 
 def learn(
@@ -58,10 +85,15 @@ def learn(
         base = runner.base_for(recipe, **run_options)
     except BaseFailed as failure:
         return Learning(runs=0, reason=_unusable(side_of(recipe, failure.journal)) or "The base could not be made.")
-    learner, quiet, runs = None, 0, 0
+    learner, order, quiet, runs = None, None, 0, 0
     while quiet < steady and runs <= steady * MOST_RUNS_PER_STEADY_RUN:
         runs += 1
-        side = side_of(recipe, run_once(runner, recipe, base=base, **run_options))
+        if order:
+            journal = runner.run(with_order(recipe, order), base=base, **run_options)
+        else:
+            journal = run_once(runner, recipe, base=base, **run_options)
+            order = _order_of(journal) if interleaved(recipe) else None
+        side = side_of(recipe, journal)
         if reason := _unusable(side):
             return Learning(runs=runs, reason=reason)
         if learner is None:

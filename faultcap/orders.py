@@ -8,8 +8,19 @@ from msgspec.structs import replace
 
 from faultcap.judge import orders
 from faultcap.judge.outcome import judge_order
+from faultcap.judge.serial import Ending, Noise, compared, noise_between
 from faultcap.limits import limit, setting
-from faultcap.spec.journal import Journal, OrdersTried, StatementRan, StepFinished, StepStarted
+from faultcap.spec.cel.expressions import reads
+from faultcap.spec.journal import (
+    AnyEvent,
+    Journal,
+    OrdersTried,
+    SerialCompared,
+    StatementRan,
+    StepFinished,
+    StepStarted,
+)
+from faultcap.spec.observations import UNLIKE_SERIAL
 from faultcap.spec.recipe import Order, Recipe, Step, interleaved, with_order
 from faultcap.spec.result import Outcome
 
@@ -41,13 +52,17 @@ def run_once(runner: "Runner", recipe: Recipe, **options: Any) -> Journal:
     """The journal is that of the order that decides, and says how many were tried."""
     if (group := interleaved(recipe)) is None:
         return runner.run(recipe, **options)
+    return decided(group, until_decided(runner, recipe, **options))
+
+
+def until_decided(runner: "Runner", recipe: Recipe, **options: Any) -> list[Tried]:
     cancel = options.get("cancel") or threading.Event()
     tried: list[Tried] = []
     for each in each_order(player(runner, **options), recipe):
         tried.append(each)
         if each.outcome not in ("passed", "measurement_failed") or cancel.is_set():
             break
-    return decided(group, tried)
+    return tried
 
 
 def player(runner: "Runner", **options: Any) -> Play:
@@ -61,13 +76,17 @@ def each_order(play: Play, recipe: Recipe) -> Iterator[Tried]:
     journals: dict[Order, Journal] = {}
     serial, stall = orders.serial_orders(group), float(STALL_PER_SERIAL_SECOND)
     covered: set[Order] = set()
-    known = list(dict.fromkeys([*filter(None, [group.order]), *serial]))
+    named = [group.order] if group.order else []
+    against = AgainstSerial(play, recipe) if _asks_for_serial(recipe) else None
+    known = list(dict.fromkeys([*serial, *named] if against else [*named, *serial]))
     while order := next((each for each in known if each not in journals), None):
         ordered = with_order(recipe, order)
         for _ in range(1 if order == group.order else TRIES_TO_HOLD):
             journal = journals[order] = play(ordered, stall)
             if order.before is None or orders.was_held(journal):
                 break
+        if against:
+            journal = _ending_with(journal, against.compare(order, journal))
         tried = Tried(order, journal, judge_order(ordered, journal).outcome, len(known))
         if not tried.came_about and order == group.order and tried.outcome != "assertion_failed":
             # It was named for another build. If this one needs it too, it is found again.
@@ -87,19 +106,60 @@ def each_order(play: Play, recipe: Recipe) -> Iterator[Tried]:
             return
 
 
-def decided(group: Step, tried: list[Tried]) -> Journal:
+def in_order(play: Play, recipe: Recipe, order: Order, tried: list[Tried]) -> Tried:
+    """One more order, such as another build's, after all of this build's own. Its hold may never come."""
+    journal = play(with_order(recipe, order), STALL_PER_SERIAL_SECOND)
+    if _asks_for_serial(recipe):
+        against = AgainstSerial(play, recipe)
+        for each in tried[:2]:
+            against.compare(each.order, each.journal)
+        journal = _ending_with(journal, against.compare(order, journal))
+    return Tried(order, journal, judge_order(recipe, journal).outcome, tried[-1].of + 1)
+
+
+def _asks_for_serial(recipe: Recipe) -> bool:
+    return any(root == UNLIKE_SERIAL for each in recipe.assertions for root, _ in reads(each.observe))
+
+
+class AgainstSerial:
+    """Is given both serial orders first. It runs them again, to learn what is noise, only once an order differs."""
+
+    def __init__(self, play: Play, recipe: Recipe) -> None:
+        self._play = lambda order: play(with_order(recipe, order), STALL_PER_SERIAL_SECOND)
+        self._serial: dict[Order, Ending] = {}
+        self._again: list[Ending] = []
+        self._noise: Noise = set()
+
+    def compare(self, order: Order, journal: Journal) -> SerialCompared:
+        ending = Ending(journal)
+        if order.before is None:
+            self._serial[order] = ending
+            return SerialCompared()
+        may_be_noise = any(ending.statuses == each.statuses for each in self._serial.values())
+        if may_be_noise and not self._again and compared(ending, [*self._serial.values()], set()).unlike:
+            self._again = [Ending(self._play(each)) for each in self._serial]
+            self._noise = set().union(*map(noise_between, self._serial.values(), self._again))
+        return compared(ending, [*self._serial.values(), *self._again], self._noise)
+
+
+def decided(group: Step, tried: list[Tried], shown: Tried | None = None) -> Journal:
+    """If every order passed, any of them can be `shown`."""
     others = [each for each in tried if each.outcome != "passed"]
     overlapping = [each for each in tried if orders.overlapped(each.journal)]
     if tried[-1].outcome not in ("passed", "measurement_failed"):
         chosen = tried[-1]
     else:
-        chosen = (others or overlapping or tried)[0]
+        chosen = (others or ([shown] if shown else overlapping) or tried)[0]
     done, of = sum(each.came_about for each in tried), tried[-1].of
-    event = OrdersTried(step=group.id, order=chosen.order, done=done, of=of, seq=len(chosen.journal.events), cause=0)
-    event.at_ms = chosen.journal.events[-1].at_ms
+    event = OrdersTried(step=group.id, order=chosen.order, done=done, of=of)
     if not others:
         event.doubt = _doubt(tried, done, of, overlapped=bool(overlapping))
-    return replace(chosen.journal, events=[*chosen.journal.events, event])
+    return _ending_with(chosen.journal, event)
+
+
+def _ending_with(journal: Journal, event: AnyEvent) -> Journal:
+    event.seq, event.cause, event.at_ms = len(journal.events), 0, journal.events[-1].at_ms
+    return replace(journal, events=[*journal.events, event])
 
 
 def _doubt(tried: list[Tried], done: int, of: int, *, overlapped: bool) -> str | None:

@@ -13,6 +13,7 @@ from faultcap.terminal import one_line
 
 STEPS_IN_FULL = 12
 LINES_PER_STEP = 12
+STATEMENTS_PER_STEP = 6
 HELD_IN_FULL = 20
 LOG_LINES = 15
 WIDTH = 140
@@ -45,7 +46,7 @@ def short_timeline(journal: j.Journal, result: Result) -> Iterator[str]:
     for index in kept:
         if index > previous + 1:
             yield f"  … {index - previous - 1:,} more"
-        yield from _block(blocks[index])
+        yield from _block(blocks[index], journal)
         previous = index
 
 
@@ -108,8 +109,13 @@ def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
     return blocks
 
 
-def _block(lines: list[Line]) -> Iterator[str]:
-    kept = [line for index, line in enumerate(lines) if index < LINES_PER_STEP or line.tone != "plain"]
+def _block(lines: list[Line], journal: j.Journal) -> Iterator[str]:
+    # A request's statements must not push its answer out of view, nor those that failed or repeat.
+    ran = [(line, event) for line in lines if isinstance(event := journal.events[line.seq], j.StatementRan)]
+    ran.sort(key=lambda each: (not each[1].error, not each[0].alike))
+    surplus = {line.seq for line, _ in ran[STATEMENTS_PER_STEP:]}
+    kept = [line for line in lines if line.seq not in surplus]
+    kept = [line for index, line in enumerate(kept) if index < LINES_PER_STEP or line.tone != "plain"]
     kept = kept[: 2 * LINES_PER_STEP]
     top = min(line.depth for line in lines)
     for line in kept:

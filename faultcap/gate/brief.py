@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from faultcap.gate.cases import Contents, Reproduced
+from faultcap.judge.opaque import numbered
 from faultcap.spec.cel import expressions
-from faultcap.spec.recipe import Assertion, AtDependency, Expected, Step, flatten
+from faultcap.spec.recipe import Assertion, AtDatabase, AtDependency, Expected, Fault, Step, flatten, interleaved
 from faultcap.spec.result import Record
 
 METHODS = re.compile(r"GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|PROPFIND|PROPPATCH|REPORT|MKCOL|MKCALENDAR|COPY|MOVE")
@@ -36,6 +37,9 @@ class Brief(Record, frozen=True, kw_only=True):
     assertions: list[BriefAssertion]
     steps: list[BriefStep]
     counts: dict[str, int]
+    order: str | None = None
+    """If two requests are interleaved, the order that is tried first."""
+    clock: str | None = None
 
 
 def brief(contents: Contents, folder: Path, target: str, build: str) -> Brief:
@@ -48,13 +52,14 @@ def brief(contents: Contents, folder: Path, target: str, build: str) -> Brief:
     phases = [("setup", step) for step in flatten(recipe.setup)] + [("steps", step) for step in flatten(recipe.steps)]
     # A drafted step is named after its recorded path, so steps go by number.
     numbers = {step.id: number for number, (_, step) in enumerate(phases, 1)}
+    group = interleaved(recipe)
     steps = [
         BriefStep(
             number=numbers[step.id],
             phase=phase,
             action=_action(step, numbers),
             expect=step.expected_statuses,
-            faults=[fault.kind for fault in recipe.faults if fault.step == step.id],
+            faults=[_fault(fault) for fault in recipe.faults if fault.step == step.id],
         )
         for phase, step in phases
     ]
@@ -68,13 +73,26 @@ def brief(contents: Contents, folder: Path, target: str, build: str) -> Brief:
             "faults": len(recipe.faults),
             "faults_at_dependencies": sum(isinstance(fault.place, AtDependency) for fault in recipe.faults),
             "fixtures": len(contents.fixtures),
+            **(
+                {"rows": sum(len(rows) for each in recipe.data.values() for rows in each.rows.values())}
+                if recipe.data
+                else {}
+            ),
         },
+        order=(str(numbered(group.order, recipe)) if group.order else "none yet") if group else None,
+        clock=recipe.clock,
     )
+
+
+def _fault(fault: Fault) -> str:
+    return f"{fault.kind} at a {place.role}" if isinstance(place := fault.place, AtDatabase) else fault.kind
 
 
 def _action(step: Step, numbers: dict[str, int]) -> str:
     if step.request:
         return step.request.method.upper() if METHODS.fullmatch(step.request.method.upper()) else "request"
+    if step.advance:
+        return f"advance {step.advance}"
     return f"retry of step {numbers[step.retry_of]}" if step.retry_of else step.kind
 
 

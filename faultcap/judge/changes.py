@@ -1,4 +1,4 @@
-"""What one run changed: each probe's rows before and after its steps, and the calls that it made."""
+"""What one run changed: each probe's rows before and after its steps, its tables, and the calls that it made."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import msgspec
 from faultcap.judge.compare import canonical
 from faultcap.judge.compare.diff import RowDiff, diff_keyed
 from faultcap.judge.progress import after_setup
-from faultcap.spec.journal import Effect, Journal
+from faultcap.spec.journal import ChangesRead, Effect, Journal, StatementRan, TableChanges
 from faultcap.spec.observations import Observations, effect_row
 
 
@@ -27,9 +27,18 @@ class Call(msgspec.Struct, frozen=True):
     request: dict[str, Any]
 
 
-class Changes(msgspec.Struct, frozen=True):
+class TableChange(msgspec.Struct, frozen=True):
+    database: str
+    table: str | None
+    """None stands for the whole database, where it was not measured or nothing in it changed."""
+    rows: list[RowDiff] = []
+    not_measured: str | None = None
+
+
+class Changes(msgspec.Struct, frozen=True, omit_defaults=True):
     state: list[ProbeChange]
     effects: list[Call]
+    tables: list[TableChange] = []
 
 
 def changes(journal: Journal) -> Changes:
@@ -41,7 +50,28 @@ def changes(journal: Journal) -> Changes:
             for name, key in journal.manifest.probes.items()
         ],
         [Call(call.seq, call.dependency, effect_row(call)) for call in calls],
+        [each for name in journal.manifest.databases for each in _tables(journal, name)],
     )
+
+
+def _tables(journal: Journal, database: str) -> list[TableChange]:
+    read = next((each for each in reversed(journal.of(ChangesRead)) if each.database == database), None)
+    if read is None or read.error:
+        return [TableChange(database, None, not_measured=(read and read.error) or "It was not read after the steps.")]
+    found = [
+        TableChange(database, name, table_diff(table), table.error)
+        for name, table in sorted(read.tables.items())
+        if table.any
+    ]
+    seen = any(each.database == database for each in journal.of(StatementRan))
+    silent = not seen and journal.manifest.databases[database] != "sqlite"
+    return found or [TableChange(database, None, not_measured="Nothing came through its tap." if silent else None)]
+
+
+def table_diff(table: TableChanges) -> list[RowDiff]:
+    sides = [*table.deleted, *table.previous], [*table.inserted, *table.updated]
+    before, after = (canonical.in_key_order(rows, table.key) for rows in sides)
+    return diff_keyed(before, after, table.key)
 
 
 def _change(probe: str, key: list[str], before: list[Any] | None, after: list[Any] | None) -> ProbeChange:

@@ -22,7 +22,7 @@ from faultcap.spec.journal import (
     StreamOpened,
     ToolReported,
 )
-from faultcap.spec.recipe import Fault, Recipe, flatten
+from faultcap.spec.recipe import AtDatabase, Fault, Recipe, flatten
 from faultcap.spec.result import Gap
 
 
@@ -52,7 +52,9 @@ def missing_bodies(events: Iterable[AnyEvent]) -> Iterator[Gap]:
 
 
 def placement(fault: Fault) -> str:
-    return f"{fault.kind} at {fault.place}"
+    if isinstance(place := fault.place, AtDatabase):
+        return f"{fault.kind} at {place.nth(min(place.occurrences))}"
+    return f"{fault.kind} at {place}"
 
 
 def _holder(event: ResponseReceived | StreamMessage | Effect) -> str:

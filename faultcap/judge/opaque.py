@@ -1,7 +1,11 @@
 """A result with no recorded text in it, for a reader that such text could mislead, such as a coding agent."""
 
+import re
+
+from msgspec.structs import replace
+
 from faultcap.judge.timeline import label
-from faultcap.spec.recipe import Recipe
+from faultcap.spec.recipe import Order, Recipe, flatten
 from faultcap.spec.result import AssertionResult, FixtureUse, Gap, Requirement, Result
 
 
@@ -26,7 +30,7 @@ def opaque(result: Result, recipe: Recipe) -> Result:
         isolation=result.isolation,
         not_measured=result.not_measured,
         versions=result.versions,
-        order=result.order,
+        order=result.order and numbered(result.order, recipe),
         gaps=list(dict.fromkeys(Gap(outcome=gap.outcome, reason=label(gap.outcome)) for gap in result.gaps)),
         requirements=[
             Requirement(tool=each.tool, args={}, args_hash=each.args_hash, occurrence=each.occurrence)
@@ -37,3 +41,12 @@ def opaque(result: Result, recipe: Recipe) -> Result:
             for each in result.fixtures_used
         ],
     )
+
+
+def numbered(order: Order, recipe: Recipe) -> Order:
+    """A drafted step is named after its recorded path, and a recipe may give any text as a table."""
+    steps = [step.id for step in flatten([*recipe.setup, *recipe.steps])]
+    before = order.before
+    if before and before.table and not re.fullmatch(r"[\w.]{1,64}", before.table):
+        before = replace(before, table="…")
+    return Order(first=f"step {steps.index(order.first) + 1 if order.first in steps else '?'}", before=before)

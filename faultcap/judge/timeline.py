@@ -4,7 +4,8 @@ The lines hold recorded text as it is; whoever shows them makes it inert.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import groupby
 from typing import Literal
 
 import msgspec
@@ -25,6 +26,8 @@ TURNS = {
     "stalled": "waits for something outside the database, so both now run freely",
 }
 EXCERPT = 80
+FOLDED_FROM = 10
+"""Statements that differ only in their values share a line once there are this many, with only others between."""
 
 
 class Line(msgspec.Struct, frozen=True):
@@ -37,25 +40,43 @@ class Line(msgspec.Struct, frozen=True):
     tone: Tone
     step: str | None
     """The step that it happened under."""
+    alike: tuple[int, ...] = ()
+    """The later statements that are folded into it."""
 
 
 def timeline(journal: j.Journal) -> list[Line]:
-    """Every event, each after its cause and one level deeper. Siblings keep their order; clocks play no part."""
+    """Each event after its cause and one level deeper. Siblings keep their order; clocks play no part."""
     children: dict[int | None, list[j.AnyEvent]] = defaultdict(list)
     for event in journal.events:
         # Phases follow one another, whatever was in flight as each began.
         top = event.cause in (None, 0) or isinstance(event, j.PhaseStarted | j.RunFinished)
         children[None if top or not 0 < (event.cause or 0) < event.seq else event.cause].append(event)
+    folds = {alike[0].seq: alike for siblings in children.values() for alike in _folds(siblings, children)}
+    folded = {each.seq for alike in folds.values() for each in alike[1:]}
     lines = []
     stack: list[tuple[j.AnyEvent, int, j.StepStarted | None]] = [(event, 0, None) for event in reversed(children[None])]
     while stack:
         event, depth, step = stack.pop()
+        if event.seq in folded:
+            continue
         if isinstance(event, j.StepStarted):
             step = event
-        text, tone = describe(event)
-        lines.append(Line(event.seq, depth, event.at_ms, _actor(event, step), text, tone, step.step if step else None))
+        alike = folds.get(event.seq, [])
+        text, tone = (_of_statements(alike), "plain") if alike else describe(event)
+        rest = tuple(each.seq for each in alike[1:])
+        lines.append(Line(event.seq, depth, event.at_ms, _actor(event, step), text, tone, step and step.step, rest))
         stack.extend((child, depth + 1, step) for child in reversed(children.pop(event.seq, ())))
     return lines
+
+
+def _folds(siblings: list[j.AnyEvent], causes: Container[int | None]) -> Iterator[list[j.StatementRan]]:
+    """A loop sends several statements in turn, so those alike need not be neighbours."""
+    for _, run in groupby(siblings, key=lambda event: isinstance(event, j.StatementRan) and event.seq not in causes):
+        alike: dict[tuple[str, str, str | None], list[j.StatementRan]] = defaultdict(list)
+        for event in run:
+            if isinstance(event, j.StatementRan) and event.seq not in causes:
+                alike[event.database, event.sql, event.error].append(event)
+        yield from (each for each in alike.values() if len(each) >= FOLDED_FROM)
 
 
 def describe(event: j.AnyEvent) -> tuple[str, Tone]:
@@ -186,22 +207,40 @@ def _of_gateway(event: j.AnyEvent) -> tuple[str, Tone] | None:
     return None
 
 
+def _of_statements(alike: Sequence[j.StatementRan]) -> str:
+    """The count and the error come first, since a line is cut at its end."""
+    first, rows = alike[0], [each.rows for each in alike if each.rows is not None]
+    facts = [f"{len(alike):,} times"] if len(alike) > 1 else []
+    facts += [f"failed with {first.error}"] if first.error else [counted(sum(rows), "row")] if rows else []
+    sql = first.sql[: 3 * EXCERPT] + "…" * (len(first.sql) > 3 * EXCERPT)
+    return f"{', '.join([first.database, *facts])}: {sql}" + (f" ({first.message})" if first.message else "")
+
+
+def change_counts(table: j.TableChanges) -> str:
+    counts = ((len(getattr(table, kind)), kind) for kind in ("inserted", "updated", "deleted"))
+    return "not measured" if table.error else ", ".join(f"{count:,} {kind}" for count, kind in counts if count)
+
+
 def _of_database(event: j.AnyEvent) -> tuple[str, Tone] | None:
     match event:
         case j.StatementRan():
-            rows = "" if event.rows is None else f" ({counted(event.rows, 'row')})"
-            answer = f" failed with {event.error}: {event.message}" if event.error else rows
-            text = f"{event.database}: {event.sql[: 3 * EXCERPT]}{'…' * (len(event.sql) > 3 * EXCERPT)}{answer}"
-            return text, "plain" if event.error or event.kind in ("write", "commit", "rollback") else "quiet"
+            notable = event.error or event.kind in ("write", "commit", "rollback")
+            return _of_statements([event]), "plain" if notable else "quiet"
         case j.StatementsMissed():
             return f"statements on {event.database} are unmeasured: {event.reason}", "gap"
         case j.ChangesRead(error=None):
-            changed = [name for name, table in event.tables.items() if table.any]
+            changed = [f"{name} ({change_counts(table)})" for name, table in event.tables.items() if table.any]
             return f"{event.database} changed in {', '.join(changed) or 'no table'}", "plain"
         case j.ChangesRead():
             return f"the changes of {event.database} could not be read: {event.error}", "gap"
         case j.Turn():
             return f"{event.step} {TURNS[event.state]}", "quiet" if event.state == "ended" else "fault"
+        case j.SerialCompared(doubt=str()):
+            return f"this order could not be held against the serial ones: {event.doubt}", "gap"
+        case j.SerialCompared(unlike=[]):
+            return "this order ended as a serial one does", "quiet"
+        case j.SerialCompared():
+            return f"this order differs from both serial ones; from the closer in {', '.join(event.unlike)}", "plain"
         case j.OrdersTried():
             return f"{event.done:,} of {counted(event.of, 'order')} tried; in this one {event.order}", "plain"
     return None

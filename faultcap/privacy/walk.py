@@ -5,6 +5,7 @@ from typing import Any
 
 from faultcap.privacy import fields
 from faultcap.privacy.fields import Class
+from faultcap.spec.decimals import MARK
 
 CONTACT_FIELDS = frozenset({"email", "phone", "email_address", "emailAddress", "phone_number", "phoneNumber"})
 PAIRS = frozenset({"headers", "cookies", "query_string", "tags"})
@@ -47,7 +48,8 @@ class Walk:
             into[at] = self._treat("…", found, name, parent) or value
         elif isinstance(value, dict):
             # A rule covers all that its field holds; a built-in name says nothing about the members of an object.
-            into[at] = self._object(value, name, found if found and found.type == fields.RULE else None)
+            covered = found and (found.type == fields.RULE or value.keys() == {MARK})
+            into[at] = self._object(value, name, found if covered else None)
         elif isinstance(value, list | tuple):
             into[at] = self._array(value, parent, name, found)
         elif isinstance(value, str):

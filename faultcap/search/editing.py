@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from faultcap.search.flow import all_steps, captures_in
+from faultcap.search.flow import all_steps, captures_in, one_by_one
 from faultcap.spec.cel import paths
 from faultcap.spec.cel.expressions import read_places
-from faultcap.spec.recipe import Expect, Fault, Recipe, Request, Step, flatten
+from faultcap.spec.recipe import Expect, Fault, Recipe, Request, Step
 
 
 def map_steps(recipe: Recipe, change: Callable[[Step], Step]) -> Recipe:
@@ -58,7 +58,7 @@ def with_request(step: Step, request: Request) -> Step:
 
 def calmed(recipe: Recipe) -> Recipe:
     """With no fault, and one request at a time."""
-    return replace(recipe, faults=[], steps=list(flatten(recipe.steps)))
+    return replace(recipe, faults=[], steps=list(one_by_one(recipe.steps)))
 
 
 def keep_steps(recipe: Recipe, kept: Set[str]) -> Recipe:

@@ -14,14 +14,15 @@ from faultcap.search.editing import map_steps
 from faultcap.search.failure import Symptom, failed_assertions
 from faultcap.search.minimize import OnAttempt, Rules, minimize
 from faultcap.search.passes import INSIDE_STEPS, WHOLE_STEPS
-from faultcap.search.provenance import ENDING_LABELS, Size
+from faultcap.search.provenance import ENDING_LABELS, Reduction, Size
 from faultcap.search.report import Discovery, Exploration, KindCoverage, Tried, VariantVerdict
 from faultcap.search.runs import Budget, Ending, Oracle, Run, Runs, Stopped
 from faultcap.search.variants import KINDS
 from faultcap.search.variants.variant import Baseline, Variant, answers, unused_name
 from faultcap.spec.common import version_of
 from faultcap.spec.journal import FaultFired, NoAnswer, ProcessExited, ScenarioBroke
-from faultcap.spec.recipe import Assertion, Recipe, Step
+from faultcap.spec.observations import UNLIKE_SERIAL
+from faultcap.spec.recipe import Assertion, Recipe, Step, with_order
 
 DEFAULT_VARIANTS = 200
 RUNS_TO_MINIMIZE = 150
@@ -70,7 +71,7 @@ def explore(
 class Explorer:
     def __init__(self, baseline: Baseline, oracle: Oracle, runs: Runs, on_attempt: OnAttempt | None) -> None:
         self._baseline, self._oracle, self._runs, self._on_attempt = baseline, oracle, runs, on_attempt
-        self._no_5xx = _no_5xx(baseline)
+        self._no_5xx = _no_5xx(baseline, frozenset())
         self._tried: list[Tried] = []
         self._failures: dict[str, tuple[Outcome, int]] = {}
 
@@ -78,8 +79,11 @@ class Explorer:
         plan, ending = self._plan(), self._ending(None)
         jobs = self._runs.budget.jobs
         try:
-            for start in range(0, len(plan), jobs):
-                for outcome in self._runs.side_by_side(self._try, plan[start : start + jobs]):
+            for batch in [plan[start : start + jobs] for start in range(0, len(plan), jobs)]:
+                for outcome in self._runs.side_by_side(self._try, batch):
+                    if isinstance(outcome, Planned):
+                        plan.remove(outcome)
+                        continue
                     self._note(outcome)
                     if on_variant:
                         on_variant(outcome.tried, outcome.run, len(plan))
@@ -115,13 +119,20 @@ class Explorer:
             self._baseline.random.shuffle(planned)
         return [each for turn in itertools.zip_longest(*by_kind) for each in turn if each]
 
-    def _try(self, plan: Planned) -> Outcome:
+    def _try(self, plan: Planned) -> Outcome | Planned:
+        """Gives the plan back if it turns out to hold no variant."""
+        if plan.variant.settle:
+            settled = plan.variant.settle(lambda recipe: self._runs.make(self._oracle, recipe, "confirmation"))
+            if settled is None:
+                return plan
+            plan = dataclasses.replace(plan, variant=settled)
         admitted: dict[str, int] = {}
+        no_5xx = _no_5xx(self._baseline, plan.variant.may_fail)
 
         def vary(recipe: Recipe) -> Recipe:
             varied = map_steps(plan.variant.apply(recipe), lambda step: self._admitting(step, admitted.get(step.id)))
             title = f"{recipe.title or 'Explored'}: {plan.variant.description}"
-            return replace(varied, title=title, assertions=[*varied.assertions, self._no_5xx])
+            return replace(varied, title=title, assertions=[*varied.assertions, no_5xx])
 
         run = self._runs.make(self._oracle, vary(self._baseline.recipe), "search")
         if hidden := _hidden_5xx(run):
@@ -168,14 +179,15 @@ class Explorer:
 
     def _discovery(self, fingerprint: str, outcome: Outcome, variants: int) -> Discovery:
         recipe, notes = self._minimized(outcome)
-        failed = failed_assertions(outcome.run)[0]
+        kept = {each.id for each in recipe.assertions}
+        failed = min(failed_assertions(outcome.run), key=lambda each: each.id not in kept)
         return Discovery(
             kind=outcome.plan.kind,
             description=outcome.tried.description,
             assertion=failed.id,
             expected=expectation(failed.expected),
             observed=failed.observed,
-            reason=outcome.tried.reason,
+            reason=f"{failed.id}: {failed.reason}",
             fingerprint=fingerprint,
             recipe=recipe,
             variants=variants,
@@ -190,16 +202,26 @@ class Explorer:
         seconds = None if allowed.seconds is None else allowed.seconds - self._runs.seconds
         budget = dataclasses.replace(allowed, runs=RUNS_TO_MINIMIZE, seconds=seconds)
         rules = Rules(passes_on=self._oracle, keep=outcome.plan.variant.steps, passes=PASSES, budget=budget)
+        order = outcome.run.result.order
+
+        def vary(recipe: Recipe) -> Recipe:
+            return with_order(_cheapest(outcome.vary(recipe), outcome.run), order)
+
+        def on_attempt(attempt: Reduction, run: Run) -> None:
+            nonlocal order
+            order = run.result.order if attempt.verdict == "accepted" else order
+            if self._on_attempt:
+                self._on_attempt(attempt, run)
+
         try:
-            result = minimize(
-                self._baseline.recipe, lambda recipe: self._oracle(outcome.vary(recipe)), rules, self._on_attempt
-            )
+            result = minimize(self._baseline.recipe, lambda recipe: self._oracle(vary(recipe)), rules, on_attempt)
         except Refusal as refusal:
-            return outcome.run.recipe, [f"Not minimized: {NOT_MINIMIZED.get(refusal.code, 'the search had ended')}."]
+            why = NOT_MINIMIZED.get(refusal.code, "the search had ended")
+            return vary(self._baseline.recipe), [f"Not minimized: {why}."]
         notes = [f"It failed in {result.final_rate or result.original_rate}."]
         if result.ending != "complete":
             notes.append(f"Minimizing stopped early: {ENDING_LABELS[result.ending]}.")
-        return outcome.vary(result.recipe), notes
+        return vary(result.recipe), notes
 
     def _coverage(self, kind: str, plan: Sequence[Planned]) -> KindCoverage:
         tried = [each for each in self._tried if each.kind == kind]
@@ -226,9 +248,16 @@ def _passing_run(runs: Runs, oracle: Oracle, recipe: Recipe) -> Run:
     return run
 
 
-def _no_5xx(baseline: Baseline) -> Assertion:
+def _cheapest(recipe: Recipe, failing: Run) -> Recipe:
+    """Where another assertion shows a race, the failing order needs no serial runs beside it."""
+    others = [each for each in recipe.assertions if each.observe != UNLIKE_SERIAL]
+    shown = {each.id for each in others} & {each.id for each in failed_assertions(failing)}
+    return replace(recipe, assertions=others) if shown else recipe
+
+
+def _no_5xx(baseline: Baseline, may_fail: frozenset[str]) -> Assertion:
     """A step that answers 5xx in the passing run is meant to."""
-    meant = sorted(step for step, status in baseline.statuses.items() if status >= 500)
+    meant = sorted(may_fail | {step for step, status in baseline.statuses.items() if status >= 500})
     unless = f" && !(r.step in {json.dumps(meant)})" if meant else ""
     name = unused_name("no_5xx", {assertion.id for assertion in baseline.recipe.assertions})
     return Assertion(id=name, kind="safety", observe=f"size(responses.filter(r, r.status >= 500{unless}))", equals=0)

@@ -19,6 +19,7 @@ def measure(runs: Runs, oracle: Oracle, recipe: Recipe, verb: str = "minimize", 
     """Runs of the original, among them at least one failure. Refuses a recipe that shows none."""
     # The first runs alone: it makes the base that the others share.
     seen = list(runs.repeat(oracle, recipe, 1))
+    recipe = seen[0].first_in(recipe)
     try:
         while missing := _runs_wanted(seen, is_flaky) - len(seen):
             seen.extend(runs.repeat(oracle, recipe, min(missing, runs.budget.jobs)))
@@ -44,6 +45,8 @@ def repeats_for(rate: Rate) -> int:
 
 def _runs_wanted(seen: Sequence[Run], is_flaky: bool) -> int:
     failures = len(failing(seen))
+    if seen[0].result.coverage.orders and not failures:
+        return len(seen)  # Its orders were forced, so more runs would leave no more to chance.
     if failures:
         return max(len(seen), STEADY_RUNS if failures == len(seen) and not is_flaky else FLAKY_RUNS)
     if any(run.result.outcome == "passed" for run in seen):

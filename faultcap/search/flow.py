@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from typing import Literal
 
+from msgspec.structs import replace
+
 from faultcap.spec.cel.expressions import reads
 from faultcap.spec.placeholders import names_in
 from faultcap.spec.recipe import Recipe, Step, flatten
@@ -12,7 +14,14 @@ Input = tuple[Literal["capture", "step"], str]
 
 
 def all_steps(recipe: Recipe) -> list[Step]:
-    return list(flatten([*recipe.setup, *recipe.steps]))
+    return list(one_by_one([*recipe.setup, *recipe.steps]))
+
+
+def one_by_one(steps: Iterable[Step]) -> Iterator[Step]:
+    """With each `together` replaced by its members, which keep its principal."""
+    for step in steps:
+        for member in flatten([step]):
+            yield replace(member, principal=step.principal) if step.principal and not member.principal else member
 
 
 def checks_of(step: Step) -> list[str]:

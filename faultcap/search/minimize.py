@@ -11,7 +11,7 @@ from faultcap.search.editing import calmed
 from faultcap.search.failure import Failure
 from faultcap.search.flow import all_steps
 from faultcap.search.passes import PASSES
-from faultcap.search.passes.parts import Parts, Pass
+from faultcap.search.passes.parts import Cut, Parts, Pass
 from faultcap.search.provenance import KEPT_REMOVALS, ORIGINAL, AttemptVerdict, Minimization, Rate, Reduction, Size
 from faultcap.search.runs import Budget, Ending, Oracle, Run, Runs, Stopped
 from faultcap.spec.common import version_of
@@ -57,7 +57,7 @@ def minimize(
 
 class Minimizer:
     def __init__(self, recipe: Recipe, oracle: Oracle, rules: Rules, runs: Runs, on_attempt: OnAttempt | None) -> None:
-        self._original = self._best = recipe
+        self._original = recipe
         self._oracle, self._rules, self._runs, self._on_attempt = oracle, rules, runs, on_attempt
         self._attempts: list[Reduction] = []
         self._passes_on = rules.passes_on
@@ -65,6 +65,7 @@ class Minimizer:
         self._rejected: set[str] = set()
         self._final_rate: Rate | None = None
         measured = flakiness.measure(runs, oracle, recipe)
+        self._best = flakiness.failing(measured)[0].first_in(recipe)
         self._failure = Failure(flakiness.failing(measured))
         self._original_rate = self._rate(measured)
         self._repeats = flakiness.repeats_for(self._original_rate)
@@ -132,7 +133,7 @@ class Minimizer:
             cuts = {index: cut for index, each in enumerate(removals) if (cut := parts.without(each))}
             unchanged = next((index for index, cut in cuts.items() if cut.recipe == self._best), None)
             untried = [(index, cut) for index, cut in cuts.items() if self._is_worth_running(cut.recipe)]
-            answers = self._runs.side_by_side(self._try, [cut.recipe for _, cut in untried])
+            answers = self._runs.side_by_side(self._try, [cut for _, cut in untried])
             parent, accepted = self._parent, None
             for recipe, answer in answers:
                 index, cut = next(each for each in untried if each[1].recipe is recipe)
@@ -150,10 +151,15 @@ class Minimizer:
         keeps_all = self._rules.keep <= {step.id for step in all_steps(candidate)}
         return keeps_all and candidate != self._best and version_of(candidate) not in self._rejected
 
-    def _try(self, candidate: Recipe) -> tuple[Recipe, Answer]:
+    def _try(self, cut: Cut) -> tuple[Recipe, Answer]:
+        candidate = cut.recipe
         for number in range(1, self._repeats + 1):
             run = self._runs.make(self._oracle, candidate, "search")
             difference = self._failure.difference(run)
+            if difference is None and cut.also:
+                also = self._runs.make(self._oracle, cut.also, "search")
+                if difference := self._failure.difference(also):
+                    run = also
             if difference is None and (other := self._not_passing(candidate)):
                 reason = f"{other.result.outcome} on {other.result.build}: {other.result.reason}"
                 return candidate, Answer("spoiled", reason, other, number)
@@ -186,7 +192,7 @@ class Minimizer:
         )
         self._attempts.append(attempt)
         if verdict == "accepted":
-            self._best, self._parent = recipe, attempt.number
+            self._best, self._parent = answer.run.first_in(recipe), attempt.number
         elif verdict != "superseded":
             self._rejected.add(version_of(recipe))
         if self._on_attempt:

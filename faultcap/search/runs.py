@@ -13,7 +13,7 @@ from typing import Literal, TypeVar
 
 from faultcap.judge.outcome import judge
 from faultcap.spec.journal import Journal
-from faultcap.spec.recipe import Recipe
+from faultcap.spec.recipe import Recipe, with_order
 from faultcap.spec.result import Result
 
 T = TypeVar("T")
@@ -28,6 +28,11 @@ class Run:
     journal: Journal
     result: Result
 
+    def first_in(self, recipe: Recipe) -> Recipe:
+        """The recipe, set to try first the order in which this run failed."""
+        failed = self.result.outcome == "assertion_failed" and self.result.order
+        return with_order(recipe, self.result.order) if failed else recipe
+
 
 Oracle = Callable[[Recipe], Run]
 
@@ -35,7 +40,8 @@ Oracle = Callable[[Recipe], Run]
 def judged(run: Callable[[Recipe], Journal]) -> Oracle:
     def oracle(recipe: Recipe) -> Run:
         journal = run(recipe)
-        return Run(recipe, journal, judge(recipe, journal))
+        made = Run(recipe, journal, judge(recipe, journal))
+        return Run(made.first_in(recipe), journal, made.result)
 
     return oracle
 

@@ -1,7 +1,14 @@
 """JSON numbers that a float would round, so that two different ones would seem equal."""
 
+import re
+from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
+from typing import Any
 
+import msgspec
+
+MARK = "$decimal"
+NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(E[-+][0-9]{1,9})?")
 LONGEST_FLOAT = 16
 """A literal of at most this many characters, without an exponent, survives a float."""
 
@@ -23,6 +30,24 @@ def exact(literal: str) -> float | Decimal:
 
 
 def in_arguments(literal: str) -> float | dict[str, str]:
-    """As a call's `args` hold it, which must be plain JSON to be stored and hashed."""
+    """As a call's `args` and a database's rows hold it, which must be plain JSON to be stored and hashed."""
     number = exact(literal)
-    return number if isinstance(number, float) else {"$decimal": str(number)}
+    return number if isinstance(number, float) else {MARK: str(number)}
+
+
+decode_marked = msgspec.json.Decoder(float_hook=in_arguments).decode
+
+
+def unmarked(value: Any, number: Callable[[str], Any]) -> Any:
+    """With a `number` in place of each decimal that `in_arguments` marked."""
+
+    def walk(item: Any) -> Any:
+        if isinstance(item, list):
+            return [walk(each) for each in item]
+        if not isinstance(item, dict):
+            return item
+        if item.keys() == {MARK} and isinstance(item[MARK], str) and NUMBER.fullmatch(item[MARK]):
+            return number(item[MARK])
+        return {key: walk(each) for key, each in item.items()}
+
+    return walk(value) if MARK.encode() in msgspec.json.encode(value) else value

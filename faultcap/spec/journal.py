@@ -312,6 +312,13 @@ class Turn(Event, kw_only=True, tag="order.turn"):
     state: Literal["held", "ended", "blocked", "stalled"]
 
 
+class SerialCompared(Event, kw_only=True, tag="order.compared"):
+    """Where this order's statuses and changes part from those of the closest serial order."""
+
+    unlike: Plain[list[str]] = []
+    doubt: Plain[str | None] = None
+
+
 class OrdersTried(Event, kw_only=True, tag="orders.tried"):
     """Ends the journal of the `order` that decides a run which interleaves."""
 
@@ -399,6 +406,7 @@ AnyEvent = (
     | StatementsMissed
     | ChangesRead
     | Turn
+    | SerialCompared
     | OrdersTried
     | ToolReported
     | ScenarioBroke

@@ -10,6 +10,7 @@ import msgspec
 from faultcap.spec import journal as events
 from faultcap.spec.cel import expressions
 from faultcap.spec.cel.expressions import Read, Unmeasured
+from faultcap.spec.decimals import unmarked
 from faultcap.spec.files.shapes import suggest
 from faultcap.spec.journal import TARGET, AnyEvent, Body, Journal, Manifest
 
@@ -17,6 +18,8 @@ Row = dict[str, Any]
 _NOUNS = {"steps": "step", "state": "probe", "before": "probe", "streams": "stream", "effects": "dependency"}
 _NOUNS |= {"statements": "database", "changes": "database"}
 NO_TAP = "SQLite has no tap, so its statements are not seen"
+UNLIKE_SERIAL = "unlike_serial"
+_FROM_DATABASES = ("before", "state", "statements", "changes")
 _SEEN_AFTER_A_BREAK = ("steps", "responses", "fresh")
 
 
@@ -97,7 +100,8 @@ class Observations:
         self._logs: dict[str, list[str]] = defaultdict(list, {TARGET: []})
         self._answers: dict[str, list[events.ResponseReceived]] = defaultdict(list)
         self._seeded: set[str] = set()
-        self._unusable: dict[tuple[str, str], str] = {}
+        self.unlike_serial: list[str] = []
+        self._unusable = {(UNLIKE_SERIAL, ""): f"{UNLIKE_SERIAL} is for assertions, in a recipe that interleaves"}
         self._sources: dict[tuple[str, str], list[int]] = defaultdict(list)
 
     @classmethod
@@ -171,6 +175,10 @@ class Observations:
             case events.ChangesRead():
                 self.changed(event)
                 self._sources["changes", event.database] = [event.seq]
+            case events.SerialCompared():
+                self.unlike_serial, self._sources[UNLIKE_SERIAL, ""] = event.unlike, [event.seq]
+                self._unusable.pop((UNLIKE_SERIAL, ""), None)
+                self._unusable |= {(UNLIKE_SERIAL, ""): event.doubt} if event.doubt else {}
             case events.Logged():
                 self._logs[event.service].append(event.text)
                 self._sources["logs", event.service].append(event.seq)
@@ -252,6 +260,8 @@ class Observations:
                 # Only what is named crosses to the evaluator: a run may have 100,000 steps.
                 value = {**variables.get(place.root, {}), place.name: value[place.name]}
             variables[place.root] = value
+        # CEL has no number that is longer than a double.
+        variables |= {root: unmarked(variables[root], float) for root in _FROM_DATABASES if root in variables}
         return expressions.evaluate(expression, variables, may_be_empty=may_be_empty)
 
     def _require(self, place: Read, value: Any) -> None:

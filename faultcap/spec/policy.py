@@ -13,11 +13,11 @@ from faultcap.spec.files import documents
 from faultcap.spec.problem import Problem
 from faultcap.spec.rules.checks import check_jsonpath
 
-Scope = Literal["responses", "streams", "effects", "state"]
+Scope = Literal["responses", "streams", "effects", "state", "statements"]
 RuleKind = Literal["ignore", "identities", "unordered"]
 Marker = Annotated[str, msgspec.Meta(min_length=1)]
 
-SCOPES: tuple[Scope, ...] = ("responses", "streams", "effects", "state")
+SCOPES: tuple[Scope, ...] = ("responses", "streams", "effects", "state", "statements")
 RULE_KINDS: tuple[RuleKind, ...] = ("ignore", "identities", "unordered")
 MOST_RULES = 1_000
 
@@ -26,6 +26,7 @@ GUARDED: dict[Scope, dict[str, Any]] = {
     "streams": {"stream": "inbox", "event": "message"},
     "effects": {"dependency": "push", "method": "POST", "replayed": True},
     "state": {},
+    "statements": {},
 }
 """The fields of a row that no rule reaches, each with a specimen value to try a rule's path on."""
 
@@ -56,7 +57,7 @@ class Rule(Spec, frozen=True, kw_only=True):
     scope: Scope
     path: str
     only: list[str] = []
-    """The steps, streams, dependencies or probes that it applies to; all of them if none is named."""
+    """The steps, streams, dependencies, probes or tables that it applies to; all of them if none is named."""
     after: Marker | None = None
     """It covers not a whole string, but what follows this text, up to `until` or the end."""
     until: Marker | None = None
@@ -64,6 +65,11 @@ class Rule(Spec, frozen=True, kw_only=True):
     """The identities are the keys of the objects at `path`."""
     reason: str = ""
     evidence: str = ""
+
+    def applies_to(self, scope: Scope, group: str) -> bool:
+        """A table's name covers its inserted, updated and deleted rows."""
+        table = group.rpartition(".")[0] if scope == "state" else None
+        return self.scope == scope and (not self.only or group in self.only or table in self.only)
 
 
 class Policy(Spec, frozen=True, kw_only=True):
@@ -118,6 +124,10 @@ def check_policy(policy: Policy) -> Iterator[Problem]:
 
 
 def _problems(kind: RuleKind, rule: Rule) -> Iterator[tuple[str, str]]:
+    if rule.scope == "statements":
+        if kind != "ignore" or rule.path != "$" or not rule.only or rule.after or rule.until or rule.keys:
+            yield "scope", "statements can only be ignored by table: under ignore, give path: $ and only: [DB.TABLE]."
+        return
     if rule.keys and (kind != "identities" or rule.after):
         yield "keys", "keys goes only with an identity that has no `after`. Remove it."
     if rule.after and kind == "unordered":

@@ -24,6 +24,8 @@ PLACES = {
     "responses": "the answer to step {step}",
     "streams": "message {message} of the stream {stream}",
     "state": "a row of the probe {probe}",
+    "changes": "a row of {changes}",
+    "statements": "a write to {table}",
 }
 KINDS = {
     "changed": "differs",
@@ -84,9 +86,10 @@ def _side(run: Run) -> Side:
 def _described(scope: str, row: RowDiff) -> FirstDivergence:
     whole = FieldDiff("$", a=row.row) if row.kind == "only_in_a" else FieldDiff("$", b=row.row)
     fields = row.fields[:FIELDS_SHOWN] or ([whole] if row.row is not None else [])
+    place = PLACES["changes" if next(iter(row.key)) == "changes" else scope]
     return FirstDivergence(
         scope=scope,
-        place=f"{PLACES[scope].format_map(row.key)} {KINDS[row.kind]}",
+        place=f"{place.format_map(row.key)} {KINDS[row.kind]}",
         key=key_words(row.key),
         fields=[Field(field.path, *field_sides(field, CHARACTERS_SHOWN)) for field in fields],
         earlier_event=row.event_a,

@@ -2,6 +2,7 @@
 
 POST / takes a list of statements. In one, `{0}` is the first value that the request has read, and so on. One that
 begins `if X: ` runs only if X, in Python, is true. It answers with all that was read, or 409 and the error's code.
+It also takes `{statements, fields}`, and puts each field's value in place of its name.
 """
 
 import json
@@ -34,6 +35,10 @@ def perform(statements):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         statements = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if isinstance(statements, dict):
+            fields, statements = statements["fields"], statements["statements"]
+            for name, value in fields.items():
+                statements = [each.replace(name, value) for each in statements]
         status, value = perform(statements) if statements else (200, [])
         if status != 200 and self.path == "/retrying":
             status, value = perform(statements)

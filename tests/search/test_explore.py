@@ -48,7 +48,8 @@ def test_a_sound_server_passes_every_kind_of_variant(on):
     result = explore(recipe, on("none"), state_on_disk=True)
 
     assert [each for each in result.variants if each.verdict != "passed"] == []
-    assert all(kind.tried == kind.possible > 0 for kind in result.kinds)
+    assert all(kind.tried == kind.possible for kind in result.kinds)
+    assert [kind.kind for kind in result.kinds if not kind.possible] == ["commit_fault", "race"]  # It has no tap.
 
 
 @pytest.mark.parametrize(

@@ -33,5 +33,9 @@ def main(args: argparse.Namespace) -> int:
     for step in case.steps:
         notes = [f"expects {status}" for status in step.expect] + [f"fault {kind}" for kind in step.faults]
         say(f"  #{step.number} {step.phase:<6}{', '.join([step.action, *notes])}")
+    if case.order:
+        say(f"\nTwo requests are interleaved, and every order must hold. Tried first: {case.order}.")
+    if case.clock:
+        say(f"\nThe clock starts at {case.clock}.")
     say("\n" + ", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in case.counts.items()))
     return 0

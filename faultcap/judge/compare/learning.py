@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
 
 from faultcap.judge.assertions import shown
+from faultcap.judge.compare.canonical import encode
 from faultcap.judge.compare.marks import leaves, selected
 from faultcap.judge.compare.noise import CLOCK, Noise, Walker, most_alike
 from faultcap.judge.compare.normalize import Normalized
 from faultcap.judge.compare.rows import Side
 from faultcap.judge.compare.runs import normalize_pair
+from faultcap.judge.compare.statements import effective
 from faultcap.spec.policy import GUARDED, Policy, Rule, RuleKind, Scope
 
 EVIDENCE_CHARACTERS = 40
@@ -98,6 +101,8 @@ class Learner:
 
     def _tidied(self, rule: Rule) -> Rule:
         """`only` is left out where it narrows nothing."""
+        if rule.scope == "statements":
+            return rule
         elsewhere = (row for row in self._first.scopes[rule.scope].rows if row.group not in rule.only)
         return (
             rule if rule.only and any(selected(rule.path, row.value) for row in elsewhere) else replace(rule, only=[])
@@ -118,10 +123,20 @@ def _differences(a: Normalized, b: Normalized) -> Iterator[Found]:
             for row in rows:
                 groups[row.group][side].append(row.value)
         for group, (one, other) in groups.items():
-            yield from ((scope, group, noise) for noise in _in_group(walker, scope, one, other))
+            found = _in_statements(one, other) if scope == "statements" else _in_group(walker, scope, one, other)
+            yield from ((scope, group, noise) for noise in found)
         orders = [[row.group for row in side.rows.get(scope, [])] for side in (a, b)]
         if scope == "effects" and orders[0] != orders[1] and sorted(orders[0]) == sorted(orders[1]):
             yield scope, "all dependencies", Noise("$", "the order of the calls varies", orders[0], orders[1])
+
+
+def _in_statements(one: list[object], other: list[object]) -> Iterator[Noise]:
+    if sorted(map(encode, one)) == sorted(map(encode, other)):
+        return
+    if effective(one) == effective(other) and not any("error" in cast("dict[str, object]", row) for row in one):
+        yield Noise("$", "only their steps vary, or those that change no row, as with a worker", one, other, "ignore")
+    else:
+        yield Noise("$", "the writes or commits vary", one, other)
 
 
 def _in_group(walker: Walker, scope: Scope, one: list[object], other: list[object]) -> Iterator[Noise]:

@@ -82,12 +82,18 @@ class Marker:
         self._rules = rules
         self._applicable: dict[tuple[Scope, str], list[Numbered]] = {}
 
+    def hides(self, scope: Scope, row: Row) -> bool:
+        """Only a statement can be left out whole, and never one that failed."""
+        if scope != "statements" or "error" in row.value:
+            return False
+        numbers = [number for number, _, rule in self._rules if rule.applies_to(scope, row.group)]
+        self.matches.update(numbers)
+        return bool(numbers)
+
     def mark(self, scope: Scope, row: Row) -> Marks:
         if (scope, row.group) not in self._applicable:
             self._applicable[scope, row.group] = [
-                (number, kind, rule)
-                for number, kind, rule in self._rules
-                if rule.scope == scope and (not rule.only or row.group in rule.only)
+                (number, kind, rule) for number, kind, rule in self._rules if rule.applies_to(scope, row.group)
             ]
         marks = UNMARKED
         for number, kind, rule in self._applicable[scope, row.group]:

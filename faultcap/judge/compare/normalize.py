@@ -28,7 +28,7 @@ class Normalized(msgspec.Struct, frozen=True):
 def normalize(side: Side, policy: Policy, suspended: Collection[int] = ()) -> Normalized:
     finder = Marker([(number, *rule) for number, rule in enumerate(policy.rules) if number not in suspended])
     marked = {
-        scope: [(row, finder.mark(scope, row)) for row in side.scopes[scope].rows]
+        scope: [(row, finder.mark(scope, row)) for row in side.scopes[scope].rows if not finder.hides(scope, row)]
         for scope in SCOPES
         if scope in side.scopes
     }

@@ -1,25 +1,29 @@
-"""The rows of a run's four scopes, and how far each scope was measured."""
+"""The rows of a run's scopes, and how far each scope was measured."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
 from faultcap.judge.compare.canonical import decode
+from faultcap.judge.compare.statements import KEY, by_role
 from faultcap.judge.gaps import gap_in, missing_bodies
 from faultcap.judge.progress import after_setup, unfinished_steps, unfired_faults
 from faultcap.spec import journal as j
 from faultcap.spec.common import Headers
-from faultcap.spec.observations import effect_row, parse_json
+from faultcap.spec.decimals import unmarked
+from faultcap.spec.observations import effect_row, parse_json, why_statements_are_unmeasured
 from faultcap.spec.policy import TRANSPORT_HEADERS, Scope
 from faultcap.spec.recipe import Recipe, flatten
 
+CHANGES = ("inserted", "updated", "deleted")
 INTERRUPTIONS = j.GapFound | j.FixtureRequired | j.ScenarioBroke | j.FaultMissed | j.ProcessExited
 
 
 class Row(msgspec.Struct, frozen=True):
     group: str
-    """Its step, stream, dependency or probe."""
+    """Its step, stream, dependency, probe or table."""
     value: Any
     event: int
 
@@ -30,6 +34,8 @@ class ScopeRows(msgspec.Struct, frozen=True):
     """The groups that were seen in full. A difference in one of them is real, even under a `doubt`."""
     doubt: str | None = None
     """Why this scope cannot show that two runs are the same."""
+    keys: dict[str, Sequence[str]] = {}
+    """Where rows have no order, the fields that identify one in each group."""
 
 
 class Side(msgspec.Struct, frozen=True):
@@ -51,13 +57,15 @@ def side_of(recipe: Recipe, journal: j.Journal) -> Side:
         scopes["streams"] = _streams(events, listens)
     if journal.manifest.destinations or any(isinstance(event, j.CallBlocked) for event in events):
         scopes["effects"] = _effects(events, set(journal.manifest.destinations))
-    if journal.manifest.probes:
-        scopes["state"] = _state(events, list(journal.manifest.probes))
+    if journal.manifest.probes or journal.manifest.databases:
+        scopes["state"] = _state(events, journal.manifest)
+    if tapped := [name for name, engine in journal.manifest.databases.items() if engine != "sqlite"]:
+        scopes["statements"] = _statements(events, tapped)
     if reason := _interruption(recipe, journal):
         # As with assertions, the answers before a break still count, unless they may rest on a missing fixture.
         answered = journal.of(j.RunFinished) and not journal.of(j.FixtureRequired)
         scopes = {
-            name: ScopeRows(scope.rows, scope.whole if name == "responses" and answered else set(), reason)
+            name: ScopeRows(scope.rows, scope.whole if name == "responses" and answered else set(), reason, scope.keys)
             for name, scope in scopes.items()
         }
     return Side(journal, scopes)
@@ -152,12 +160,51 @@ def _effects(events: Sequence[j.AnyEvent], dependencies: set[str]) -> ScopeRows:
     return _unless_cut(rows, dependencies | {row.group for row in rows}, effects, doubt)
 
 
-def _state(events: Sequence[j.AnyEvent], probes: list[str]) -> ScopeRows:
+def _state(events: Sequence[j.AnyEvent], manifest: j.Manifest) -> ScopeRows:
     reads = {
         event.probe: event
         for event in events
         if isinstance(event, j.ProbeRead) and event.moment == "after" and event.rows is not None
     }
-    rows = [Row(probe, value, reads[probe].seq) for probe in sorted(reads) for value in reads[probe].rows or ()]
-    doubt = next((f"the probe {probe} could not be read" for probe in probes if probe not in reads), None)
-    return ScopeRows(rows, set(reads), doubt)
+    rows = [row for probe in sorted(reads) for row in _exactly(probe, reads[probe].rows or [], reads[probe].seq)]
+    doubts = [f"the probe {probe} could not be read" for probe in manifest.probes if probe not in reads]
+    whole, keys = set(reads), dict[str, Sequence[str]](manifest.probes)
+    changes = {event.database: event for event in events if isinstance(event, j.ChangesRead)}
+    for database, engine in manifest.databases.items():
+        read = changes.get(database)
+        if read is None or read.error:
+            doubts.append(f"the changes of {database} could not be read")
+            continue
+        if engine != "sqlite" and (silent := _silence(events, database)):
+            doubts.append(silent)
+            continue
+        for name, table in sorted(read.tables.items()):
+            if table.error:
+                doubts.append(f"the changes of {name} are not known: {table.error}")
+                continue
+            for change in CHANGES:
+                group = f"{database}.{name}.{change}"
+                rows += _exactly(group, getattr(table, change), read.seq)
+                whole.add(group)
+                keys[group] = table.key
+    return ScopeRows(rows, whole, next(iter(doubts), None), keys)
+
+
+def _exactly(group: str, values: list[Any], event: int) -> list[Row]:
+    return [Row(group, value, event) for value in unmarked(values, Decimal)]
+
+
+def _statements(events: Sequence[j.AnyEvent], databases: list[str]) -> ScopeRows:
+    doubts = {name: silent for name in databases if (silent := _silence(events, name))}
+    doubts |= {
+        each.database: f"on {each.database}, {each.reason}" for each in events if type(each) is j.StatementsMissed
+    }
+    ran = [event for event in events if isinstance(event, j.StatementRan)]
+    rows = [Row(*each) for each in by_role(ran)]
+    whole = {row.group for row in rows if row.group.partition(".")[0] not in doubts}
+    return ScopeRows(rows, whole, next(iter(doubts.values()), None), {row.group: KEY for row in rows})
+
+
+def _silence(events: Sequence[j.AnyEvent], database: str) -> str | None:
+    seen = any(isinstance(event, j.StatementRan) and event.database == database for event in events)
+    return why_statements_are_unmeasured(database, "", seen)

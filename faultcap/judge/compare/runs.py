@@ -7,10 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from faultcap.judge.compare import canonical
-from faultcap.judge.compare.diff import Entry, RowDiff, diff_keyed, diff_ordered
+from faultcap.judge.compare.diff import Entry, Key, RowDiff, diff_keyed, diff_ordered
 from faultcap.judge.compare.normalize import Normalized, normalize
 from faultcap.judge.compare.rows import Row, Side
 from faultcap.judge.compare.scopes import ScopeDiff, indeterminate, measured
+from faultcap.spec.journal import OrdersTried
 from faultcap.spec.policy import SCOPES, Policy, Rule, RuleKind, Scope
 
 KEY_NAMES = {"responses": ("step", "answer"), "streams": ("stream", "message"), "effects": ("dependency", "call")}
@@ -18,8 +19,10 @@ UNDECLARED = {
     "responses": "its recipe sends no request",
     "streams": "its recipe listens to no stream",
     "effects": "its target declares no dependency",
-    "state": "its target declares no probe",
+    "state": "its target declares no probe or database",
+    "statements": "its target declares no database with a tap",
 }
+UNORDERED = ("state", "statements")
 ROLES = ("the baseline", "the candidate")
 
 
@@ -41,6 +44,11 @@ def compare_sides(
 ) -> RunDiff:
     """With no `scopes`, those that either side declares."""
     scopes = scopes or [scope for scope in SCOPES if scope in a.scopes or scope in b.scopes]
+    orders = {tried.order for side in (a, b) for tried in side.journal.of(OrdersTried)}
+    if len(orders) > 1:
+        return RunDiff(
+            [indeterminate(scope, "The two runs show different orders of their requests.") for scope in scopes], []
+        )
     try:
         one, other, suspended = normalize_pair(a, b, policy)
         diffs = [_compare_scope(scope, (a, b), (one, other), roles) for scope in scopes]
@@ -78,8 +86,8 @@ def _compare_scope(
     if doubts:
         whole = found[0].whole & found[1].whole
         a, b = ([row for row in rows if row.group in whole] for rows in (a, b))
-    if scope == "state":
-        diff = _compare_state(a, b, {**sides[1].journal.manifest.probes, **sides[0].journal.manifest.probes})
+    if scope in UNORDERED:
+        diff = _compare_tables(scope, a, b, found[1].keys | found[0].keys)
     else:
         one, other = list(_entries(scope, a)), list(_entries(scope, b))
         diff = measured(scope, [each.data for each in one], [each.data for each in other], diff_ordered(one, other))
@@ -97,22 +105,27 @@ def _entries(scope: Scope, rows: list[Row]) -> Iterator[Entry]:
         yield Entry(row.group, {name: row.group, **numbered}, data, row.event)
 
 
-def _compare_state(a: list[Row], b: list[Row], keys: dict[str, list[str]]) -> ScopeDiff:
+def _compare_tables(scope: Scope, a: list[Row], b: list[Row], keys: dict[str, Sequence[str]]) -> ScopeDiff:
     tables: dict[str, tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
     for side, rows in enumerate((a, b)):
         for row in rows:
             tables[row.group][side].append(row)
     digested: tuple[list[bytes], list[bytes]] = [], []
     differences: list[RowDiff] = []
-    for probe, pair in sorted(tables.items()):
-        key = keys.get(probe, [])
+    for group, pair in sorted(tables.items()):
+        key = keys.get(group, [])
+        noun = "table" if scope == "statements" else "changes" if "." in group else "probe"
         one, other = (canonical.in_key_order([row.value for row in rows], key) for rows in pair)
-        start = b'{"probe":%b,"row":' % canonical.encode(probe)
+        start = b'{"%b":%b,"row":' % (noun.encode(), canonical.encode(group))
         for kept, table in zip(digested, (one, other), strict=True):
             kept += [start + row + b"}" for row in table]
         event_a, event_b = (rows[0].event if rows else None for rows in pair)
         differences += [
-            replace(diff, key={"probe": probe, **diff.key}, event_a=event_a, event_b=event_b)
+            replace(diff, key={noun: group, **_key(scope, diff)}, event_a=event_a, event_b=event_b)
             for diff in diff_keyed(one, other, key)
         ]
-    return measured("state", *digested, differences)
+    return measured(scope, *digested, differences)
+
+
+def _key(scope: Scope, diff: RowDiff) -> Key:
+    return {name: value for name, value in diff.key.items() if value is not None or scope == "state"}

@@ -3,11 +3,10 @@
 from collections import Counter
 from typing import Any
 
-import msgspec
-
 from faultcap.limits import limit, setting
 from faultcap.runner.databases.engine import Engine
 from faultcap.runner.errors import WorkspaceError
+from faultcap.spec.decimals import decode_marked
 from faultcap.spec.journal import ChangesRead, TableChanges
 
 
@@ -53,7 +52,7 @@ def _between(key: list[str], before: Counter[str], after: Counter[str]) -> Table
 
 
 def _by_key(key: list[str], texts: Counter[str]) -> dict[Any, dict[str, Any]]:
-    rows = [msgspec.json.decode(text) for text in sorted(texts.elements())]
+    rows = [decode_marked(text) for text in sorted(texts.elements())]
     if not key:
         return dict(enumerate(rows))
     keyed = {tuple(_sortable(row.get(column)) for column in key): row for row in rows}

@@ -8,12 +8,14 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import psycopg
+from psycopg.types.json import set_json_loads
 
 from faultcap.runner.databases.engine import USER, Server, Table, until_all_run
 from faultcap.runner.databases.rows import named_rows
 from faultcap.runner.errors import WorkspaceError
 from faultcap.runner.sandbox.network import HOST, Network
 from faultcap.spec.dataset import Tables
+from faultcap.spec.decimals import decode_marked
 from faultcap.spec.target import Command, Ready, Service
 from faultcap.sql import table_name
 
@@ -191,6 +193,7 @@ def _read(settings: dict[str, Any], query: str, timeout: float) -> list[Any]:
     try:
         # Closed without a commit. `stream` takes one statement only, so the query cannot end its transaction.
         with closing(psycopg.connect(**settings)) as connection:
+            set_json_loads(decode_marked, connection)
             cursor = connection.cursor()
             with closing(cursor.stream(query.encode())) as rows:  # type: ignore[type-var]
                 return named_rows(lambda: [column.name for column in cursor.description or ()], rows)

@@ -10,6 +10,9 @@ import msgspec
 
 from faultcap.limits import limit, setting
 from faultcap.runner.errors import WorkspaceError
+from faultcap.spec.decimals import in_arguments
+
+LONGEST_INTEGER = 1000
 
 
 def named_rows(columns_of: Callable[[], list[str]], records: Iterable[Sequence[Any]]) -> list[Any]:
@@ -35,7 +38,10 @@ def plain(value: Any) -> Any:
         case float():
             return value if math.isfinite(value) else str(value)
         case Decimal():
-            return int(value) if value.is_finite() and value == int(value) else plain(float(value))
+            if not value.is_finite():
+                return plain(float(value))
+            is_whole = value.adjusted() < LONGEST_INTEGER and value == value.to_integral_value()
+            return int(value) if is_whole else in_arguments(str(value))
         case bytes() | memoryview():
             return base64.b64encode(value).decode()
         case list() | tuple():

@@ -10,6 +10,7 @@ from faultcap.runner.scenario.wire import NoResponse, Wire
 from faultcap.spec.cel import paths
 from faultcap.spec.cel.expressions import Unmeasured, reads
 from faultcap.spec.common import seconds
+from faultcap.spec.decimals import decode_marked
 from faultcap.spec.files.shapes import suggest
 from faultcap.spec.journal import Checked, DependencyAccess, Manifest, ProbeRead
 from faultcap.spec.messages import Unsendable, compose
@@ -101,7 +102,7 @@ class Checks:
             raise WorkspaceError(f"it answered {answer.status}")
         if answer.body.missing:
             raise WorkspaceError("its answer is larger than the limit for one body")
-        return _rows(parse_json(answer.body), probe.rows or "$")
+        return _rows(parse_json(answer.body, decode_marked), probe.rows or "$")
 
 
 def _rows(document: Any, path: str) -> list[Any]:

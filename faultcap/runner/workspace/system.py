@@ -1,7 +1,7 @@
 """The system under test, as a scenario sees it: a workspace with its processes. Its methods raise WorkspaceError."""
 
 import socket
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -70,7 +70,9 @@ class System:
         probe, workspace = self._target.probes[name], self.workspace
         timeout = seconds(probe.timeout)
         if probe.command:
-            return _printed_json(workspace.output_of(probe.command, b"", timeout), list[Any], "a JSON array")
+            return _printed_json(
+                workspace.output_of(probe.command, b"", timeout), list[Any], "a JSON array", in_arguments
+            )
         query = expand(probe.query, workspace.values)
         if probe.database:
             return workspace.databases.engines[probe.database].query(query, timeout)
@@ -119,9 +121,9 @@ class System:
         self.workspace.check_alive()
 
 
-def _printed_json(output: bytes, shape: Any, described: str) -> Any:
+def _printed_json(output: bytes, shape: Any, described: str, number: Callable[[str], Any] = float) -> Any:
     try:
-        return msgspec.json.decode(output, type=shape)
+        return msgspec.json.Decoder(shape, float_hook=number).decode(output)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise WorkspaceError(f"The command must print {described} and nothing else: {error}.") from None
 

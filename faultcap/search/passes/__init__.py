@@ -11,6 +11,7 @@ WHOLE_STEPS = (
     Pass("setup_steps", steps.setup_steps),
     Pass("steps_on_one_path", steps.steps_on_one_path),
     Pass("faults", steps.faults),
+    Pass("clock", steps.clock, first_round_only=True),
     Pass("merged_principals", steps.merged_principals, changes_meaning=True),
     Pass("principals", steps.principals),
 )

@@ -10,6 +10,8 @@ from faultcap.spec.recipe import Recipe
 class Cut:
     recipe: Recipe
     removed: list[str]
+    also: Recipe | None = None
+    """It must fail in the same way too, where one run of `recipe` could do so by chance."""
 
 
 @dataclass(frozen=True)

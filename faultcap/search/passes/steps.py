@@ -1,17 +1,22 @@
-"""Passes that remove whole steps, faults, principals and captures."""
+"""Passes that remove whole steps, faults, the clock, principals and captures."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
+from datetime import timedelta
 
 from msgspec.structs import replace
 
+from faultcap import seam
 from faultcap.judge.gaps import placement
 from faultcap.search.editing import keep_steps, map_steps
 from faultcap.search.flow import Flow, all_steps, checks_of
 from faultcap.search.passes.parts import Best, Cut, Parts
 from faultcap.search.writes import is_write
 from faultcap.spec.cel.expressions import read_places
-from faultcap.spec.recipe import Fault, Recipe, Step, flatten
+from faultcap.spec.recipe import AtStep, Fault, Recipe, Step, flatten
+
+ANOTHER_TIME = timedelta(days=137, hours=7, minutes=23)
+"""From any moment to another hour, weekday, day of the month and season."""
 
 
 def trailing_steps(best: Best) -> Iterator[Parts]:
@@ -59,6 +64,13 @@ def faults(best: Best) -> Iterator[Parts]:
     yield Parts(len(optional), without)
 
 
+def clock(best: Best) -> Iterator[Parts]:
+    """Today may happen to be as bad a day as the recipe's, so it must also fail on a different one."""
+    recipe = best()
+    later = replace(recipe, clock=f"{seam.now() + ANOTHER_TIME:%Y-%m-%dT%H:%M:%SZ}")
+    yield Parts(1 if recipe.clock else 0, lambda _: Cut(replace(recipe, clock=None), ["the clock"], also=later))
+
+
 def principals(best: Best) -> Iterator[Parts]:
     """Those that no step acts as. One that a probe of the target reads as will turn out to be needed."""
     recipe = best()
@@ -76,7 +88,7 @@ def principals(best: Best) -> Iterator[Parts]:
 def merged_principals(best: Best) -> Iterator[Parts]:
     """The principal who acts first takes over another's steps, so that the steps which made the other can go."""
     recipe = best()
-    acting = [step.principal for step in all_steps(recipe) if step.principal in recipe.principals]
+    acting = [step.principal for step in flatten([*recipe.setup, *recipe.steps]) if step.principal in recipe.principals]
     others = [name for name in dict.fromkeys(acting) if name != acting[0]]
 
     def without(parts: Set[int]) -> Cut:
@@ -130,4 +142,4 @@ def _lost_answer_is_read(recipe: Recipe, fault: Fault) -> bool:
     checks = [assertion.observe for assertion in recipe.assertions]
     checks += [check for step in all_steps(recipe) for check in checks_of(step)]
     read = (place[:3] for check in checks for place in read_places(check))
-    return fault.kind == "lose_ack" and ("steps", fault.step, "lost") in read
+    return fault.kind == "lose_ack" and isinstance(fault.place, AtStep) and ("steps", fault.step, "lost") in read

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from faultcap.search.variants import order, outages, repeats, values
+from faultcap.search.variants import commits, order, outages, races, repeats, values
 from faultcap.search.variants.variant import Baseline, Variant
 
 
@@ -15,6 +15,7 @@ class Kind(NamedTuple):
 
 
 REPEATABLE = "a PUT, a DELETE or a write with an idempotency key"
+ON_A_DATABASE = "a write to a postgres or mysql database under `databases`"
 KINDS = {
     "lost_acknowledgement": Kind(repeats.lost_acknowledgements, "Lost acknowledgement and retry", REPEATABLE),
     "duplicate_delivery": Kind(repeats.duplicate_deliveries, "Duplicate delivery", REPEATABLE),
@@ -23,6 +24,8 @@ KINDS = {
     "reordering": Kind(order.reorderings, "Reordering", "two neighbouring steps that are independent"),
     "crash": Kind(outages.crashes, "Crash after a write", "a write, and a target that keeps its state on disk"),
     "dependency_failure": Kind(outages.failing_dependencies, "Dependency failure", "a call to a dependency"),
+    "commit_fault": Kind(commits.commit_faults, "Fault at a commit", ON_A_DATABASE),
+    "race": Kind(races.races, "Orders of two requests", ON_A_DATABASE),
     "field_value": Kind(values.field_values, "Field values", "a step with domains"),
     "field_combination": Kind(values.field_combinations, "Field combinations", "a step with two domains"),
 }

@@ -1,9 +1,10 @@
 """What every kind of variant is made from."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,15 +13,14 @@ from faultcap.search.flow import Flow
 from faultcap.search.runs import Run
 from faultcap.search.writes import is_write
 from faultcap.spec.cel.expressions import reads
-from faultcap.spec.journal import RequestSent, ResponseReceived
+from faultcap.spec.journal import RequestSent, ResponseReceived, StatementRan
 from faultcap.spec.recipe import Fault, Recipe, Request, Step
 
 PAST = ("before", "fresh")
 """What CEL sees that no step can change."""
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(NamedTuple):
     """One change to a passing recipe. It names steps by id, so it also applies to a smaller copy of that recipe."""
 
     description: str
@@ -31,6 +31,10 @@ class Variant:
     apply: Callable[[Recipe], Recipe]
     doubt: Callable[[Run], str | None] = lambda run: None
     """Why a run of it, with no 5xx, shows nothing either way."""
+    may_fail: frozenset[str] = frozenset()
+    """The steps that may rightly answer it with a 5xx."""
+    settle: "Callable[[Callable[[Recipe], Run]], Variant | None] | None" = None
+    """Given a way to run recipes, gives the variant to try in its place, or None if there turns out to be none."""
 
 
 class Baseline:
@@ -38,7 +42,10 @@ class Baseline:
 
     def __init__(self, run: Run, *, seed: int, state_on_disk: bool) -> None:
         self.recipe, self.flow = run.recipe, Flow(run.recipe)
-        self.events = after_setup(run.journal)
+        self.journal, self.events = run.journal, after_setup(run.journal)
+        self.statements: dict[str | None, list[StatementRan]] = defaultdict(list)
+        for statement in run.journal.of(StatementRan):
+            self.statements[statement.step].append(statement)
         self.random = Random(seed)
         self.state_on_disk = state_on_disk
         self.statuses = first_statuses(run)

@@ -21,6 +21,7 @@ ROOTS = (
     "logs",
     "statements",
     "changes",
+    "unlike_serial",
 )
 KEYWORDS = re.compile(
     "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void"

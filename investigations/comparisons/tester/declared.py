@@ -34,6 +34,8 @@ class ScopesFile(Spec, frozen=True, kw_only=True):
     scopes: dict[Name, Upstream] = {}
 
 
+MAY_BE_DECLARED = "statements"
+"""An operator's scope of this name takes the place of the built-in one."""
 UNDECLARED = {
     name: Upstream(
         service=service, run_id_filtering=False, reason="The operator has not declared it in FAULTCAP_SCOPES."
@@ -74,7 +76,7 @@ def origin(url: str) -> tuple[str, str, int] | None:
 def _check(file: ScopesFile) -> Iterator[Problem]:
     for name, scope in file.scopes.items():
         at = ("scopes", name)
-        if name in SCOPES:
+        if name in SCOPES and name != MAY_BE_DECLARED:
             yield Problem(at, f"{name} is a built-in scope. Choose another name.")
         if scope.run_id_filtering and not origin(scope.url):
             yield Problem((*at, "url"), "this needs a url that starts with http:// or https://, with no credentials.")

@@ -13,7 +13,7 @@ from faultcap.judge.compare.runs import compare_sides
 from faultcap.judge.compare.scopes import ScopeDiff, Verdict, compare_tables, indeterminate, overall
 from faultcap.spec.policy import SCOPES, Scope
 from investigations.comparisons.policies import policy_in_force
-from investigations.comparisons.tester.declared import ExactRefusal, Upstream, run_not_found, upstreams
+from investigations.comparisons.tester.declared import MAY_BE_DECLARED, ExactRefusal, Upstream, run_not_found, upstreams
 from investigations.comparisons.tester.upstream import CutShort, Reader
 from projects.actors.tokens import TOKEN_PREFIX
 from projects.api.auth import authenticate, bearer_secret
@@ -54,8 +54,8 @@ class Caller:
 
 def replay_and_compare(caller: Caller, run_ids: tuple[str, str], names: Sequence[str]) -> ReplayAndCompare:
     names = list(dict.fromkeys(names))
-    built_in = [scope for scope in SCOPES if scope in names]
-    declared = upstreams() if len(built_in) < len(names) else {}
+    declared = upstreams() if any(name not in SCOPES or name == MAY_BE_DECLARED for name in names) else {}
+    built_in = [scope for scope in SCOPES if scope in names and scope not in declared]
     for name in names:
         if name not in SCOPES and name not in declared:
             raise ExactRefusal(400, "unsupported_scope", "It is neither built in nor declared.", scope=name)

@@ -46,15 +46,51 @@ def open_event(journal: j.Journal, seq: int) -> OpenEvent:
     start = journal.events[event.cause or 0] if isinstance(event, Answered | j.NoAnswer) else event
     caused = _caused_by(journal, start) if isinstance(start, Sent | j.StepStarted) else [event]
     sent = next((each for each in caused if isinstance(each, Sent)), None)
-    blocks = [_input(sent), _output(sent, caused)] if sent else [_content(event)]
+    blocks = [_input(sent), _output(sent, caused)] if sent else _of_database(journal, event) or [_content(event)]
     fixtures = [Provenance(each, STRENGTH[each.provenance]) for each in caused if isinstance(each, j.FixtureUsed)]
     return OpenEvent(
         event,
-        describe(event)[0].partition(" {")[0].removesuffix(" for"),
+        _title(event),
         blocks,
         _states_around(journal, seq),
         fixtures,
     )
+
+
+def _title(event: j.AnyEvent) -> str:
+    if isinstance(event, j.StatementRan):
+        tables = f" of {', '.join(event.written or event.tables)}" if event.tables else ""
+        return f"{'Statement' if event.kind == 'other' else event.kind.title()}{tables} on {event.database}"
+    if isinstance(event, j.ChangesRead) and not event.error:
+        return f"Changes in {event.database}"
+    return describe(event)[0].partition(" {")[0].removesuffix(" for")
+
+
+def _of_database(journal: j.Journal, event: j.AnyEvent) -> list[Block]:
+    if isinstance(event, j.ChangesRead):
+        return _changed(event, [name for name, table in event.tables.items() if table.any], "")
+    if not isinstance(event, j.StatementRan):
+        return []
+    place = f"Connection {event.connection}, transaction {event.transaction}."
+    values = "\n".join(f"{name}: {as_json(value, 0)}" for name, value in event.values.items())
+    answer = "Done." if event.rows is None else f"{counted(event.rows, 'row')}."
+    reads = [read for read in journal.of(j.ChangesRead) if read.database == event.database]
+    return [
+        _clipped("Statement", event.sql, place + " It commits." * (event.commits and not event.error)),
+        *([_clipped("Values", values, "")] if values else []),
+        _clipped("Answer", f"{event.error}: {event.message}", "") if event.error else Block("Answer", "", answer),
+        *(block for read in reads for block in _changed(read, event.written, ", by all the steps")),
+    ]
+
+
+def _changed(read: j.ChangesRead, names: list[str], by: str) -> list[Block]:
+    blocks = []
+    for name in names[:MOST_ROWS]:
+        table = read.tables.get(name, j.TableChanges())
+        kinds = {"Inserted into": table.inserted, "Updated in": table.updated, "Deleted from": table.deleted}
+        blocks += [_rows(f"{kind} {name}{by}", rows) for kind, rows in kinds.items() if rows]
+        blocks += [Block(f"{name}, not measured", "", table.error)] if table.error else []
+    return blocks
 
 
 def _caused_by(journal: j.Journal, start: j.AnyEvent) -> list[j.AnyEvent]:

@@ -8,12 +8,14 @@ from msgspec import UNSET
 
 from capsules.runs.contents import placements
 from faultcap.judge.assertions import expectation, shown
-from faultcap.judge.changes import Changes, ProbeChange
+from faultcap.judge.changes import Changes
+from faultcap.judge.compare.diff import RowDiff
 from faultcap.judge.timeline import counted, coverage_line, describe, repeats_line
 from faultcap.spec.journal import Journal
 from faultcap.spec.recipe import Recipe
 from faultcap.spec.result import AssertionResult, Result
 from investigations.runs.pages.event import open_event
+from investigations.runs.pages.lanes import lanes_of
 from investigations.runs.pages.timeline import Jump, portion_of
 from projects.errors import NotFound
 from projects.pages.tags import as_json
@@ -93,7 +95,9 @@ def inspector(request: HttpRequest, journal: Journal, result: Result | None) -> 
     portion = portion_of(journal, result, asked, everything, lambda seq: _url_of(request, seq))
     return {
         "portion": portion,
+        "lanes": result and result.order and lanes_of(journal, result.order, lambda seq: _url_of(request, seq)),
         "opened": open_event(journal, portion.selected),
+        "has_databases": bool(journal.manifest.databases),
         "everything": everything,
         "toggle_url": url_with(request, all=None if everything else 1),
     }
@@ -102,7 +106,8 @@ def inspector(request: HttpRequest, journal: Journal, result: Result | None) -> 
 def diffs(changes: Changes) -> dict[str, Any]:
     calls = [DiffLine("added", _call_line(call.dependency, call.request)) for call in changes.effects[:MOST_ROWS]]
     return {
-        "state_diffs": [(change, _state_lines(change)) for change in changes.state],
+        "state_diffs": [(change, _state_lines(change.rows)) for change in changes.state],
+        "table_diffs": [(change, _state_lines(change.rows)) for change in changes.tables],
         "effect_lines": calls + _rest(len(changes.effects), "call"),
     }
 
@@ -120,15 +125,15 @@ def _call_line(dependency: str, request: dict[str, Any]) -> str:
     return f"{dependency}: {request['method']} {request['path'] or '/'} {shown(body, 1000) if body else ''}"
 
 
-def _state_lines(change: ProbeChange) -> list[DiffLine]:
+def _state_lines(rows: list[RowDiff]) -> list[DiffLine]:
     lines = []
-    for row in change.rows[:MOST_ROWS]:
+    for row in rows[:MOST_ROWS]:
         if row.kind in ROW_STYLES:
             lines.append(DiffLine(ROW_STYLES[row.kind], shown(row.row, 1000)))
         for field in row.fields:
             sides = ("absent" if side is UNSET else shown(side, 500) for side in (field.a, field.b))
             lines.append(DiffLine("changed", f"{shown(row.key)} {field.path}: {' → '.join(sides)}"))
-    return lines + _rest(len(change.rows), "row")
+    return lines + _rest(len(rows), "row")
 
 
 def _rest(count: int, noun: str) -> list[DiffLine]:

@@ -39,6 +39,9 @@ class Portion:
     earlier: Jump | None
     later: Jump | None
     jumps: list[Jump]
+    among: str
+    """Where the selected event stands among those that share its row."""
+    alike: list[Jump]
 
 
 def portion_of(
@@ -49,9 +52,10 @@ def portion_of(
     fault = next((event.seq for event in journal.events if isinstance(event, j.FaultFired | j.FaultMissed)), None)
     lines = timeline(journal)
     selected = next(seq for seq in (asked, failure, fault, _first_step(journal), 0) if seq is not None)
+    current = next((line for line in lines if selected == line.seq or selected in line.alike), lines[0])
     if not everything:
-        lines = _notable(lines, journal, {selected, *judged})
-    position = next((index for index, line in enumerate(lines) if line.seq == selected), 0)
+        lines = _notable(lines, journal, {current.seq, *judged})
+    position = lines.index(current)
     start = position - position % PORTION
     end = min(start + PORTION, len(lines))
 
@@ -59,19 +63,29 @@ def portion_of(
         is_heading = isinstance(journal.events[line.seq], j.PhaseStarted | j.StepStarted)
         style = f"depth-{min(line.depth, DEEPEST)} {STYLES.get(line.tone, 'heading' if is_heading else '')}"
         text = line.text[:LONGEST_LINE]
-        return Row(line, text, url_of(line.seq), style, line.seq == selected, judged.get(line.seq, []))
+        return Row(line, text, url_of(line.seq), style, line is current, judged.get(line.seq, []))
 
     def jump(label: str, seq: int | None) -> Jump | None:
         return None if seq is None else Jump(label, url_of(seq))
 
+    alike = [current.seq, *current.alike]
+    place = alike.index(selected) if selected in alike else 0
+    neighbours = [
+        jump("Previous", alike[place - 1] if place else None),
+        jump("Next", next(iter(alike[place + 1 :]), None)),
+    ]
     shown = f"{start + 1:,} to {end:,} of {len(lines):,}" if len(lines) > PORTION else f"{len(lines):,}"
     return Portion(
         rows=[row(line) for line in lines[start:end]],
         selected=selected,
-        extent=f"{shown} events" if everything else f"{shown} main events, of {len(journal.events):,} in all",
+        extent=f"{shown} {'rows' if any(line.alike for line in lines) else 'events'}"
+        if everything
+        else f"{shown} main events, of {len(journal.events):,} in all",
         earlier=jump("Earlier events", lines[start - 1].seq if start else None),
         later=jump("Later events", lines[end].seq if end < len(lines) else None),
         jumps=list(filter(None, [jump("Jump to the fault", fault), jump("Jump to the failure", failure)])),
+        among=f"{place + 1:,} of {len(alike):,} alike" if current.alike else "",
+        alike=list(filter(None, neighbours)),
     )
 
 
