@@ -4,7 +4,8 @@ import itertools
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -15,8 +16,9 @@ from faultcap.spec.journal import StatementKind
 
 Dialect = Literal["postgres", "mysql"]
 
-# sqlglot warns with the text of what it cannot read, and that text holds values.
-logging.getLogger("sqlglot").disabled = True
+# sqlglot warns with the text of what it cannot read, and that text holds values. A filter outlasts the
+# configuring of logging, which enables every logger again.
+logging.getLogger("sqlglot").addFilter(lambda _: False)
 
 _NUMBER = r"(?<![\w$.])(?:0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?![\w$])"
 _ESCAPED = r"'(?:[^'\\]++|\\.|'')*+'"
@@ -147,7 +149,9 @@ def _literal(token: re.Match[str]) -> Any:
     if token.lastgroup == "number":
         if written.isdecimal() and len(written) < 100:
             return int(written)
-        return written if "x" in written.lower() else Decimal(written)
+        with suppress(InvalidOperation):  # It is hexadecimal, or its exponent is past any number's.
+            return Decimal(written)
+        return written
     if token.lastgroup == "dollars":
         return token["inside"]
     quote = written[-1]
@@ -159,6 +163,7 @@ def _literal(token: re.Match[str]) -> Any:
 
 @lru_cache(maxsize=4096)
 def _shape(outline: str, dialect: Dialect) -> Shape:
+    outline = outline.encode(errors="replace").decode()  # A name in another encoding must still fit in a journal.
     sql = outline.replace(_HOLE, "?")
     first, *rest = re.findall(r"[a-z]+", sql[:80].lower()) or [""]
     if first == "begin" or (first == "start" and rest[:1] == ["transaction"]):

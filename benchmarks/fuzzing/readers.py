@@ -21,7 +21,7 @@ import django
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from benchmarks.fuzzing import mutations
+from benchmarks.fuzzing import databases, mutations
 from benchmarks.support import EXAMPLES
 from faultcap import signatures
 from faultcap.drafting.drafting import draft
@@ -84,6 +84,16 @@ def readers(more_samples: Path | None) -> Iterator[dict[str, Reader]]:
             "sanitizer": Reader(_sanitize_text, _files(SAMPLES, "text.txt"), mutations.spoil_bytes),
             "draft": Reader(_draft, recordings),
             "gateway": Reader(partial(_gateway, Path(folder)), REQUESTS, mutations.spoil_bytes),
+            **{
+                f"{dialect}-wire": Reader(
+                    partial(databases.relay, dialect),
+                    [msgspec.msgpack.encode(talk)],
+                    partial(databases.spoil_talk, dialect),
+                )
+                for dialect, talk in databases.TALKS.items()
+            },
+            "sql": Reader(databases.read_sql, databases.SQL, databases.spoil_sql),
+            "cut-queries": Reader(databases.plan_queries, databases.SQL, databases.spoil_sql),
             "bundle": Reader(_bundle, [_bundle_sample()], _spoil_bundle),
             "snapshot": Reader(_snapshot, [_snapshot_sample()], _spoil_archive),
         }

@@ -256,8 +256,8 @@ class StatementRan(Event, kw_only=True, tag="statement.ran"):
     """None where requests overlap freely."""
     connection: Plain[int]
     transaction: Plain[int]
-    sql: Plain[str]
-    """With its values and comments taken out."""
+    sql: Prose[str]
+    """With its values and comments taken out, but for any that were not quoted as they should be."""
     kind: StatementKind
     tables: Plain[list[str]] = []
     """For a commit, those that its transaction wrote."""

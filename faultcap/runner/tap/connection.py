@@ -5,8 +5,8 @@ import socket
 import ssl
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
@@ -86,6 +86,8 @@ class Listener(Protocol):
 
     def unreadable(self, reason: str) -> None: ...
 
+    def failed(self, error: Exception) -> None: ...
+
 
 class Connection(ABC):
     """Runs in one thread. A subclass reads messages, and says what to pass on."""
@@ -129,23 +131,38 @@ class Connection(ABC):
 
     def serve(self) -> None:
         with suppress(Closed, OSError):
-            try:
-                self.handshake()
-            except MALFORMED:
-                self.relay_blindly("its opening")
+            self.open()
             poll = select.poll()
             for each in (self.client, self.server):
                 poll.register(each, select.POLLIN)
             server = self.server.fileno()
             while True:
                 for ready, _ in poll.poll():
-                    self._read_server() if ready == server else self._read_client()
+                    self.read_server() if ready == server else self.read_client()
         self.client.close()
 
-    def relay_blindly(self, what: str) -> None:
+    def open(self) -> None:
+        with self._reading("its opening"):
+            self.handshake()
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        """Whatever keeps a message from being read, the server may still serve it."""
+        try:
+            yield
+        except (Closed, OSError):
+            raise
+        except Exception as error:
+            if not isinstance(error, MALFORMED):
+                self.tap.failed(error)
+            self._relay_blindly(what)
+
+    def _relay_blindly(self, what: str) -> None:
         self.blind = True
         self.pending.clear()
         self.tap.unreadable(f"connection {self.number} was relayed unread from {what} on")
+        if self.losing:
+            raise Closed  # The end of the answer that is kept from the client can no longer be told.
 
     def start_tls(self) -> None:
         assert self.tls
@@ -198,13 +215,13 @@ class Connection(ABC):
             data += _some(source, size - len(data))
         return data
 
-    def _read_client(self) -> None:
+    def read_client(self) -> None:
         data, at = self._from_client, 0
         data += _some(self.client, CHUNK_BYTES)
         # Unless something may be done to a statement, the server works on it while it is being read here.
         early = 0 if self.blind or self.tap.intercepting or len(data) > SENT_AHEAD else self._offer(data)
         outgoing = bytearray()
-        try:
+        with self._reading("a message of its client's"):
             while not self.blind and (size := self.size_of_next(data, at)) and at + size <= len(data):
                 before = len(self.pending)
                 outgoing += self.from_client(bytes(data[at : at + size]))
@@ -212,8 +229,6 @@ class Connection(ABC):
                 if not early and len(self.pending) > before:
                     self._to_server(outgoing)  # A later statement may be held, and this one must not wait for it.
                     outgoing.clear()
-        except MALFORMED:
-            self.relay_blindly("a message of its client's")
         if self.blind:
             outgoing += data[at:]
             at = len(data)
@@ -240,19 +255,17 @@ class Connection(ABC):
                 poll = select.poll()
                 poll.register(self.server, select.POLLIN | select.POLLOUT)
                 if poll.poll()[0][1] & select.POLLIN:
-                    self._read_server()
+                    self.read_server()
 
-    def _read_server(self) -> None:
+    def read_server(self) -> None:
         data, at = self._from_server, 0
         data += _some(self.server, CHUNK_BYTES)
-        try:
+        with self._reading("a message of the server's"):
             while not self.blind and (size := self.size_of_next(data, at)) and at + size <= len(data):
                 if self.from_server(data, at, at + size):
                     at += size
                 else:
                     del data[at : at + size]
-        except MALFORMED:
-            self.relay_blindly("a message of the server's")
         at = len(data) if self.blind else at
         if at and not self.losing:
             self.client.sendall(data[:at])

@@ -106,10 +106,10 @@ class MysqlConnection(Connection):
         self._uploading = False
         self._flags = 0
         greeting = bytearray(self._packet(self.server))
-        if greeting[4] == ERROR:
+        at = greeting.find(0, 5) + 1
+        if not at or greeting[4] == ERROR or len(greeting) < at + 31:
             self.client.sendall(greeting)
-            raise Closed
-        at = greeting.index(0, 5) + 1
+            raise Closed if greeting[4:5] == bytes([ERROR]) else ValueError("not a greeting")
         self.server_id, low, status, high = struct.unpack_from("<I9xHxHH", greeting, at)
         self.autocommit = bool(status & AUTOCOMMIT)
         offered = (low | high << 16) & ~(NOT_OFFERED | SSL) | (SSL if self.tls else 0)

@@ -93,9 +93,8 @@ class Tap:
             self.connections.add(connection)
             try:
                 connection.serve()
-            except Exception as error:  # Whatever went wrong, a client lost its database, and that must not pass.
-                reason = f"The tap on {self.server.name} failed ({type(error).__name__})."
-                self._recorder.add(GapFound(outcome="measurement_failed", reason=reason), self._activity.cause)
+            except Exception as error:
+                self.failed(error)
             finally:
                 self.connections.discard(connection)
 
@@ -146,6 +145,11 @@ class Tap:
             self._missed[reason] = None
             self._recorder.add(StatementsMissed(database=self.server.name, reason=reason), self._activity.cause)
 
+    def failed(self, error: Exception) -> None:
+        """A bug of the tap's own, after which nothing that it saw or did can be relied on."""
+        reason = f"The tap on {self.server.name} failed ({type(error).__name__})."
+        self._recorder.add(GapFound(outcome="measurement_failed", reason=reason), self._activity.cause)
+
     def _journal(self, sent: Sent, rows: int | None, error: str | None, message: str) -> None:
         shape = sent.statement.shape
         if not shape.parsed and not error:
@@ -162,13 +166,13 @@ class Tap:
             step=sent.origin.step,
             connection=sent.connection.number,
             transaction=sent.transaction.number,
-            sql=_as_json(shape.sql),
+            sql=shape.sql,
             kind=shape.kind,
             tables=sent.tables,
             written=list(shape.written),
             indirect=shape.indirect,
             commits=sent.has_role("commit", None),
-            values={_as_json(name): found[0] if len(found) == 1 else found for name, found in by_column.items()},
+            values={name: found[0] if len(found) == 1 else found for name, found in by_column.items()},
             rows=rows,
             answer=sent.digest and sent.digest.hexdigest(),
             error=error,
@@ -182,6 +186,8 @@ def _changes(sent: Sent) -> bool:
 
 
 def _as_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_json(each) for each in value]
     if isinstance(value, str) and not value.isascii():
         return value.encode(errors="replace").decode()
     return plain(value)

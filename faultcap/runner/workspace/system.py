@@ -16,6 +16,7 @@ from faultcap.runner.workspace.services import Services
 from faultcap.runner.workspace.workspace import Installation, RunContext, Workspace, port_name
 from faultcap.spec.common import seconds
 from faultcap.spec.dataset import Dataset
+from faultcap.spec.decimals import in_arguments
 from faultcap.spec.journal import TARGET, ToolCase
 from faultcap.spec.placeholders import expand
 from faultcap.spec.recipe import Fault, Recipe
