@@ -1,5 +1,6 @@
 """The test that every reduction must pass: is this still the same failure?"""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from faultcap.search.counts import is_count, sides_of_counts
 from faultcap.search.flow import inputs_of_check
 from faultcap.search.runs import Run
 from faultcap.search.wording import Reader, Wording, Words
-from faultcap.spec.journal import AnyEvent, Logged, NoAnswer, RequestSent, ResponseReceived
+from faultcap.spec.journal import AnyEvent, Journal, Logged, NoAnswer, PhaseStarted, RequestSent, ResponseReceived
 from faultcap.spec.recipe import Assertion
 from faultcap.spec.result import AssertionResult
 
@@ -35,7 +36,7 @@ class Symptom:
     @classmethod
     def of(cls, run: Run, result: AssertionResult) -> Self:
         assertion = next((each for each in run.recipe.assertions if each.id == result.id), None)
-        reader, events = Reader(run.journal), list(after_setup(run.journal))
+        reader, events = Reader(run.journal), _own_events(run.journal)
         answer = _first_error(run, result, assertion)
         request = (answer.cause or 0) if answer else 0
         logs = _logs_by_request([event for event in events if event.seq >= request], answer)
@@ -159,6 +160,13 @@ class Failure:
 
 def failed_assertions(run: Run) -> list[AssertionResult]:
     return [result for result in run.result.assertions if result.verdict == "failed"]
+
+
+def _own_events(journal: Journal) -> list[AnyEvent]:
+    """Without what a database logs as it is stopped, which is an error or not as the timing falls."""
+    events, databases = after_setup(journal), journal.manifest.databases
+    stop = next((each.seq for each in events if isinstance(each, PhaseStarted) and each.phase == "stop"), math.inf)
+    return [each for each in events if not (isinstance(each, Logged) and each.service in databases and each.seq > stop)]
 
 
 def _first_error(run: Run, result: AssertionResult, assertion: Assertion | None) -> ResponseReceived | NoAnswer | None:
