@@ -40,7 +40,8 @@ def fill_occurrences(actor: Actor, count: int) -> None:
 
     def arrival(number: int) -> Arrival:
         group = 0 if number % 10 == 0 else number // 50
-        own = replace(details, title=f"Timeout step{group}", payload={"order": f"order{number}"})
+        payload = {"order": f"order{number}", "release": f"1.{group % 9}"}
+        own = replace(details, title=f"Timeout step{group}", payload=payload)
         return Arrival(own, str(group).encode())
 
     for first in range(0, count, BATCH):

@@ -7,7 +7,7 @@ from uuid import UUID
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.html import format_html
@@ -22,8 +22,8 @@ from fixtures_app.fixtures.services import revoke
 from fixtures_app.requirements import services as requirements
 from fixtures_app.requirements.models import FixtureRequirement
 from investigations.anomalies import finding, headings, triage
-from investigations.anomalies.contents import Title
-from investigations.anomalies.models import Anomaly, Import
+from investigations.anomalies.contents import Summary, Title
+from investigations.anomalies.models import Anomaly, Import, Status
 from investigations.branches.models import Branch
 from investigations.comparisons.models import ComparatorPolicy, Comparison
 from investigations.corpus.models import RegressionCase
@@ -55,12 +55,12 @@ class AnomalyAdmin(TitledAdmin):
     list_select_related = ["project", "content"]
     fields = ["shown_title", "report", "project", "status", "status_changed_by", "count", "first_seen", "last_seen"]
     readonly_fields = ["shown_title", "report"]
-    actions = ["admit_selected", "resolve_selected", "dismiss_selected", "reopen_selected", "merge_selected"]
+    actions = [f"{move}_selected" for move in ("admit", "resolve", "dismiss", "reopen", "merge", "unmerge")]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         for actor in self.actors(request):
             headings.renew(actor.project)
-        return super().get_queryset(request).filter(count__gt=0)
+        return super().get_queryset(request).filter(Q(count__gt=0) | Q(status=Status.MERGED, content__state="live"))
 
     def titles(self, rows: Sequence[Anomaly]) -> dict[Any, str]:
         return {row: heading.title for row, heading in headings.of_each(rows)}
@@ -105,13 +105,21 @@ class AnomalyAdmin(TitledAdmin):
             self.message_user(request, refusal.detail, messages.ERROR)
             return
         if taker:
-            self.message_user(request, f"Merged into {self.name_of(taker)}, whose page can unmerge them.")
+            self.message_user(request, f"Merged into {self.name_of(taker)}.")
+
+    @admin.action(description="Unmerge")
+    def unmerge_selected(self, request: HttpRequest, rows: QuerySet) -> None:
+        self.for_each(request, rows, lambda row, actor: triage.unmerge(row.id, actor=actor), "Unmerged")
 
 
 @admin.register(Import)
-class ImportAdmin(ProjectAdmin):
-    list_display = ["__str__", "project", "format", "sender", "created_at"]
-    fields = ["project", "format", "anomaly", "sender", "created_at"]
+class ImportAdmin(TitledAdmin):
+    list_display = ["shown_title", "shown_id", "project", "format", "sender", "created_at"]
+    fields = ["shown_title", "project", "format", "anomaly", "sender", "created_at"]
+
+    def titles(self, rows: Sequence[Import]) -> dict[Any, str]:
+        opened = vault.unseal_ids((row.content_id for row in rows), Summary)
+        return {row: opened[row.content_id].name for row in rows if row.content_id in opened}
 
 
 @admin.register(Investigation)

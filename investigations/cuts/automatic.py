@@ -54,7 +54,8 @@ def _untried(source: Source) -> QuerySet[Anomaly]:
 
 def join_investigation(sender: type, investigation: Investigation, actor: Actor, **_: Any) -> None:
     """What was tried on an anomaly is there when it is admitted."""
-    tried = Cut.objects.filter(anomaly=investigation.anomaly, investigation=None, content__state="live")
+    family = investigation.anomaly.family() if investigation.anomaly else []
+    tried = Cut.objects.filter(anomaly__in=family, investigation=None, content__state="live")
     tried.update(investigation=investigation)
     found = investigation.cuts.filter(reproduced=True).order_by("created_at").last()
     if found and not investigation.current:

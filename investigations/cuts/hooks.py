@@ -70,13 +70,14 @@ def stage_strip(actor: Actor, job: Job) -> Fragment | None:
 @fills("anomaly.marks")
 def reproduced_mark(actor: Actor, anomaly: Anomaly) -> Fragment | None:
     """The inbox has fetched these already. A cut in an investigation shows only there."""
-    found = any(cut.reproduced and cut.is_automatic and cut.content.is_live for cut in anomaly.cuts.all())
+    cuts = [cut for each in (anomaly, *anomaly.merged.all()) for cut in each.cuts.all()]
+    found = any(cut.reproduced and cut.is_automatic and cut.content.is_live for cut in cuts)
     return Fragment("investigations/cuts/_mark.html") if found else None
 
 
 @fills("anomaly.notices")
 def cut_notice(actor: Actor, anomaly: Anomaly) -> Fragment | None:
-    cut = _latest(services.CUTS.visible_to(actor).filter(anomaly=anomaly))
+    cut = _latest(services.CUTS.visible_to(actor).filter(anomaly__in=anomaly.family()))
     if cut is None or not (cut.reproduced or cut.used_source or cut.is_waiting):
         return None
     return Fragment("investigations/cuts/_notice.html", {"cut": cut, "standing": presenting.standing(cut)})

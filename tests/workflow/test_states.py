@@ -14,7 +14,7 @@ from investigations.workflow.models import Investigation
 from tests.support.runs import chat_recipe
 from tests.support.store import drain, signed_in
 
-MOVES = ("admit", "dismiss", "resolve", "reopen", "merge")
+MOVES = ("admit", "dismiss", "resolve", "reopen", "merge", "unmerge")
 OPEN = {"admit": "investigating", "dismiss": "dismissed", "resolve": "resolved"}
 # The steps that lead to a state, and where each move goes from there. Any other is refused.
 STATES = {
@@ -23,7 +23,8 @@ STATES = {
     "resolve": {"reopen": "untriaged", "merge": "merged"},
     "dismiss": {"reopen": "untriaged", "merge": "merged"},
     "resolve again dismiss": {"reopen": "regressed", "merge": "merged"},
-    "merge": {},
+    "merge": {"unmerge": "untriaged"},
+    "dismiss merge": {"unmerge": "dismissed"},
     "admit": OPEN,
     "admit resolve": {"reopen": "investigating"},
     "admit dismiss": {"reopen": "investigating"},
@@ -88,7 +89,10 @@ def test_each_entrance_makes_the_same_moves_and_a_non_member_makes_none(enter, m
         id = brought_to(steps, taker, insider, [token.actor.id])
         before = status(id)
         for move in MOVES:
-            for client in [*([outside] if "admit" in steps else []), *([] if move in allowed else [inside])]:
+            for client in [
+                *([outside] if "admit" in steps or "merge" in steps else []),
+                *([] if move in allowed else [inside]),
+            ]:
                 assert enter(client, move, id, taker).status_code in (302, 400, 409)
                 assert status(id) == before, (steps, move)
         for move, after in allowed.items():

@@ -16,14 +16,15 @@ document.addEventListener("change", ({ target }) => {
   for (const box of target.form.querySelectorAll(`[name=${target.dataset.ticks}]`)) box.checked = target.checked;
 });
 
-// Leaving a form marked data-unsaved by a link, or by another form, asks first if it was typed in or refused.
+const typedFields = () => [...document.querySelectorAll("textarea, input[type=text]")].filter((field) => field.form?.getAttribute("method") === "post");
+
+// Leaving by a link, or by another form, asks first if that would lose what was typed, or what was sent and refused.
 let submitted = null;
 document.addEventListener("submit", ({ target }) => (submitted = target));
 window.addEventListener("beforeunload", (event) => {
-  const form = document.querySelector("form[data-unsaved]");
-  if (!form || form === submitted) return;
-  const typed = [...form.querySelectorAll("textarea")].some((field) => field.value !== field.defaultValue);
-  if (typed || form.querySelector("[role=alert]")) event.preventDefault();
+  const isRefused = (field) => field.value && field.type === "textarea" && field.form.querySelector(".errorlist, [role=alert]");
+  const isUnsaved = (field) => field.form !== submitted && (field.value !== field.defaultValue || isRefused(field));
+  if (typedFields().some(isUnsaved)) event.preventDefault();
 });
 
 // In the timeline, the mark follows the event whose detail is shown.
@@ -36,8 +37,7 @@ document.addEventListener("click", ({ target }) => {
 
 // Work that ends reloads the page. It must not while the page holds text that is not saved, or was refused.
 document.addEventListener("htmx:configRequest", ({ detail }) => {
-  const fields = document.querySelectorAll("form[method=post] :is(textarea, input[type=text])");
-  const typed = [...fields].some((field) => field.value !== field.defaultValue);
+  const typed = typedFields().some((field) => field.value !== field.defaultValue);
   if (typed || document.querySelector("form :is(.errorlist, [role=alert])")) detail.headers["Faultcap-Editing"] = "1";
 });
 

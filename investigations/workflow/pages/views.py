@@ -151,6 +151,11 @@ def recipe_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBas
     return go_to(request, request.path) if sent(request, "save") or page.drafted() or page.ran() else page.show()
 
 
+def _lines(text: str) -> list[str]:
+    """Without what a browser changes by itself."""
+    return [line for line in text.splitlines() if line]
+
+
 class _RecipePage:
     """Its three forms: editing, drafting and running. Every button saves the edit first."""
 
@@ -166,8 +171,8 @@ class _RecipePage:
         chosen = investigation.target.name if investigation.target else ""
         self.drafting = forms.DraftForm(sent(request, "draft"), self.recordings, targets, initial={"target": chosen})
         written = {"text": self.shown.written.text if self.shown else STARTER, "based_on": current and current.number}
-        text = request.POST.get("text", "").replace("\r\n", "\n").strip()
-        is_edited = text not in ("", str(written["text"]).strip())
+        typed = forms.RecipeForm(request.POST)["text"].data or ""
+        is_edited = _lines(typed) not in ([], _lines(str(written["text"])))
         to_save = request.POST if is_edited else sent(request, "save") or sent(request, "run")
         self.editing = forms.RecipeForm(to_save, initial=written)
         last = {"build": f"{chosen} / {investigation.build}"}
