@@ -67,8 +67,8 @@ class ProjectAdmin(admin.ModelAdmin):
         """The page that asks before an action, or None once it has been answered."""
         if "confirmed" in request.POST and (form is None or form.is_valid()):
             return None
-        context = {"title": f"{label}?", "label": label, "form": form, "action": request.POST["action"]}
-        context |= {"rows": [(row, self.name_of(row)) for row in rows], **self.admin_site.each_context(request)}
+        context = self.admin_site.each_context(request) | {"title": f"{label}?", "label": label, "form": form}
+        context |= {"rows": [(row, self.name_of(row)) for row in rows], "action": request.POST["action"]}
         return render(request, "projects/admin_confirm.html", context)
 
     def name_of(self, row: Any) -> str:

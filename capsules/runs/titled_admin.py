@@ -18,7 +18,7 @@ class TitledAdmin(ProjectAdmin):
     search_fields = ["id"]  # Django shows the box only if there is one.
     search_help_text = f"The start of an id, or parts of one of the newest {TITLES_SEARCHED:,} titles."
     ordering = ["-created_at"]
-    readonly_fields: Any = ["shown_title"]
+    readonly_fields = ["shown_title"]
 
     def titles(self, rows: Sequence[Any]) -> dict[Any, str]:
         """By row, in a fixed number of queries. One whose title is gone is left out."""

@@ -28,7 +28,7 @@ def anomalies(
     """`status` is one of them, `unresolved`, or empty for all."""
     actor.require(Role.VIEWER)
     headings.renew(actor.project)
-    rows = Anomaly.objects.visible_to(actor).filter(count__gt=0).select_related("content")
+    rows: QuerySet[Anomaly] = Anomaly.objects.visible_to(actor).filter(count__gt=0).select_related("content")
     rows = rows.prefetch_related("cuts__content", "merged__cuts__content")
     if status == UNRESOLVED:
         rows = rows.filter(rank__lt=Rank.CLOSED)

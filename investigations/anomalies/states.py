@@ -53,7 +53,8 @@ class Standing:
         held = Anomaly.objects.filter(pk=anomaly.pk, investigation__content__state="live")
         found = held.values_list("investigation__scope", "investigation__admitted_by").first()
         self.is_held = found is not None
-        scope, self._admitted_by = found or (None, None)
+        scope = found[0] if found else None
+        self._admitted_by = found[1] if found else None
         self._members = Actor.objects.active().filter(scopes=scope)
         is_restricted = scope is not None and actor.kind != Actor.Kind.OPERATOR
         self.is_outsider = is_restricted and not self._members.filter(pk=actor.pk).exists()
@@ -61,7 +62,7 @@ class Standing:
     @property
     def way_in(self) -> str:
         analysts = self._members.exclude(role__in=[Role.REPORTER, Role.VIEWER]).order_by("name")
-        analyst = analysts.filter(pk=self._admitted_by).first() or analysts.first()
+        analyst = analysts.filter(pk__in=[self._admitted_by]).first() or analysts.first()
         return f"Ask {analyst} to add you." if analyst else "Its analysts have left. Ask an admin to hand it over."
 
     def obstacle(self, move: Move) -> Conflict | None:

@@ -91,7 +91,7 @@ def imported_before(file: IO[bytes], actor: Actor) -> Capsule | None:
 
 def _digest(file: IO[bytes], actor: Actor) -> str:
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(0)
     return vault.keyed_digest(actor.project, "bundle", digest)
 

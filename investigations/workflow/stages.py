@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from django.apps import apps
 from django.db.models import QuerySet
 
 from investigations.anomalies import states
@@ -19,9 +20,8 @@ def advance(investigation: Investigation, stage: Stage) -> None:
 
 def cases_of(investigation: Investigation) -> QuerySet:
     """Those in force, oldest first."""
-    cases = Investigation.case.get_queryset().filter(
-        capsule__scope=investigation.scope_id, project=investigation.project_id
-    )
+    model = apps.get_model("investigations", "RegressionCase")  # The corpus is built on this feature.
+    cases = model.objects.filter(capsule__scope=investigation.scope_id, project=investigation.project_id)
     return cases.filter(retired_at=None, content__state="live").order_by("created_at")
 
 
