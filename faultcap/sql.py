@@ -172,16 +172,17 @@ def _shape(outline: str, dialect: Dialect) -> Shape:
         return Shape(sql, "commit" if first in ("commit", "end") else "rollback", begins=rest[-2:] == ["and", "chain"])
     if first in _CALLS:
         return Shape(sql, "write", indirect=True)
-    if bulk := _BULK.match(sql):
-        tables = (name_of(exp.to_table(bulk[1] or bulk[3], dialect=dialect), dialect),)
-        return Shape(sql, "read", tables) if bulk[2] else Shape(sql, "write", tables, tables)
+    bulk = _BULK.match(sql)
     if cursor := CURSOR.match(outline):
         outline = outline[cursor.end() :]
     elif first == "copy":
         outline = outline[outline.find("(") : outline.lower().rfind(" to ")]
-    elif first not in _QUERIES:
+    elif first not in _QUERIES and not bulk:
         return Shape(sql, "other")
     try:
+        if bulk:
+            tables = (name_of(exp.to_table(bulk[1] or bulk[3], dialect=dialect), dialect),)
+            return Shape(sql, "read", tables) if bulk[2] else Shape(sql, "write", tables, tables)
         return _parsed(sql, outline, dialect)
     except (sqlglot.errors.SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
         reads = first == "select"

@@ -1,12 +1,13 @@
 """Whether an order of two requests ended as one of the two serial orders does, noise aside."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from faultcap.judge.compare.canonical import encode
-from faultcap.judge.compare.identities import names_an_id
+from faultcap.judge.compare.identities import NAME_PARTS, names_an_id
 from faultcap.judge.compare.noise import TIME
 from faultcap.spec.journal import ChangesRead, Journal, SerialCompared, TableChanges
 from faultcap.spec.observations import Observations
@@ -29,20 +30,20 @@ class Ending:
         }
         unread = journal.manifest.databases.keys() - {read.database for read in reads if not read.error}
         self.unread = unread | {name for name, table in self.tables.items() if table.error}
-        self._new_ids = {
-            str(row[key]) for table in self.tables.values() if (key := _numbered_by(table)) for row in table.inserted
+        self.new_ids = {
+            f"{read.database}.{name}": {str(row[key]) for row in table.inserted}
+            if (key := _numbered_by(table))
+            else set()
+            for read in reads
+            for name, table in read.tables.items()
         }
 
-    def rows(self, name: str, noise: Noise) -> list[dict[str, Any]]:
+    def rows(self, name: str, noise: Noise, ids: "NewIds") -> list[dict[str, Any]]:
         table = self.tables.get(name, TableChanges())
 
         def steady(rows: list[dict[str, Any]], own_id: str | None = None) -> list[dict[str, Any]]:
             return [
-                {
-                    key: self._steady(item, key)
-                    for key, item in row.items()
-                    if (name, key) not in noise and key != own_id
-                }
+                {key: ids.steady(item, key) for key, item in row.items() if (name, key) not in noise and key != own_id}
                 for row in rows
             ]
 
@@ -50,26 +51,45 @@ class Ending:
         changes = steady(table.inserted, _numbered_by(table)), updated, steady(table.deleted)
         return [{**row, "": kind} for kind, rows in enumerate(changes) for row in rows]
 
-    def _steady(self, value: Any, field: str) -> Any:
+
+class NewIds:
+    """Those of all the runs that are compared, so that a number means the same in each."""
+
+    def __init__(self, endings: Sequence[Ending]) -> None:
+        self._by_table: dict[str, set[str]] = defaultdict(set)
+        for ending in endings:
+            for name, ids in ending.new_ids.items():
+                self._by_table[name] |= ids
+        self._all = set[str]().union(*self._by_table.values())
+        self._for = cache(self._referred_to_by)
+
+    def _referred_to_by(self, field: str) -> set[str]:
+        """`user_id` holds a user's id if a table has such a name. `object_id` may hold any."""
+        word = "".join(NAME_PARTS.findall(field)[-2:-1]).lower()
+        named = [ids for name, ids in self._by_table.items() if word and word in name.partition(".")[2].lower()]
+        return set[str]().union(*named) if named else self._all
+
+    def steady(self, value: Any, field: str) -> Any:
         if isinstance(value, dict):
-            return {key: self._steady(item, key) for key, item in value.items()}
+            return {key: self.steady(item, key) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._steady(item, field) for item in value]
+            return [self.steady(item, field) for item in value]
         if isinstance(value, str) and TIME.fullmatch(value):
             return "a time"
-        if names_an_id(field) and str(value) in self._new_ids:
+        if names_an_id(field) and str(value) in self._for(field):
             return "a new id"
         if isinstance(value, str) and not NUMBER.fullmatch(value):
-            return NUMBER.sub(lambda number: "#" if number[0] in self._new_ids else number[0], value)
+            return NUMBER.sub(lambda number: "#" if number[0] in self._all else number[0], value)
         return value
 
 
 def noise_between(one: Ending, again: Ending) -> Noise:
     """The columns that differ between two runs of one order."""
     noise: Noise = set()
+    ids = NewIds([one, again])
     for name in one.tables.keys() & again.tables.keys():
         a, b = (
-            Counter((key, encode(item)) for row in each.rows(name, set()) for key, item in row.items())
+            Counter((key, encode(item)) for row in each.rows(name, set(), ids) for key, item in row.items())
             for each in (one, again)
         )
         # Where the number of rows varies, every column differs and none of them is shown to be noise.
@@ -87,12 +107,13 @@ def compared(ending: Ending, serial: Sequence[Ending], noise: Noise) -> SerialCo
 
 
 def _differences(ending: Ending, serial: Ending, noise: Noise) -> Iterator[str]:
+    ids = NewIds([ending, serial])
     for step, status in sorted(ending.statuses.items()):
         if status != serial.statuses.get(step):
             yield f"the status of {step}"
     for name in sorted(ending.tables.keys() | serial.tables.keys()):
         unread = not {name, name.partition(".")[0]}.isdisjoint(ending.unread | serial.unread)
-        ours, theirs = (Counter(map(encode, each.rows(name, noise))) for each in (ending, serial))
+        ours, theirs = (Counter(map(encode, each.rows(name, noise, ids))) for each in (ending, serial))
         if ours != theirs and not unread:
             yield f"the rows of {name}"
 

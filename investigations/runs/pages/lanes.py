@@ -1,6 +1,6 @@
 """The order that did not pass, as two lanes: what each request did, in the order in which it happened."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -10,9 +10,11 @@ from faultcap.judge.timeline import TURNS, counted
 from faultcap.spec import journal as j
 from faultcap.spec.recipe import Order
 
-MOST_COLLISIONS = 24
+MOST_COLLISIONS = 16
 MOST_ROWS = 120
 LONGEST_DETAIL = 200
+
+Drawn = j.RequestSent | j.ResponseReceived | j.NoAnswer | j.StatementRan | j.Turn
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,7 @@ def lanes_of(journal: j.Journal, order: Order, url_of: Callable[[int], str]) -> 
     steps = sorted((event.step for event in started if event.cause in starts), key=lambda step: step != order.first)
     if len(steps) != 2:
         return None
-    drawn = j.RequestSent | j.ResponseReceived | j.NoAnswer | j.StatementRan | j.Turn
-    own = [event for event in events if isinstance(event, drawn) and event.step in steps]
+    own = [event for event in events if isinstance(event, Drawn) and event.step in steps]
     cells = list(_Drawing(journal, order, steps, url_of).cells(own))
     return Lanes(order, steps, cells[:MOST_ROWS], max(0, len(cells) - MOST_ROWS))
 
@@ -57,15 +58,18 @@ class _Drawing:
         at_issue |= {order.before.table} if order.before and order.before.table else set()
         if len(colliding) > MOST_COLLISIONS and at_issue:
             # Two copies of one request collide nearly everywhere. What matters is where one was held or failed.
-            colliding = [each for each in colliding if not at_issue.isdisjoint(each.tables)]
+            near = [each for each in colliding if not at_issue.isdisjoint(each.tables)]
+            held = next((turn.seq for turn in journal.of(j.Turn) if turn.state == "held"), 0)
+            last_read = [each for each in near if each.kind == "read" and each.seq < held][-1:]
+            colliding = [each for each in near if each.kind != "read"] + last_read
         self._shown = {each.seq for each in colliding} | {each.seq for each in ran if each.error}
 
-    def cells(self, events: list) -> Iterator[Cell]:
+    def cells(self, events: Sequence[Drawn]) -> Iterator[Cell]:
         for (step, _), run in groupby(events, key=lambda event: (event.step, self._likeness(event))):
             first, *rest = run
-            lane, url = self._steps.index(step), self._url_of(first.seq)
+            lane, url = self._steps.index(step or ""), self._url_of(first.seq)
             if isinstance(first, j.StatementRan):
-                yield self._statements([first, *rest], lane, url)
+                yield self._statements([first, *(each for each in rest if isinstance(each, j.StatementRan))], lane, url)
             elif isinstance(first, j.RequestSent):
                 yield Cell(lane, f"{first.method} {first.path}"[:LONGEST_DETAIL], url, "edge")
             elif isinstance(first, j.ResponseReceived):
@@ -84,8 +88,8 @@ class _Drawing:
         first = run[0]
         if first.seq not in self._shown:
             colliding = sum(each.seq in self._colliding for each in run)
-            elsewhere = f", {colliding:,} colliding on other tables" if colliding else ""
-            return Cell(lane, counted(len(run), "other statement") + elsewhere, url, "routine")
+            among = f", {colliding:,} colliding" if colliding else ""
+            return Cell(lane, counted(len(run), "other statement") + among, url, "routine")
         tables = "" if first.kind == "commit" else ", ".join(first.written or first.tables)
         text = f"{first.kind} {tables}".strip() + (f", {len(run):,} times" if len(run) > 1 else "")
         if first.error:
