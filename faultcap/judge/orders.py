@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from faultcap.judge.progress import after_setup
 from faultcap.spec.journal import ChangesRead, Journal, OrdersTried, StatementRan, StatementsMissed, Turn
-from faultcap.spec.recipe import Before, Order, Recipe, Role, Step, interleaved
+from faultcap.spec.recipe import Before, Order, Recipe, Role, Step, interleaved, with_order
 
 ANY = "*"
 """Stands for the tables of a routine or a view, which a statement does not name."""
@@ -121,6 +121,15 @@ def same_as(order: Order, journal: Journal, alone: Journal) -> Iterator[Order]:
             return
         if following.seq in place:
             yield Order(first=order.first, before=place[following.seq])
+
+
+def in_order_of(journal: Journal, recipe: Recipe) -> Recipe:
+    """The recipe, set to try first the order that the journal shows, if it interleaves that request."""
+    group = interleaved(recipe)
+    for tried in journal.of(OrdersTried):
+        if group and any(member.id == tried.order.first for member in group.together):
+            return with_order(recipe, tried.order)
+    return recipe
 
 
 def was_held(journal: Journal) -> bool:

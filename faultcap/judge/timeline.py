@@ -62,9 +62,12 @@ def timeline(journal: j.Journal) -> list[Line]:
         if isinstance(event, j.StepStarted):
             step = event
         alike = folds.get(event.seq, [])
-        text, tone = (_of_statements(alike), "plain") if alike else describe(event)
+        text, tone = describe(event)
+        if alike:
+            text, tone = _of_statements(alike), "plain"
         rest = tuple(each.seq for each in alike[1:])
-        lines.append(Line(event.seq, depth, event.at_ms, _actor(event, step), text, tone, step and step.step, rest))
+        under = step.step if step else None
+        lines.append(Line(event.seq, depth, event.at_ms, _actor(event, step), text, tone, under, rest))
         stack.extend((child, depth + 1, step) for child in reversed(children.pop(event.seq, ())))
     return lines
 

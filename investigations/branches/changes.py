@@ -9,11 +9,12 @@ import msgspec
 from capsules import runs
 from capsules.runs.models import Run
 from faultcap.errors import Refusal
+from faultcap.judge.orders import in_order_of
 from faultcap.spec.common import Scalar
 from faultcap.spec.files.documents import suggest
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.placeholders import as_text
-from faultcap.spec.recipe import BODY_KEYS, Recipe, flatten
+from faultcap.spec.recipe import BODY_KEYS, Recipe, flatten, interleaved
 from faultcap.spec.target import Target
 
 
@@ -34,6 +35,10 @@ def changed(earlier: Run, change: Change, repeat: int) -> runs.Plan:
     build = change.build or earlier.build
     plain = msgspec.to_builtins(given.recipe) if change.recipe is None else change.recipe
     recipe = _with_requests(recipe_from(plain, "recipe", target), change.requests, target)
+    if earlier.result and earlier.result.coverage.orders and not earlier.withheld:
+        # Two runs can be compared only in one order. One that the change itself names stays.
+        named = {group.order for group in map(interleaved, (recipe, given.recipe)) if group}
+        recipe = in_order_of(earlier.journal(), recipe) if len(named) == 1 else recipe
     variables = {name: _allowed(target, build, name, value) for name, value in change.variables.items()}
     own = target.build(build).vars
     plan = runs.Plan(earlier.target, build, recipe, repeat, seals_capsule=False).following(earlier)
@@ -94,6 +99,8 @@ def differences(earlier: Run, run: Run) -> Iterator[str]:
         yield f"{len(edited) - 5} more steps"
     if not edited and list(old) != list(new):
         yield "the order of the steps"
-    for part in ("faults", "principals", "assertions", "settle", "imported_base"):
+    if bool(interleaved(earlier.recipe)) != bool(interleaved(run.recipe)):
+        yield "whether two requests are interleaved"
+    for part in ("faults", "principals", "assertions", "settle", "imported_base", "clock", "data"):
         if getattr(earlier.recipe, part) != getattr(run.recipe, part):
             yield f"the recipe's {part}"

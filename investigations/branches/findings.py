@@ -4,10 +4,11 @@ import msgspec
 
 from capsules import vault
 from capsules.runs.models import Capsule, Run
+from faultcap.judge.opaque import numbered
 from faultcap.judge.timeline import counted
 from faultcap.spec.common import Scalar
 from faultcap.spec.journal import PhaseStarted
-from faultcap.spec.recipe import AtStep, Place
+from faultcap.spec.recipe import AtDatabase, AtStep, Order, Place, Recipe
 from faultcap.spec.result import Outcome, Result
 from fixtures_app.fixtures.reliance import as_journalled, rests_on, used_by
 from investigations.anomalies.contents import Heading
@@ -44,6 +45,8 @@ def _of_run(run: Run) -> Finding:
         stale=any(one.is_withdrawn for one in all_fixtures),
         repeats=result.repeats,
         faults=[f"{fault.kind} at {_place(fault.place)}" for fault in run.recipe.faults],
+        order=_order(result.order, run.recipe) if result.order else None,
+        clock=run.recipe.clock,
         fixtures=fixtures,
         earlier=earlier,
         alternatives=_alternatives(run, result),
@@ -138,6 +141,12 @@ def _conclusion(result: Result, other: Run) -> Conclusion:
     return "holds" if verdicts[0] == verdicts[1] else "changes"
 
 
+def _order(order: Order, recipe: Recipe) -> str:
+    return str(Order(first=statement.name(order.first), before=numbered(order, recipe).before))
+
+
 def _place(at: Place) -> str:
     # Not its path, which a recipe may have taken from a recording.
+    if isinstance(at, AtDatabase):
+        return f"a {at.role} on {at}"
     return f"step {at}" if isinstance(at, AtStep) else str(at)

@@ -72,6 +72,9 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     stale: bool = False
     repeats: Repeats | None = None
     faults: list[str] = []
+    order: str | None = None
+    """Of two interleaved requests, the order that did not pass."""
+    clock: str | None = None
     fixtures: list[Reliance] = []
     earlier: Against | None = None
     alternatives: list[Alternative] = []
@@ -108,6 +111,8 @@ def of_evidence(finding: Finding, what: str) -> str:
 def _what_happened(finding: Finding, where: str) -> str:
     runs = finding.repeats.runs if finding.repeats else 1
     under = f", with {listed(finding.faults)}" if finding.faults else ""
+    under += f", with the clock at {finding.clock}" if finding.clock else ""
+    under += f", when {finding.order}" if finding.order else ""
     if finding.outcome == "assertion_failed" and finding.repeats:
         failed = listed(name(one.id) for one in finding.untrusted.failed)
         return f"{where}{under}, {failed} failed in {finding.repeats.failed} of {counted(runs, 'run')}."

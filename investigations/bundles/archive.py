@@ -12,6 +12,7 @@ import msgspec
 from capsules import vault
 from faultcap.counting import check_json
 from faultcap.errors import InvalidFile, LimitExceeded
+from faultcap.judge.orders import in_order_of
 from faultcap.limits import limit, setting
 from faultcap.spec.common import Name, Scalar, Spec
 from faultcap.spec.files import documents
@@ -52,7 +53,7 @@ class Bundle:
 
 def pack(bundle: Bundle) -> bytes:
     files = {
-        "recipe.yaml": documents.dump(bundle.recipe).encode(),
+        "recipe.yaml": documents.dump(in_order_of(bundle.journal, bundle.recipe)).encode(),
         "fixtures.yaml": documents.dump(FixturesFile(format=1, fixtures=bundle.fixtures)).encode(),
         "journal.json": msgspec.json.encode(bundle.journal),
     }

@@ -88,6 +88,6 @@ def test_sql_that_cannot_be_read_stays_out_of_the_log(caplog):
 
 
 def test_a_copy_into_a_name_that_cannot_be_read_is_an_unread_write():
-    [statement] = statements_in("copy $ from stdin", "postgres")
+    [statement] = statements_in("copy $$ from stdin", "postgres")
 
     assert (statement.shape.kind, statement.shape.parsed) == ("write", False)

@@ -136,7 +136,9 @@ def _choices(baseline: Baseline, step_id: str, request: Request) -> list[list[Lo
     used: dict[str, set[str]] = {"read": set(), "write": set()}
     for statement in baseline.statements[step_id]:
         used.get(statement.kind, set()).update(as_text(value) for _, value in leaves(statement.values))
-    values, texts, numbers = Observations.of(baseline.journal).values, [], []
+    values = Observations.of(baseline.journal).values
+    texts: list[tuple[bool, Location]] = []
+    numbers: list[tuple[bool, Location]] = []
     for location, written in leaves(_fields(request)):
         try:
             sent = expand(written, values) if isinstance(written, str) else as_text(written)
