@@ -5,8 +5,9 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
+from rest_framework.response import Response
 
-from capsules.runs.models import Capsule
+from capsules.runs.models import Capsule, Run
 from faultcap.spec.fixtures import Fixture
 from investigations.bundles import services, trust
 from investigations.bundles.models import ImportedBundle
@@ -43,3 +44,22 @@ class CapsuleBundle(ProjectView):
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
     def get(self, request: Request, **route: Any) -> HttpResponse:
         return download(self.get_object(), self.actor)
+
+
+class BundleFixturesSerializer(serializers.Serializer):
+    replay = serializers.UUIDField(required=False, write_only=True, help_text="One run. Without it, the project.")
+    fixtures = serializers.ListField(child=serializers.UUIDField(), read_only=True)
+
+
+class BundleFixtures(ProjectView):
+    """Add the fixtures of an imported capsule. Unless its key is trusted, recorded answers count as typed by you."""
+
+    queryset = Capsule.objects.select_related("content")
+    serializer_class = BundleFixturesSerializer
+    role = Role.ANALYST
+
+    @extend_schema(responses={201: BundleFixturesSerializer})
+    def post(self, request: Request, **route: Any) -> Response:
+        capsule, replay = self.get_object(), self.valid(BundleFixturesSerializer).get("replay")
+        added = services.add_fixtures(capsule, replay and Run.objects.get_for(self.actor, replay), actor=self.actor)
+        return Response({"fixtures": [row.id for row in added]}, status=201)

@@ -1,14 +1,17 @@
 from typing import Any
 
 from capsules import vault
-from capsules.runs.models import Capsule
+from capsules.runs.models import Capsule, Run
 from faultcap.spec.files import documents
+from fixtures_app.fixtures.models import Reach
+from fixtures_app.fixtures.placing import Place
+from investigations.anomalies.models import Anomaly
 from investigations.bundles import services, trust
 from investigations.bundles.models import ImportedBundle
 from investigations.searches.services import DISGUISES
 from projects.models import Actor, Role
 from projects.pages.slots import Fragment, fills
-from projects.pages.views import page_url
+from projects.paging import PAGE_SIZE
 
 vault.on_removal(trust.REMOVAL, trust.mark_removed)
 
@@ -16,12 +19,6 @@ vault.on_removal(trust.REMOVAL, trust.mark_removed)
 @fills("capsules.actions")
 def import_link(actor: Actor, _: Any) -> Fragment | None:
     return Fragment("investigations/bundles/_import_link.html") if actor.has(Role.ANALYST) else None
-
-
-@fills("capsule.actions")
-def export_button(actor: Actor, capsule: Capsule) -> Fragment | None:
-    button = {"url": page_url("capsule-bundle", actor.project, capsule.id), "label": "Export bundle"}
-    return Fragment("components/action.html", button) if actor.has(Role.ANALYST) else None
 
 
 @fills("capsule.notices")
@@ -44,5 +41,16 @@ def signature(actor: Actor, capsule: Capsule) -> Fragment | None:
         "key": bundle.key,
         "trusted": trust.is_trusted(bundle.key, actor.project),
         "fixtures": documents.dump(fixtures) if fixtures else "",
+        "capsule": capsule,
+        "added": services.added_fixtures(capsule, Place(Reach.PROJECT), actor),
+        "paused": Run.objects.visible_to(actor).filter(job__state="paused", target__name=capsule.target_name)[
+            :PAGE_SIZE
+        ],
     }
     return Fragment("investigations/bundles/_signature.html", context)
+
+
+@fills("anomaly.notices")
+def imported_capsules(actor: Actor, anomaly: Anomaly) -> Fragment | None:
+    capsules = list(services.capsules_of(anomaly, actor)[:PAGE_SIZE])
+    return Fragment("investigations/bundles/_capsules.html", {"capsules": capsules}) if capsules else None

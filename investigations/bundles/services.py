@@ -4,11 +4,12 @@ import hashlib
 from typing import IO
 
 from django.db import transaction
+from django.db.models import QuerySet
 from msgspec.structs import replace
 
 from capsules import ledger, runs, vault
 from capsules.runs.contents import RunInput, contents_of
-from capsules.runs.models import Capsule
+from capsules.runs.models import Capsule, Run
 from capsules.sanitizing.rules import policy_for
 from faultcap.errors import InvalidFile
 from faultcap.judge.outcome import judge
@@ -20,8 +21,12 @@ from faultcap.spec.common import Scalar, version_of
 from faultcap.spec.fixtures import Fixture
 from faultcap.spec.placeholders import as_text
 from faultcap.spec.recipe import Need
+from fixtures_app.fixtures.models import Reach, ToolFixture
+from fixtures_app.fixtures.placing import Place, place_for
 from fixtures_app.fixtures.reliance import fixtures_file
-from investigations.bundles import archive
+from fixtures_app.fixtures.services import add_from_elsewhere
+from investigations.anomalies.models import Anomaly, Channel, Occurrence
+from investigations.bundles import archive, trust
 from investigations.bundles.disguised import disguised_parts
 from investigations.bundles.models import ImportedBundle
 from investigations.corpus.export import UnsafeExport
@@ -128,3 +133,34 @@ def import_bundle(file: IO[bytes], actor: Actor) -> Capsule:
         refers_to=[capsule.content],
     )
     return capsule
+
+
+def anomaly_of(capsule: Capsule, actor: Actor) -> Anomaly | None:
+    """The one that an imported capsule was reported as."""
+    reports = Occurrence.objects.visible_to(actor).filter(channel=Channel.FAULTCAP)
+    report = reports.filter(content__edges__parent=capsule.content_id).select_related("anomaly").first()
+    return report.anomaly if report else None
+
+
+def capsules_of(anomaly: Anomaly, actor: Actor) -> QuerySet[Capsule]:
+    reports = anomaly.occurrences.filter(channel=Channel.FAULTCAP).values("content")
+    imported = Capsule.objects.visible_to(actor).filter(bundle__isnull=False, content__state="live")
+    return imported.filter(content__child_edges__child__in=reports).distinct().order_by("created_at")
+
+
+def added_fixtures(capsule: Capsule, place: Place, actor: Actor) -> list[ToolFixture]:
+    rows = ToolFixture.objects.visible_to(actor).current().filter(**place.columns)
+    return list(rows.filter(content__edges__parent=capsule.content_id))
+
+
+@transaction.atomic
+def add_fixtures(capsule: Capsule, replay: Run | None, *, actor: Actor) -> list[ToolFixture]:
+    """For one run, or else for the project. Asked again, it gives those that it added."""
+    actor.require(Role.ANALYST)
+    bundle = ImportedBundle.objects.select_for_update().filter(capsule=capsule).first()
+    if bundle is None or not (fixtures := fixtures_of(capsule)):
+        raise Conflict("This capsule came with no fixtures to add.", code="no_answers")
+    place = place_for(None, run=replay) if replay else Place(Reach.PROJECT)
+    return added_fixtures(capsule, place, actor) or add_from_elsewhere(
+        fixtures, capsule.content, place, is_trusted=trust.is_trusted(bundle.key, actor.project), actor=actor
+    )

@@ -90,7 +90,8 @@ class Handler(BaseHTTPRequestHandler):
         status = None
         try:
             url = os.environ[self.query.get("to", "PUSH_URL")] + self.query.get("path", "/")
-            status = urllib.request.urlopen(url, self.body, timeout=float(self.query.get("timeout", 30))).status
+            sent = None if "get" in self.query else self.body
+            status = urllib.request.urlopen(url, sent, timeout=float(self.query.get("timeout", 30))).status
         except OSError as error:
             status = getattr(error, "code", None)
         self.answer(200, {"status": status})
