@@ -1,20 +1,10 @@
 from capsules import vault
-from capsules.runs.models import Capsule, Run
+from capsules.runs.models import Run
 from investigations.branches import services
 from investigations.branches.models import branch_holding
 from projects.models import Actor
 from projects.pages.slots import Fragment, fills
 from projects.paging import PAGE_SIZE
-
-
-@fills("run.actions", 10)
-def finding_and_branch(actor: Actor, run: Run) -> Fragment | None:
-    return Fragment("investigations/branches/run_actions.html", {"run": run}) if run.outcome else None
-
-
-@fills("capsule.actions", 10)
-def finding_of_capsule(actor: Actor, capsule: Capsule) -> Fragment:
-    return Fragment("investigations/branches/capsule_actions.html", {"capsule": capsule})
 
 
 @fills("run.notices", 30)

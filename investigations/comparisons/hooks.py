@@ -4,25 +4,16 @@ from django.db.models import Exists, OuterRef, Q
 
 from capsules import jobs, vault
 from capsules.jobs.queue import cancel_waiting, in_progress
-from capsules.runs.models import Capsule, Run
+from capsules.runs.models import Run
 from investigations.comparisons import services
 from investigations.comparisons.models import ComparatorPolicy, Comparison
-from projects.models import Actor, Role
+from projects.models import Actor
 from projects.pages import navigation, slots
 
 
 def policies_in_force(due: list[UUID]) -> list[UUID]:
     newer = ComparatorPolicy.objects.filter(project=OuterRef("project"), version__gt=OuterRef("version"))
     return list(ComparatorPolicy.objects.filter(~Exists(newer), content__in=due).values_list("content", flat=True))
-
-
-@slots.fills("run.actions")
-@slots.fills("capsule.actions")
-def offer_comparison(actor: Actor, subject: Run | Capsule) -> slots.Fragment | None:
-    run_id = subject.id if isinstance(subject, Run) else subject.run_id
-    if run_id is None or not actor.has(Role.ANALYST):
-        return None
-    return slots.Fragment("investigations/comparisons/offer.html", {"run_id": run_id})
 
 
 @slots.fills("run.notices")

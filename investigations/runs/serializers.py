@@ -3,17 +3,19 @@
 from datetime import datetime
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from capsules.jobs.models import Job
 from capsules.lifecycle.retention.holds import expiry_of
 from capsules.runs import contents
 from capsules.runs.listing import QueuedRunSerializer, Titled
-from capsules.runs.models import OUTCOMES, Capsule, Run
+from capsules.runs.models import OUTCOMES, Capsule, RegisteredTarget, Run
 from faultcap.judge.changes import Changes
 from faultcap.spec.recipe import Recipe
 from faultcap.spec.result import Coverage, Result
 from investigations.bundles.api import ImportedBundleSerializer
+from investigations.runs.target_parts import Parts, parts_of
 from projects.api.schema import StructField
 
 OVERRIDES = "Those that replace the build's own."
@@ -162,3 +164,8 @@ class TargetDetailSerializer(TargetSerializer):
     probes = serializers.ListField(source="spec.probes", child=serializers.CharField())
     seeds = serializers.ListField(source="spec.seeds", child=serializers.CharField())
     tools = serializers.ListField(source="spec.tools", child=serializers.CharField())
+    parts = serializers.SerializerMethodField(help_text="What each database, seed and probe does.")
+
+    @extend_schema_field(StructField(Parts))
+    def get_parts(self, target: RegisteredTarget) -> Parts:
+        return parts_of(target.spec, with_commands=False)

@@ -7,36 +7,9 @@ from investigations.searches.disguising import work_on_disguise
 from investigations.searches.exploring import work_on_exploration
 from investigations.searches.minimizing import work_on_minimization
 from investigations.searches.models import Search, SearchAttempt
-from projects.models import Actor, Role
+from projects.models import Actor
 from projects.pages import navigation
 from projects.pages.slots import Fragment, fills
-
-
-@fills("capsule.actions", 30)
-def minimize_button(actor: Actor, capsule: Capsule) -> Fragment | None:
-    if capsule.run_id and actor.has(Role.ANALYST):
-        return Fragment(
-            "investigations/searches/_button.html", {"route": "capsule-minimize", "row": capsule, "label": "Minimize"}
-        )
-    return None
-
-
-@fills("capsule.actions", 31)
-def disguise_button(actor: Actor, capsule: Capsule) -> Fragment | None:
-    if capsule.run_id and actor.has(Role.ANALYST):
-        return Fragment(
-            "investigations/searches/_button.html", {"route": "capsule-disguise", "row": capsule, "label": "Disguise"}
-        )
-    return None
-
-
-@fills("run.actions", 30)
-def explore_button(actor: Actor, run: Run) -> Fragment | None:
-    if run.outcome == "passed" and actor.has(Role.ANALYST):
-        return Fragment(
-            "investigations/searches/_button.html", {"route": "run-explore", "row": run, "label": "Explore"}
-        )
-    return None
 
 
 @fills("capsule.facts", 30)

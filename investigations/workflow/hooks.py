@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from capsules import jobs, vault
-from capsules.runs.models import Capsule, Run, capsule_sealed, run_stored
+from capsules.runs.models import capsule_sealed, run_stored
 from capsules.sanitizing.rules import policy_saved
 from investigations.anomalies.triage import renamed
 from investigations.workflow import members, stages
@@ -43,10 +43,3 @@ def open_investigations(actor: Actor, _: object) -> Fragment:
     return tile(
         "Your investigations", count_of(rows), page_url("investigations", actor.project), note="not yet promoted"
     )
-
-
-@fills("run.actions", 10)
-@fills("capsule.actions", 10)
-def back_to_investigation(actor: Actor, row: Run | Capsule) -> Fragment | None:
-    investigation = row.scope_id and Investigation.objects.filter(scope=row.scope_id, content__state="live").first()
-    return Fragment("investigations/workflow/_link.html", {"investigation": investigation}) if investigation else None

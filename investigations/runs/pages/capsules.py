@@ -7,7 +7,7 @@ from capsules.runs import listing
 from capsules.runs.capsules import capsule_for, versions_of
 from capsules.runs.models import Capsule, Run
 from faultcap.spec.files import documents
-from investigations.runs.pages import evidence
+from investigations.runs.pages import evidence, opening
 from projects.models import Actor
 from projects.pages.views import project_action, project_page, tabs
 from projects.paging import paginate
@@ -24,8 +24,10 @@ def capsule_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page()
 def capsule_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     capsule = listing.CAPSULES.get_for(actor, id)
-    contents = capsule.contents
-    context = {"capsule": capsule, "contents": contents, "result": contents.result, "versions": versions_of(capsule)}
+    contents, versions = capsule.contents, versions_of(capsule)
+    context = {"capsule": capsule, "contents": contents, "result": contents.result, "versions": versions}
+    context["happened"] = opening.what_happened(contents.recipe, contents.result, contents.target)
+    context["actions"] = opening.actions_of_capsule(capsule, versions[-1], actor)
     if capsule.withheld:
         return render(request, "investigations/runs/capsule.html", context | {"yaml": documents.dump(contents.recipe)})
     context |= tabs(request, summary="Summary", timeline="Timeline", recipe="Recipe")

@@ -13,7 +13,8 @@ from faultcap.judge.outcome import judge
 from faultcap.limits import limit
 from faultcap.spec.files import documents
 from faultcap.spec.loading import parse_recipe
-from investigations.runs.pages import evidence
+from investigations.runs.pages import evidence, opening
+from investigations.runs.target_parts import parts_of
 from investigations.searches.models import NOT_AN_ATTEMPT
 from projects.models import Actor, Role
 from projects.pages.recipes import RecipeArea
@@ -92,6 +93,8 @@ def run_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
     run = listing.RUNS.get_for(actor, id)
     recipe, overall, journals = run.recipe, run.result, run.journal_rows.count()
     context = {"run": run, "recipe": recipe, "overall": overall, "repeats": evidence.repeats(overall)}
+    context["happened"] = overall and opening.what_happened(recipe, overall, run.target.name)
+    context["actions"] = opening.actions_of_run(run, actor)
     if not journals or run.withheld:
         return render(
             request, "investigations/runs/run.html", context | {"tab": "recipe", "yaml": documents.dump(recipe)}
@@ -125,4 +128,8 @@ def journal(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponse:
 
 @project_page()
 def target_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return render(request, "investigations/runs/targets.html", {"targets": runs.targets_of(actor.project)})
+    rows = [
+        (target, parts_of(target.spec, with_commands=actor.has(Role.ANALYST)))
+        for target in runs.targets_of(actor.project)
+    ]
+    return render(request, "investigations/runs/targets.html", {"targets": rows})
