@@ -3,6 +3,7 @@
 import hmac
 import os
 import re
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,16 @@ def require_scaled(name: str, module: str) -> None:
         raise Refusal(f"{name} needs more packages. {how}", code="invalid_setting")
 
 
-def public_url() -> str:
-    url = (given("FAULTCAP_URL") or "http://127.0.0.1:8000").rstrip("/").lower()
+def address_file(home: Path) -> Path:
+    """Where the server notes its address, for the links that other commands print."""
+    return home / "address"
+
+
+def public_url(home: Path) -> str:
+    noted = ""
+    with suppress(OSError):
+        noted = address_file(home).read_text().strip()
+    url = (given("FAULTCAP_URL") or noted or "http://127.0.0.1:8000").rstrip("/").lower()
     if not re.fullmatch(r"https?://[\w.\[\]:-]+", url):
         raise invalid("FAULTCAP_URL", "an address with no path, such as https://faultcap.example.com")
     return url

@@ -15,6 +15,7 @@ from faultcap.spec.journal import (
     Journal,
     OrdersTried,
     RunFinished,
+    ScenarioBroke,
     StatementsMissed,
     ToolReported,
     WorkspaceOpened,
@@ -41,6 +42,10 @@ def judge_order(recipe: Recipe, journal: Journal) -> Result:
     observations = Observations.of(journal)
     # A fault at a dependency is known not to have fired only once the run is over, too late to break it there.
     observations.broken |= bool(unfired_faults(recipe, journal)) or not journal.of(RunFinished)
+    if not journal.of(RunFinished):
+        observations.why_broken = "the run was cut short"
+    elif unfired_faults(recipe, journal) and all("did not fire" in each.reason for each in journal.of(ScenarioBroke)):
+        observations.why_broken = "a fault did not fire"
     reports = [event for event in after_setup(journal) if isinstance(event, ToolReported)]
     assertions = [check(assertion, observations) for assertion in recipe.assertions]
     assertions += [assertion for report in reports for assertion in tool_assertions(report)]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from faultcap.errors import Refusal
 from faultcap.judge.assertions import expectation
+from faultcap.judge.remedies import remedy
 from faultcap.search.editing import map_steps
 from faultcap.search.failure import Symptom, failed_assertions
 from faultcap.search.minimize import OnAttempt, Rules, minimize
@@ -17,7 +18,7 @@ from faultcap.search.passes import INSIDE_STEPS, WHOLE_STEPS
 from faultcap.search.provenance import ENDING_LABELS, Reduction, Size
 from faultcap.search.report import Discovery, Exploration, KindCoverage, Tried, VariantVerdict
 from faultcap.search.runs import Budget, Ending, Oracle, Run, Runs, Stopped
-from faultcap.search.variants import KINDS
+from faultcap.search.variants import KINDS, is_taken
 from faultcap.search.variants.variant import Baseline, Variant, answers, unused_name
 from faultcap.spec.common import version_of
 from faultcap.spec.journal import FaultFired, NoAnswer, ProcessExited, ScenarioBroke
@@ -231,6 +232,7 @@ class Explorer:
             tried=len(tried),
             failed=_count(tried, "failed"),
             untested=_count(tried, "untested"),
+            is_taken=not any(each.kind == kind for each in plan) and is_taken(KINDS[kind], self._baseline),
         )
 
 
@@ -240,9 +242,11 @@ def _passing_run(runs: Runs, oracle: Oracle, recipe: Recipe) -> Run:
     except Stopped as stop:
         raise Refusal("The search stopped before the recipe had run, so nothing was tried.", code=stop.ending) from None
     if run.result.outcome != "passed":
+        has_failed = run.result.outcome == "assertion_failed"
+        advice = "Minimize that failure, or explore a build that passes." if has_failed else remedy(run.result)
         raise Refusal(
             f"Exploring starts from a recipe that passes, and on the build {run.result.build} this one ends "
-            f"{run.result.outcome} ({run.result.reason}). Put that right, or minimize it if it is a failure.",
+            f"{run.result.outcome} ({run.result.reason}). {advice}",
             code="does_not_pass",
         )
     return run

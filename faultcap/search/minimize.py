@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from faultcap.errors import Refusal
 from faultcap.judge.gaps import placement
+from faultcap.judge.remedies import remedy
 from faultcap.search import flakiness
 from faultcap.search.bisection import Removal, remove_each, remove_most
 from faultcap.search.editing import calmed
@@ -245,9 +246,10 @@ def stopped_too_soon(stop: Stopped) -> Refusal:
 
 
 def does_not_pass(run: Run) -> Refusal:
+    advice = "Name a build that has the fix." if run.result.outcome == "assertion_failed" else remedy(run.result)
     return Refusal(
         f"The recipe does not pass on the build {run.result.build}: its outcome there is "
-        f"{run.result.outcome} ({run.result.reason}). Name a build that has the fix.",
+        f"{run.result.outcome} ({run.result.reason}). {advice}",
         code="does_not_pass",
     )
 

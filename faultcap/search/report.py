@@ -31,6 +31,8 @@ class KindCoverage(Record, frozen=True, kw_only=True):
     tried: int
     failed: int
     untested: int
+    is_taken: bool = False
+    """None is possible only because the recipe's own faults are at the steps that it would vary."""
 
 
 class Discovery(Record, frozen=True, kw_only=True):

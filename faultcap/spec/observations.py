@@ -84,6 +84,7 @@ class Observations:
         self.addresses: dict[str, str] = {}
         self.phase = "setup"
         self.broken = False
+        self.why_broken = "the scenario broke"
         self._forget()
 
     def _forget(self) -> None:
@@ -245,7 +246,7 @@ class Observations:
             if self.phase == "setup":
                 raise Unmeasured("the steps never started")
             if (self.broken or self.phase != "settle") and place.root not in _SEEN_AFTER_A_BREAK:
-                raise Unmeasured(f"the scenario broke before {place.root} could be read")
+                raise Unmeasured(f"{self.why_broken}, so {place.root} cannot be judged")
         return self.evaluate_now(expression, {}, may_be_empty=may_be_empty)
 
     def evaluate_now(self, expression: str, given: Mapping[str, Any], *, may_be_empty: bool = False) -> Any:
@@ -276,7 +277,7 @@ class Observations:
             return
         if name not in value:
             if self.broken:
-                raise Unmeasured(f"the scenario broke before step {name} was answered")
+                raise Unmeasured(f"{self.why_broken}, and step {name} was not answered")
             raise Unmeasured(f"{root} holds no {_NOUNS[root]} {name!r}. {suggest(name, value)}".rstrip("."))
         if root != "steps" or place.field is None:
             return

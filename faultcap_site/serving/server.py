@@ -3,12 +3,13 @@
 import os
 import socket
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
 from django.conf import settings
 
 from capsules.jobs.models import Job
-from faultcap_site.environment import given
+from faultcap_site.environment import address_file, given
 from faultcap_site.serving import supervisor, web, worker
 
 UPKEEP_AT_ONCE = 4
@@ -39,6 +40,8 @@ def serve(
             name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
             settings.FAULTCAP_URL = f"http://{name}:{listener.getsockname()[1]}"
             settings.ALLOWED_HOSTS.append(name)
+        with suppress(OSError):  # A full disk must not keep the server from starting.
+            address_file(settings.FAULTCAP_HOME).write_text(settings.FAULTCAP_URL)
         children = {name: partial(_without, listener, main) for name, main in workers(queues, concurrency).items()}
         supervisor.supervise({"web": lambda: web.Web(listener, web_processes).run(), **children}, ready)
 

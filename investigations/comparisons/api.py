@@ -1,6 +1,6 @@
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,6 +14,7 @@ from faultcap.judge.compare import comparison
 from faultcap.spec.loading import recipe_from
 from faultcap.spec.policy import Policy, policy_from
 from faultcap.spec.recipe import Recipe
+from fixtures_app.fixtures import reliance
 from investigations.comparisons import policies, services
 from projects.api.schema import StructField
 from projects.api.views import DetailView, ListView, ProjectView
@@ -66,6 +67,11 @@ class ComparisonDetailSerializer(ComparisonSummarySerializer):
     result = StructField(comparison.Comparison, allow_null=True)
     recipe = StructField(Recipe, source="given.recipe")
     policy = StructField(Policy, source="given.policy")
+    typed_answers = serializers.SerializerMethodField(help_text="Those that it rests on, which no real service gave.")
+
+    @extend_schema_field(serializers.ListField(child=StructField(reliance.Reliance)))
+    def get_typed_answers(self, row: Any) -> list[reliance.Reliance]:
+        return reliance.typed_answers(row.sides)
 
 
 class PolicyProposalSummarySerializer(JobBacked):

@@ -76,6 +76,10 @@ class Comparison(RowWithPage):
         return vault.unseal(self.sealed_result, comparison.Comparison) if self.sealed_result else None
 
     @property
+    def sides(self) -> list[Run]:
+        return [run for run in (self.baseline_run, self.candidate_run) if run]
+
+    @property
     def tone(self) -> str:
         """Sameness alone is not green: the candidate must have passed too."""
         outcome = self.candidate_run.outcome if self.candidate_run else ""

@@ -13,6 +13,7 @@ from faultcap.judge.compare import wording
 from faultcap.judge.compare.comparison import Comparison as Compared
 from faultcap.judge.timeline import coverage_line
 from faultcap.spec.loading import parse_recipe
+from fixtures_app.fixtures import reliance
 from investigations.comparisons import policies, presenting, services
 from investigations.comparisons.models import VERDICTS, Comparison
 from projects.models import Actor, Project, Role
@@ -72,6 +73,7 @@ def new_comparison(request: HttpRequest, actor: Actor) -> HttpResponseBase:
             started = services.start_comparison(subject, given["baseline"], given["candidate"], actor=actor)
             return go_to(request, started)
     context = {"form": form, "run": run, "in_force": policies.version_in_force(actor.project)}
+    context["narrow"] = reliance.used_by(run).current().exclude(reach="project") if run else ()
     return render(request, "investigations/comparisons/new.html", context, status=400 if form.errors else 200)
 
 
@@ -82,6 +84,10 @@ def comparison(request: HttpRequest, actor: Actor, id: UUID) -> HttpResponseBase
     context = {"comparison": row, "title": row.given.recipe.title, "result": row.result}
     if row.result:
         context |= _diff_context(request, row, row.result)
+        context |= {
+            "unanswered": reliance.unanswered(row.sides, actor=actor),
+            "typed": reliance.typed_answers(row.sides),
+        }
     return render(request, "investigations/comparisons/comparison.html", context)
 
 

@@ -4,6 +4,7 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from capsules import ledger, vault
+from capsules.jobs.models import Job
 from capsules.lifecycle.retention.holds import expiry_of
 from faultcap.gate.cases import Case, Contents
 from faultcap.gate.server import Corpus
@@ -29,7 +30,9 @@ def gap_given(case: RegressionCase, gone: vault.Gone | None) -> Gap | None:
     if case.proof == RegressionCase.Proof.PROVEN:
         return None
     if is_being_proved(case):
-        return Gap(outcome="measurement_failed", reason="its sanitized recipe has yet to be run. Is a worker running?")
+        is_running = case.proof_job and case.proof_job.state == Job.State.RUNNING
+        doing = "is being run, to see that it still fails" if is_running else "is waiting for a worker to run it"
+        return Gap(outcome="measurement_failed", reason=f"its sanitized recipe {doing}")
     reason = "its sanitized recipe was not seen to fail, so a pass would mean nothing. Retire it, and promote it again"
     return Gap(outcome="measurement_failed", reason=reason)
 

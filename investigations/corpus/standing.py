@@ -17,7 +17,7 @@ from faultcap.gate.rules import SEVERITY, Status, blocks, status_of
 from faultcap.gate.server import Origin
 from investigations.corpus.models import CaseRun, CorpusRun, RegressionCase, ReportedResult
 from investigations.corpus.services import Label
-from investigations.corpus.serving import gap_given
+from investigations.corpus.serving import gap_given, is_being_proved
 from projects.models import Actor
 
 HISTORY = 30
@@ -95,6 +95,10 @@ class Standing:
     @property
     def is_gone(self) -> bool:
         return self.gone is not None
+
+    @property
+    def is_being_proved(self) -> bool:
+        return not self.gone and is_being_proved(self.case)
 
     @property
     def obstacle(self) -> str:

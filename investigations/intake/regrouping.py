@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 
 from capsules import vault
 from faultcap.importers.telemetry import sentry
@@ -22,7 +23,7 @@ def carry_over(project: Project, former: str, digest: str, arriving: Details) ->
     anomaly = Anomaly.objects.filter(fingerprint=former).first()
     if anomaly is None:
         return
-    rows = Occurrence.objects.filter(anomaly=anomaly)
+    rows = Occurrence.objects.filter(Q(anomaly=anomaly, grouped_as=None) | Q(grouped_as=anomaly))
     rows = rows.filter(content__state="live").select_related("content").order_by("created_at")
     sample = vault.with_contents({*rows[:LOOKED_AT], *rows.reverse()[:LOOKED_AT]}, Details)
     if {_distinction(project, details) for _, details in sample} - {None} == {_distinction(project, arriving)}:

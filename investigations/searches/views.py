@@ -13,7 +13,7 @@ from capsules.runs.listing import with_headlines
 from capsules.runs.models import Capsule, Run
 from faultcap.search import provenance, report
 from faultcap.search.disguise.report import ENDING_LABELS
-from faultcap.search.variants import KINDS
+from faultcap.search.variants import KINDS, why_none
 from faultcap.spec.files.documents import dump
 from investigations.searches import disguises, investigating, services
 from investigations.searches.chart import charts
@@ -190,7 +190,7 @@ def exploration_page(request: HttpRequest, actor: Actor, id: UUID) -> HttpRespon
         "search": search,
         "result": result,
         "ending": result and report.ENDING_LABELS[result.ending],
-        "kinds": [(KINDS[each.kind], each) for each in result.kinds] if result else [],
+        "kinds": [(KINDS[each.kind], each, why_none(each)) for each in result.kinds] if result else [],
         "failures": [
             (each, anomaly, each.before.change_to(each.after), dump(each.recipe)) for each, anomaly in failures
         ],

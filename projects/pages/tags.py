@@ -7,10 +7,10 @@ import msgspec
 from django import template
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import HttpRequest
+from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.timesince import timesince, timeuntil
 
 from faultcap import seam
 from projects.models import Role
@@ -20,6 +20,7 @@ register = template.Library()
 register.filter(intcomma)
 register.filter(recipes.folded)
 
+DAY = 24 * 3600
 TONES = {
     "good": ("passed", "held", "identical", "intact"),
     "bad": ("assertion_failed", "failed", "drift", "regressed", "broken"),
@@ -65,15 +66,21 @@ def poll(url: str, active: Any) -> SafeString:
     return format_html('hx-get="{}" hx-trigger="every 1s" hx-swap="outerHTML"', url) if active else SafeString()
 
 
+def _span(seconds: float) -> str:
+    """Rounded, and in days as retention and tokens are set. Django rounds down, which makes 90 days "2 months"."""
+    for unit, size, most in (("minute", 60, 59), ("hour", 3600, 23), ("day", DAY, 1095)):
+        if (count := round(seconds / size)) <= most:
+            return f"{count:,} {unit}{pluralize(count)}"
+    return f"{round(seconds / DAY / 365.25)} years"
+
+
 @register.filter
 def when(moment: datetime | None) -> str:
     if not moment:
         return "never"
-    now = seam.now()
-    if abs((moment - now).total_seconds()) < 60:
-        text = "just now"
-    else:
-        text = f"{timesince(moment, now, depth=1)} ago" if moment < now else f"in {timeuntil(moment, now, depth=1)}"
+    ahead = (moment - seam.now()).total_seconds()
+    span = f"in {_span(ahead)}" if ahead > 0 else f"{_span(-ahead)} ago"
+    text = "just now" if abs(ahead) < 60 else span
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M:%S} UTC", text
     )

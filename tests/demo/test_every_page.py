@@ -24,6 +24,8 @@ pytestmark = [pytest.mark.browser, pytest.mark.timeout(900)]
 LOOKS = [("light", 1280), ("dark", 390), ("dark", 1280), ("light", 390)]
 LINKS = "[...document.querySelectorAll('a[href]')].map(link => link.href)"
 TOO_WIDE = "document.documentElement.scrollWidth > document.documentElement.clientWidth"
+CUT_OFF = """[...document.querySelectorAll('.table :is(button, .button, select)')]
+    .some(control => control.getBoundingClientRect().right > control.closest('.table').getBoundingClientRect().right)"""
 DOWNLOAD = re.compile(r"/(journal|raw|receipt|download)$|\.(md|json|yaml)$")
 
 
@@ -38,6 +40,8 @@ def flaws_on(page, name):
         page.set_viewport_size({"width": width, "height": 720})
         if page.evaluate(TOO_WIDE):
             yield f"{name} scrolls sideways at {width}"
+        if page.evaluate(CUT_OFF):
+            yield f"{name} cuts off a button at {width}"
         # The first two looks have both colour schemes and both widths between them.
         for violation in Axe().run(page).response["violations"] if number < 2 else ():
             if violation["impact"] in ("serious", "critical"):

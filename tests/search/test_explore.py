@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from faultcap.errors import Refusal
 from faultcap.runner.runner import Runner
 from faultcap.search.explore import explore
 from faultcap.search.runs import judged
+from faultcap.search.variants import why_none
 from faultcap.spec.loading import load_target, recipe_from
+from faultcap.spec.recipe import Fault
 from tests.search.simulated import ids, post
 from tests.support.engine import write
 
@@ -75,3 +78,13 @@ def test_each_bug_is_found_once_with_a_recipe_that_passes_without_the_bug(on, bu
 def test_a_recipe_that_does_not_pass_is_refused(on):
     with pytest.raises(Refusal, match=r"ends measurement_failed .*201"):
         explore(selling(expect=204), on("none"), state_on_disk=True)
+
+
+def test_a_write_that_has_a_fault_already_is_not_said_to_lack_its_key(on):
+    recipe = replace(selling(headers=KEYED), faults=[Fault(kind="duplicate", at="sell")])
+
+    kinds = explore(recipe, on("none"), state_on_disk=False).kinds
+
+    said = {each.kind: why_none(each) for each in kinds if not each.possible}
+    assert "has a fault already" in said["lost_acknowledgement"]
+    assert said["field_value"] == "it needs a step with domains"

@@ -81,13 +81,13 @@ def _exit_code(result: "Exploration") -> int:
 
 def _show(result: "Exploration", files: list[Path]) -> None:
     from faultcap.search.report import ENDING_LABELS
-    from faultcap.search.variants import KINDS
+    from faultcap.search.variants import KINDS, why_none
 
     say()
     for each in result.kinds:
         kind = KINDS[each.kind]
         counts = f"{each.tried} of {each.possible} tried, {each.failed} failed, {each.untested} untested"
-        say(f"{kind.label:<32}{counts if each.possible else f'none: needs {kind.needs}'}")
+        say(f"{kind.label:<32}{counts if each.possible else f'none: {why_none(each)}'}")
     for tried in result.variants:
         if tried.verdict == "untested":
             say(f"\nUntested: {tried.description}\n  {tried.reason}")

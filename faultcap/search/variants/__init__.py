@@ -1,8 +1,12 @@
 """The kinds of variant. When several show one failure, it is reported with the earliest."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from faultcap.search.report import KindCoverage
 from faultcap.search.variants import commits, order, outages, races, repeats, values
 from faultcap.search.variants.variant import Baseline, Variant
 
@@ -29,3 +33,16 @@ KINDS = {
     "field_value": Kind(values.field_values, "Field values", "a step with domains"),
     "field_combination": Kind(values.field_combinations, "Field combinations", "a step with two domains"),
 }
+
+
+def is_taken(kind: Kind, baseline: Baseline) -> bool:
+    """Whether the recipe would have variants of this kind without its own faults."""
+    calm = copy(baseline)
+    calm.recipe = replace(baseline.recipe, faults=[])
+    return bool(baseline.recipe.faults and any(kind.derive(calm)) and not any(kind.derive(baseline)))
+
+
+def why_none(coverage: KindCoverage) -> str:
+    if coverage.is_taken:
+        return "each step that it would vary has a fault already. Explore the recipe without its faults"
+    return f"it needs {KINDS[coverage.kind].needs}"
