@@ -180,6 +180,7 @@ def test_a_value_that_sanitizing_replaced_is_asked_for_and_then_sent(library, ap
     assert kinds_holding("k93hf82mq7") == set()
 
 
+@pytest.mark.both_databases
 def test_new_anomalies_are_tried_within_the_budget_and_the_cut_is_there_on_admission(library, api, analyst, project):
     client, page = api("admin"), signed_in(analyst)
     older = upload(client, event(fingerprint=["older"]))
@@ -290,3 +291,23 @@ def test_the_recipe_page_folds_the_data_away_and_edited_rows_count_as_recorded_a
 
     assert "real.person" in Investigation.objects.get().current.written.text
     assert "real.person" not in json.dumps(client.get(f"{investigation}/promotion").json()["preview"])
+
+
+@pytest.mark.browser
+def test_an_analyst_with_only_a_browser_gets_the_explanation_and_the_deciding_cell(library, api, analyst, browse):
+    page = browse(analyst)
+    page.goto(f"/p/shop/anomalies/{upload(api(), event(user={}))}")
+    page.click("button:has-text('Admit')")
+    page.click("button:has-text('Reproduce from data')")
+    page.wait_for_selector("text=Reproducing from data")
+    drain()
+    page.get_by_label("User id").fill("1")
+    page.click("text=Go on")
+    page.wait_for_selector("[aria-label='Stages of the cut']")
+
+    drain()
+
+    page.wait_for_selector("h1:has-text('Fails when a row of loan has no desk')")
+    assert page.locator("table").first.locator("caption, mark").all_inner_texts() == ["loan", "◆ null"]
+    assert "anary" not in page.content()
+    assert Investigation.objects.get().stage == "reproduced"
