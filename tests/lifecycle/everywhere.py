@@ -1,5 +1,6 @@
 """Puts one person's address into every kind of thing that the store keeps, through the doors that users use."""
 
+import json
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -14,8 +15,9 @@ from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.spec.loading import load_target
 from investigations.corpus.services import add_case
+from investigations.cuts.sources import add_source
 from tests.importers.files import encoded, entry, har, otlp, span
-from tests.support.engine import holds, recipe, step, write_target
+from tests.support.engine import ROOT, holds, recipe, step, write_target
 from tests.support.refunds import ASKS, answered, ok, started, status
 from tests.support.runs import stored_capsule
 from tests.support.store import drain
@@ -57,6 +59,19 @@ def as_evidence(client, email, folder):
         database.execute(SCHEMA)
         database.execute("insert into item values (1, 'k', ?)", [email])
     upload(client, "imported-bases", "app.db", (folder / "production.db").read_bytes(), target="app", path="app.db")
+
+
+def as_a_cut(client, email, folder):
+    """It waits for its user's id, so nothing is run."""
+    example, operator = ROOT / "examples/timesheets", client.actor.project.operator()
+    runs.register_target(load_target(example), actor=operator)
+    with closing(sqlite3.connect(folder / f"{email}.db")) as database:
+        database.execute(SCHEMA)
+    add_source(str(folder / f"{email}.db"), target="timesheets", build="faulty", actor=operator)
+    event = json.loads((example / "event.json").read_text()) | {"user": {"email": email}}
+    anomaly = upload(client, "imports", "event.json", encoded(event))["anomalies"][0]["id"]
+    ok(client.post(f"investigations/{ok(client.post(f'anomalies/{anomaly}/admit'))['id']}/cut"), 202)
+    drain()
 
 
 def as_an_investigation(client, email):

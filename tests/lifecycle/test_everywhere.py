@@ -104,6 +104,7 @@ def test_an_erased_person_can_be_read_from_no_kind_of_thing_and_no_snapshot(
     early = snapshot(tmp_path)
     everywhere.as_further_work(client, ANN, capsule)
     everywhere.as_odds_and_ends(client, ANN, tmp_path)
+    everywhere.as_a_cut(client, ANN, tmp_path)
     late, copy = snapshot(tmp_path), PlainCopy(databases, tmp_path / "copy")
 
     # A new kind fails here until this story puts her into it. The erasure itself makes the previews,
