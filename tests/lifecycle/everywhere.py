@@ -51,7 +51,9 @@ def sent_twice(email):
 
 
 def as_evidence(client, email, folder):
-    ok(client.post(f"anomalies/{report(client, email)}/dismiss", {"reason": f"{email} withdrew it"}))
+    anomaly = report(client, email)
+    ok(client.post(f"anomalies/{anomaly}/rename", {"title": f"{email} got no receipt"}))
+    ok(client.post(f"anomalies/{anomaly}/dismiss", {"reason": f"{email} withdrew it"}))
     upload(client, "imports", f"{email}.har", encoded(har(entry("GET", f"/users/{email}/orders", 500))))
     attributes = [{"key": "user.email", "value": {"stringValue": email}}]
     ok(client.post("/v1/traces", otlp(span(attributes=attributes, status={"code": 2}))))
@@ -89,7 +91,8 @@ def as_an_investigation(client, email):
     capsule = Capsule.objects.latest("created_at")
     pin = {"reason": f"Complaint by {email}", "until": seam.now() + timedelta(days=30)}
     ok(client.post(f"capsules/{capsule.id}/pin", pin))
-    case = ok(client.post(f"{route}/promote"))["id"]
+    # The anomaly's title names her. Under another, only lineage leads an erasure to the case.
+    case = ok(client.post(f"{route}/promote", {"title": "Stored twice"}))["id"]
     drain()
     return capsule, case
 
