@@ -43,9 +43,7 @@ def signature(actor: Actor, capsule: Capsule) -> Fragment | None:
         "fixtures": documents.dump(fixtures) if fixtures else "",
         "capsule": capsule,
         "added": services.added_fixtures(capsule, Place(Reach.PROJECT), actor),
-        "paused": Run.objects.visible_to(actor).filter(job__state="paused", target__name=capsule.target_name)[
-            :PAGE_SIZE
-        ],
+        "paused": Run.objects.visible_to(actor).filter(job__state="paused")[:PAGE_SIZE],
     }
     return Fragment("investigations/bundles/_signature.html", context)
 

@@ -72,8 +72,8 @@ def new_comparison(request: HttpRequest, actor: Actor) -> HttpResponseBase:
                 subject = services.Subject(target, parse_recipe(given["recipe"], "The recipe", target.spec))
             started = services.start_comparison(subject, given["baseline"], given["candidate"], actor=actor)
             return go_to(request, started)
-    context = {"form": form, "run": run, "in_force": policies.version_in_force(actor.project)}
-    context["narrow"] = reliance.used_by(run).current().exclude(reach="project") if run else ()
+    narrow = reliance.used_by(run).current().exclude(reach="project") if run else ()
+    context = {"form": form, "run": run, "narrow": narrow, "in_force": policies.version_in_force(actor.project)}
     return render(request, "investigations/comparisons/new.html", context, status=400 if form.errors else 200)
 
 

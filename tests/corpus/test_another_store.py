@@ -13,7 +13,7 @@ from faultcap.spec.loading import load_target
 from fixtures_app.fixtures.models import ToolFixture
 from tests.support import gateway
 from tests.support.engine import holds, recipe, step, write_target
-from tests.support.refunds import ok, outcome, started
+from tests.support.refunds import after_work, ok, outcome, started
 from tests.support.serving import MANAGE, eventually
 from tests.support.store import signed_in
 
@@ -50,7 +50,9 @@ def test_a_bundle_reproduces_here_once_its_fixtures_are_added(
     api, project, analyst, other_project, member, command, foreign_bundle, tmp_path
 ):
     for each in (project, other_project):
-        runs.register_target(load_target(target_in(tmp_path / each.slug, mode="recorded_only")), actor=each.operator())
+        runs.register_target(
+            load_target(target_in(tmp_path / each.slug, mode="pause_for_fixture")), actor=each.operator()
+        )
     client, pages = api(), signed_in(analyst)
     page = pages.post("/p/shop/capsules/import", {"file": SimpleUploadedFile("b.zip", foreign_bundle)}).url
     route = page.removeprefix("/p/shop/")
@@ -59,12 +61,14 @@ def test_a_bundle_reproduces_here_once_its_fixtures_are_added(
     assert f"/anomalies/{anomaly['id']}" in pages.get(page).text
     assert page in pages.get(f"/p/shop/anomalies/{anomaly['id']}").text
     body = {"target": "app", "build": "faulty", "recipe": capsule["recipe"]}
-    assert outcome(started(client, body)) == "capture_incomplete"
+    run = started(client, body)
+    assert outcome(run) == "paused"
+    assert f'<option value="{run["id"]}"' in pages.get(page).text
 
     assert api("viewer").post(f"{route}/bundle/fixtures").status_code == 403
     assert "Its fixtures answer runs" in pages.post(f"{page}/bundle/fixtures", follow=True).text
 
-    run = started(client, body)
+    run = after_work(client, run)
     [used] = run["result"]["fixtures_used"]
     assert (outcome(run), used["provenance"]) == ("assertion_failed", "analyst_fixture")
     assert ok(client.post(f"{route}/bundle/fixtures"))["fixtures"] == [used["fixture"]]

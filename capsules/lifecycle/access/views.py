@@ -33,6 +33,7 @@ def panel(actor: Actor, capsule: Capsule) -> Fragment:
         "expires_at": holds.expiry_of(capsule.content),
         "policy": policies.current(actor.project),
         "pins": [(pin, reasons.get(pin.reason_id)) for pin in pins],
+        "has_broken_reference": any(reference.state != "live" for reference in references),
         "can_unpin": any(pin.owner == actor or actor.has(Role.ADMIN) for pin in pins),
         "references": [(reference, pages.get(reference.target_id)) for reference in references],
     }

@@ -80,7 +80,7 @@ def actions_of_capsule(capsule: Capsule, newest: Capsule, actor: Actor) -> Actio
         return Action(label, page_url(route, actor.project, capsule.id), posts)
 
     found, run = [], capsule.run
-    if capsule.is_superseded:
+    if newest != capsule:
         found.append(Action(f"Open version {newest.version}", newest.get_absolute_url()))
     if case := in_force(actor).filter(capsule=capsule).first():
         found.append(Action("Open the regression case", case.get_absolute_url()))
