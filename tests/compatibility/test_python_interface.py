@@ -13,7 +13,7 @@ import pytest
 from tests.support.engine import EXAMPLES, ROOT
 
 PAGE = (ROOT / "docs/python.md").read_text()
-LISTED = set(re.findall(r"`(faultcap\.[\w.]+)`", PAGE))
+LISTED = set(re.findall(r"`(faultcap\w*\.[\w.]+)`", PAGE))
 RELEASED = {
     "faultcap.trial.run": "recipe target build repeat fixtures approve",
     "faultcap.errors.Refusal": "detail code",
