@@ -26,6 +26,7 @@ OPTIONS = (
     "--innodb-doublewrite=0",
     "--innodb-use-native-aio=0",
     "--skip-log-bin",
+    "--local-infile",
     "--log-bin-trust-function-creators",
     "--loose-mysqlx=OFF",
     "--character-set-server=utf8mb4",
@@ -38,9 +39,10 @@ left join information_schema.key_column_usage k
 where t.table_schema = database() and t.table_type in ('BASE TABLE', 'SYSTEM VERSIONED')
 order by t.table_name, k.ordinal_position
 """
-FULLEST = """
-select table_schema from information_schema.tables
-where table_schema not in ('mysql', 'sys', 'information_schema', 'performance_schema') group by 1 order by count(*) desc
+SYSTEM = "('mysql', 'sys', 'information_schema', 'performance_schema')"
+DATABASES = f"select schema_name from information_schema.schemata where schema_name not in {SYSTEM}"
+FULLEST = f"""
+select table_schema from information_schema.tables where table_schema not in {SYSTEM} group by 1 order by count(*) desc
 """
 LOADING = "@faultcap_loading"
 """MySQL cannot turn triggers off, so those in a recipe's schema look at this variable."""
@@ -106,7 +108,11 @@ class Mysql(Server):
 
     def load_schema(self, statements: list[str]) -> None:
         # With every privilege, a statement or a trigger could write files and load libraries.
-        self._as_root(f"revoke all on *.* from {USER}@localhost", f"grant process on *.* to {USER}@localhost")
+        self._as_root(
+            f"revoke all on *.* from {USER}@localhost",  # MySQL, unlike MariaDB, takes those on databases too.
+            *(f"grant all on `{name}`.* to {USER}@localhost" for (name,) in self.fetch(DATABASES)),
+            f"grant process on *.* to {USER}@localhost",
+        )
         self.close()
         with self._loading() as cursor:
             until_all_run(statements, cursor.execute, pymysql.Error)
