@@ -1,3 +1,3 @@
 """The Faultcap engine: plain Python that never imports Django."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
