@@ -10,6 +10,7 @@ import msgspec
 from faultcap.spec import journal as events
 from faultcap.spec.cel import expressions
 from faultcap.spec.cel.expressions import Read, Unmeasured
+from faultcap.spec.cel.narrowing import Narrowed
 from faultcap.spec.decimals import unmarked
 from faultcap.spec.files.shapes import suggest
 from faultcap.spec.journal import TARGET, AnyEvent, Body, Journal, Manifest
@@ -263,7 +264,10 @@ class Observations:
             variables[place.root] = value
         # CEL has no number that is longer than a double.
         variables |= {root: unmarked(variables[root], float) for root in _FROM_DATABASES if root in variables}
-        return expressions.evaluate(expression, variables, may_be_empty=may_be_empty)
+        narrowed = Narrowed(expression)
+        if "statements" in variables:
+            variables["statements"] = {name: narrowed.rows(rows) for name, rows in variables["statements"].items()}
+        return narrowed.whole(expressions.evaluate(expression, variables, may_be_empty=may_be_empty))
 
     def _require(self, place: Read, value: Any) -> None:
         """Refuse up front what `has`, `!=` or `||` would otherwise let through in silence."""
