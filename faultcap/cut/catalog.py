@@ -41,6 +41,8 @@ class Table:
     uniques: list[tuple[str, ...]] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     serial: str | None = None
+    rowid: str | None = None
+    """The name in `columns` of the number that SQLite gives a row, where no declared column holds it."""
     triggers: str = ""
     """The text of what its triggers run."""
 
@@ -59,7 +61,7 @@ class Table:
 
     def is_structure(self, column: str) -> bool:
         """A number that ties rows together, or a word of the schema's, says nothing about anyone."""
-        ties = column in self.primary or any(column in link.columns for link in self.links)
+        ties = column in (*self.primary, self.rowid) or any(column in link.columns for link in self.links)
         return self.columns[column] in ("bool", "choice") or (ties and self.columns[column] == "int")
 
 

@@ -131,6 +131,7 @@ class Replayer:
                     f"The source has more than {most:,} rows, and nothing was written. Raise --max-rows.",
                     code="row_budget_spent",
                 )
+        self.subject.source.require_copyable()
         self._copied = self.rows
         self._engine.put(as_tables(self.rows))
         self._system.workspace.hand_over(self._engine.database.path or "")

@@ -55,6 +55,9 @@ class Source(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def require_copyable(self) -> None:  # noqa: B027
+        """Raises SourceFailed if a copy of all its rows could answer a query differently."""
+
     @cached_property
     def catalog(self) -> Catalog:
         return self.read_catalog()

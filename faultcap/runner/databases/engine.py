@@ -65,9 +65,11 @@ class Engine(ABC):
         self.put(dataset.all_rows)
         self.count_from(dataset.counters)
 
-    def insertions(self, rows: Tables, quote: str) -> Iterator[tuple[Table, str, list[list[Any]]]]:
+    def insertions(
+        self, rows: Tables, quote: str, also: Iterable[Table] = ()
+    ) -> Iterator[tuple[Table, str, list[list[Any]]]]:
         """Rows in runs that have the same columns: their table, those columns as SQL, and their values."""
-        tables = {table.name: table for table in self.tables()}
+        tables = {table.name: table for table in (*self.tables(), *also)}
         for name, listed in rows.items():
             if name not in tables:
                 raise WorkspaceError(f"The recipe has rows for {name}, which is no table of {self.name}.")

@@ -12,6 +12,7 @@ from typing import Any
 from faultcap.limits import limit
 from faultcap.runner.databases.engine import Engine, Table, until_all_run
 from faultcap.runner.databases.rows import named_rows, plain
+from faultcap.runner.databases.virtual_tables import HAS_ROWS, virtual_tables
 from faultcap.runner.errors import WorkspaceError
 from faultcap.spec.dataset import Tables
 
@@ -56,10 +57,14 @@ class Sqlite(Engine):
             deadline = time.monotonic() + limit("expression_seconds")
             database.set_progress_handler(lambda: time.monotonic() > deadline, SQLITE_STEPS_BETWEEN_CHECKS)
             until_all_run(statements, database.execute, sqlite3.Error)
+            database.commit()
 
     def put(self, rows: Tables, *, in_place_of: Iterable[str] = ()) -> None:
-        emptied = [table.reference for table in self.tables() if table.name in in_place_of]
-        insertions = list(self.insertions(rows, '"'))
+        with self._opened() as database:
+            virtual = virtual_tables(database.execute)
+        with_rows = [Table(name, [], _quoted(name)) for name, keeps in virtual.items() if keeps in HAS_ROWS]
+        emptied = [table.reference for table in (*self.tables(), *with_rows) if table.name in in_place_of]
+        insertions = list(self.insertions(rows, '"', with_rows))
         with self._opened("rw") as database, database:
             database.execute("begin immediate")
             triggers = database.execute("select name, sql from sqlite_master where type = 'trigger'").fetchall()
@@ -69,9 +74,14 @@ class Sqlite(Engine):
                 database.execute(f"delete from {reference}")
             for table, columns, values in insertions:
                 marks = ", ".join("?" * len(values[0]))
-                database.executemany(
-                    f"insert into {table.reference} ({columns}) values ({marks}) on conflict do nothing", values
+                into = f"into {table.reference} ({columns}) values ({marks})"
+                # A virtual table takes no ON CONFLICT.
+                insert = (
+                    f"insert or replace {into}" if table.name in virtual else f"insert {into} on conflict do nothing"
                 )
+                database.executemany(insert, values)
+            for index in (_quoted(name) for name, keeps in virtual.items() if keeps == "index"):
+                database.execute(f"insert into {index} ({index}) values ('rebuild')")
             for _, statement in triggers:
                 database.execute(statement)
 
