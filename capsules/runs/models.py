@@ -25,6 +25,8 @@ OUTCOMES = [(outcome, label(outcome)) for outcome in get_args(Outcome)]
 FROM_A_TARGET = "A name from a target file, which only an operator writes."
 run_stored = Signal()
 """With `run` and `trial`, in the transaction that stores its result."""
+target_packed = Signal()
+"""With `project` and `archive`, before a target's files are stored. A receiver may refuse them."""
 capsule_sealed = Signal()
 """With `capsule`, in the transaction that stores it."""
 

@@ -11,11 +11,12 @@ import msgspec
 
 from faultcap.errors import Refusal
 from faultcap.runner.errors import WorkspaceError
-from faultcap.runner.state.source import SourceFile, read_source, write_files
+from faultcap.runner.state.source import SourceFile, folder_of, read_source, write_files
 from faultcap.spec.placeholders import names_in
 from faultcap.spec.target import GitSource, Target, TargetFile
 
 TARGET_FOLDER = "target"
+SQLITE_SUFFIXES = ("", "-wal", "-journal")
 
 
 def pack(target_file: TargetFile, skip: Iterable[Path]) -> bytes:
@@ -26,12 +27,9 @@ def pack(target_file: TargetFile, skip: Iterable[Path]) -> bytes:
             "Move the target file up, or name the code as its `source`.",
             code="target_not_portable",
         )
-    folders = {f"source-{number}": source for number, source in enumerate(_sources(target))}
-    if "target_dir" in names_in(target) or (target.install_inputs and not target.source):
-        folders[TARGET_FOLDER] = "."
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
-        for folder, source in folders.items():
+        for folder, source in _folders(target).items():
             try:
                 files = read_source(source, target_file.directory, skip)
             except WorkspaceError as error:
@@ -40,6 +38,25 @@ def pack(target_file: TargetFile, skip: Iterable[Path]) -> bytes:
                 if folder != TARGET_FOLDER or not _is_evidence(name, files[name].data):
                     _add(tar, f"{folder}/{name}", files[name])
     return archive.getvalue()
+
+
+def with_origins(archive: bytes, target_file: TargetFile) -> bytes:
+    """Notes where each folder came from, so that a file is still known there once it has changed."""
+    folders = _folders(target_file.target).items()
+    origins = {folder: str(folder_of(source, target_file.directory)) for folder, source in folders}
+    return tarfile.TarInfo.create_pax_global_header(origins) + archive if origins else archive
+
+
+def copy_in(archive: bytes, path: Path) -> str | None:
+    """The name of a file that was read from this path, is its SQLite journal, or has the same content."""
+    paths, size = {f"{path}{suffix}" for suffix in SQLITE_SUFFIXES}, path.stat().st_size if path.is_file() else 0
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        for member in tar:
+            folder, _, name = member.name.partition("/")
+            is_from_there = member.isfile() and str(Path(tar.pax_headers.get(folder, ""), name)) in paths
+            if is_from_there or (member.size == size > 0 and _read(tar, member).data == path.read_bytes()):
+                return name
+    return None
 
 
 def unpack(archive: bytes, folder: Path) -> None:
@@ -58,6 +75,13 @@ def unpacked_target(target: Target, folder: Path) -> TargetFile:
         for name, build in target.builds.items()
     }
     return TargetFile(msgspec.structs.replace(target, builds=builds), folder / TARGET_FOLDER)
+
+
+def _folders(target: Target) -> dict[str, str | GitSource]:
+    folders = {f"source-{number}": source for number, source in enumerate(_sources(target))}
+    if "target_dir" in names_in(target) or (target.install_inputs and not target.source):
+        folders[TARGET_FOLDER] = "."
+    return folders
 
 
 def _sources(target: Target) -> list[str | GitSource]:

@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from capsules import ledger, vault
 from capsules.jobs.scratch import scratch_folder
 from capsules.runs import target_files
-from capsules.runs.models import RegisteredTarget
+from capsules.runs.models import RegisteredTarget, target_packed
 from faultcap.errors import Refusal
 from faultcap.spec.target import TargetFile
 from projects.actors.members import lock_project
@@ -25,8 +25,10 @@ def register_target(target_file: TargetFile, *, actor: Actor) -> RegisteredTarge
     project, target = actor.project, target_file.target
     archive = target_files.pack(target_file, skip=[settings.FAULTCAP_HOME])
     fingerprint = vault.keyed_digest(project, "target", msgspec.json.encode(target) + archive)
+    archive = target_files.with_origins(archive, target_file)
     with transaction.atomic():
         lock_project(project)
+        target_packed.send(RegisteredTarget, project=project, archive=archive)
         latest = RegisteredTarget.objects.filter(project=project, name=target.name).order_by("version").last()
         if latest and latest.fingerprint == fingerprint and latest.content.is_live:
             return latest

@@ -1,11 +1,11 @@
 from capsules import jobs, runs, vault
 from capsules.jobs.models import Job
 from capsules.jobs.queue import cancel_waiting, in_progress
-from capsules.runs.models import run_stored
+from capsules.runs.models import run_stored, target_packed
 from investigations.anomalies.models import Anomaly
 from investigations.cuts import automatic, presenting, services
 from investigations.cuts.models import Cut
-from investigations.cuts.sources import sources_of
+from investigations.cuts.sources import refuse_source_files, sources_of
 from investigations.cuts.working import work_on_cut
 from investigations.workflow.admission import admitted
 from investigations.workflow.models import Investigation
@@ -23,6 +23,7 @@ jobs.handler(services.JOB)(work_on_cut)
 jobs.every(automatic.CHECK_SECONDS, automatic.try_new_anomalies)
 admitted.connect(automatic.join_investigation)
 run_stored.connect(services.tie_to_its_cut)
+target_packed.connect(refuse_source_files)
 navigation.add_link("Sources", "sources", "Evidence", order=70)
 
 

@@ -1,5 +1,6 @@
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -22,6 +23,10 @@ class Access(msgspec.Struct, frozen=True):
     address: str
     """A URL without its password, or the path of a file."""
     password: str = ""
+
+    @property
+    def file(self) -> Path | None:
+        return None if "://" in self.address else Path(self.address)
 
 
 class Reported(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from capsules import jobs, ledger, runs, vault
+from capsules.runs.target_files import copy_in
 from faultcap import seam
 from faultcap.cut.cutting import database_for
 from faultcap.cut.sources.opening import TIMEOUT_SECONDS, check_source
@@ -17,6 +18,7 @@ from projects.models import Actor, Project, Role
 
 MOST_DAILY_CUTS = 1000
 ONLY_AN_OPERATOR = "A source opens real data, so it is added and removed only with `faultcap source`."
+KEEP_IT_OUT = "Move it out of the target's folder, or have git ignore it, and run `faultcap target add` again."
 
 
 def add_source(
@@ -40,6 +42,7 @@ def add_source(
     check_source(with_password(access), registered.spec.databases[database].engine, query_seconds)
     with transaction.atomic():
         lock_project(project)
+        _require_uncopied(access, project)
         name = name or registered.name
         earlier = sources_of(project).filter(name=name).first()
         source, old = (earlier, [earlier.content]) if earlier else (Source(project=project, name=name), [])
@@ -50,6 +53,26 @@ def add_source(
         ledger.record(project, actor, "source.registered", source.id, source.content)
     vault.destroy(project, old)
     return source
+
+
+def _require_uncopied(access: Access, project: Project) -> None:
+    for target in runs.targets_of(project):
+        if access.file and (name := copy_in(vault.unseal(target.files, bytes), access.file)):
+            raise Refusal(
+                f"The source is among the files of the target {target.name}, as {name}, "
+                f"so the store holds its raw rows in version {target.version} of that target. {KEEP_IT_OUT}",
+                code="source_in_target",
+            )
+
+
+def refuse_source_files(project: Project, archive: bytes, **_: object) -> None:
+    for source in sources_of(project):
+        if source.access.file and (name := copy_in(archive, source.access.file)):
+            raise Refusal(
+                f"The target's file {name} holds the raw rows of the source {source}, "
+                f"and the store would copy it. {KEEP_IT_OUT}",
+                code="source_in_target",
+            )
 
 
 def remove_source(source: Source, *, actor: Actor) -> None:

@@ -3,6 +3,9 @@
 import io
 import json
 import re
+import shutil
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 from html import unescape
 from unittest import mock
@@ -22,7 +25,7 @@ from investigations.cuts.models import Cut
 from investigations.workflow import members
 from investigations.workflow.models import Investigation
 from projects.actors.members import set_member
-from tests.cut.conftest import event_of
+from tests.cut.conftest import event_of, library_target
 from tests.lifecycle.support import erase, files_holding, kinds_holding
 from tests.support.engine import cli
 from tests.support.store import drain, signed_in
@@ -272,6 +275,30 @@ def test_a_servers_password_is_sealed_and_never_shown(production, project, comma
     assert (kinds_holding(*PLANTED), files_holding(settings.FAULTCAP_HOME, b"s@same", b"anary")) == (set(), [])
     command("source", "remove", "library", "--project", "shop")
     assert kinds_holding("s@same") == set()
+
+
+def test_a_sources_file_is_kept_out_of_the_targets_files(production, project, command, tmp_path):
+    folder = tmp_path / "app"
+    folder.mkdir()
+    target, inside = library_target(folder, "sqlite"), shutil.copy(production("sqlite").address, folder / "live.db")
+    target.write_text(target.read_text() + "\nsource: .\n")
+
+    def register():
+        return command("target", "add", target, "--project", "shop")
+
+    assert register().code == 0
+    assert "as live.db" in add(command, production("sqlite").address).err
+    with closing(sqlite3.connect(inside, isolation_level=None)) as database:
+        database.execute("delete from loan")
+    assert "as live.db" in add(command, inside).err
+
+    (folder / ".gitignore").write_text("*.db")
+    assert (register().code, add(command, inside).code) == (0, 0)
+    (folder / "live.db-wal").write_text("Canary")
+    assert "live.db-wal holds the raw rows of the source library" in register().err
+    (folder / ".gitignore").unlink()
+    assert "live.db holds the raw rows" in register().err
+    assert runs.target_named("library", actor=project.operator()).version == 2
 
 
 def test_the_recipe_page_folds_the_data_away_and_edited_rows_count_as_recorded_again(library, api):
