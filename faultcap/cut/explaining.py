@@ -14,7 +14,7 @@ NO_NEAR_MISS = "No one row or null was found to cause it, so every row that was 
 def explain(
     near_miss: NearMiss | None, rows: Rows, catalog: Catalog, failing: Played, well: Played | None
 ) -> tuple[str, list[Cell]]:
-    """`rows` are the recorded ones. It names tables and columns, and no value."""
+    """`rows` are the recorded ones. It names tables and columns, and no value but the schema's own words."""
     if near_miss is None or well is None:
         return NO_NEAR_MISS, []
     answers = f"it answers {well.statuses[-1]}" + (" in full" if failing.statuses[-1:] == well.statuses[-1:] else "")
@@ -36,12 +36,8 @@ def explain(
         ]
         if len(alike) > 1:
             parent = next((link.table for link in catalog.tables[table].links if link.columns == (column,)), None)
-            count = _number(len(alike))
-            what = (
-                f"one {parent} is the {column} of {count} rows of {table}"
-                if parent
-                else f"{count} rows of {table} have the same {column}"
-            )
+            those = f"{_number(len(alike))} rows of {table}{_whose(alike, column, rows, catalog, failing)}"
+            what = f"one {parent} is the {column} of {those}" if parent else f"{those} have the same {column}"
             return f"Fails when {what}. With {_number(len(alike) - 1)}, {answers}.", _cells(
                 alike, [column], rows, catalog
             )
@@ -53,8 +49,8 @@ def explain(
 def _conditions(table: str, catalog: Catalog, failing: Played) -> list[str]:
     """The table's columns, beginning with the foreign keys and those by which the last statement chose its rows."""
     own = catalog.tables[table]
-    last = next((each.sql for each in reversed(failing.statements) if table in each.tables), "")
-    chosen = set(re.findall(r"\w+", re.split(r"(?i)\b(?:where|on)\b", last, maxsplit=1)[-1])) if last else set()
+    last = _last_statement(table, failing)
+    chosen = set(re.findall(r"\w+", re.split(r"(?i)\b(?:where|on)\b", last, maxsplit=1)[-1]))
     linked = {column for link in own.links for column in link.columns}
     telling = [
         name for name, kind in own.columns.items() if name in linked or name in chosen or (not last and kind == "text")
@@ -62,6 +58,24 @@ def _conditions(table: str, catalog: Catalog, failing: Played) -> list[str]:
     return sorted(
         telling, key=lambda name: (name not in chosen, name not in linked, own.columns[name] in ("bool", "choice"))
     )
+
+
+def _whose(alike: list[RowId], column: str, rows: Rows, catalog: Catalog, failing: Played) -> str:
+    """Two addresses are no fault where two default ones are, so the flags that the statement asked for are named."""
+    table = catalog.tables[alike[0].table]
+    where = re.search(r"(?is)\bwhere\b(.*?)(\b(order|group) by\b|$)", _last_statement(table.name, failing))
+    asked = set(re.findall(r"\w+", where[1] if where else "")) - {column}
+    shared = [
+        f"{name} is {str(value).lower() if kind == 'bool' else value}"
+        for name, kind in table.columns.items()
+        if name in asked and kind in ("bool", "choice") and (value := rows[alike[0]][name]) is not None
+        if all(rows[each][name] == value for each in alike)
+    ]
+    return f" whose {' and '.join(shared)}" if shared else ""
+
+
+def _last_statement(table: str, failing: Played) -> str:
+    return next((each.sql for each in reversed(failing.statements) if table in each.tables), "")
 
 
 def _cells(identities: list[RowId], columns: list[str], rows: Rows, catalog: Catalog) -> list[Cell]:
