@@ -55,7 +55,11 @@ def disguise(
         new = {identity: dict(row) for identity, row in rows.items()}
         for identity, column, _ in cells:
             new[identity][column] = _replaced(rows[identity][column], mapping)
-        if isinstance(near_miss, Fill) and not catalog.tables[near_miss.table].is_structure(near_miss.column):
+        if (
+            isinstance(near_miss, Fill)
+            and not near_miss.member
+            and not catalog.tables[near_miss.table].is_structure(near_miss.column)
+        ):
             return (
                 with_values(recipe, mapping),
                 new,

@@ -25,7 +25,8 @@ def explain(
             if len(changed) == 1
             else f"{_number(len(changed))} rows of {near_miss.table} have"
         )
-        return f"Fails when {subject} no {near_miss.column}. With one, {answers}.", _cells(
+        lacking = f"{near_miss.member} in {near_miss.column}" if near_miss.member else near_miss.column
+        return f"Fails when {subject} no {lacking}. With one, {answers}.", _cells(
             changed, [near_miss.column], rows, catalog
         )
     table = near_miss.row.table

@@ -1,9 +1,11 @@
 """Finds the near miss, and shrinks the rows only as far as both the failure and the near miss allow."""
 
+import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 from faultcap.cut.catalog import RowId, Rows, Ties
@@ -14,6 +16,9 @@ from faultcap.search.bisection import Removal, remove_most
 from faultcap.search.runs import Stopped
 
 COLUMNS_TO_FILL = 16
+MEMBERS_TO_FILL = 8
+ROWS_TO_COMPARE = 20
+FEWEST_WITH_A_MEMBER = 3
 ROWS_TO_REMOVE = 12
 REFUSALS_FOR_A_TABLE = 25
 
@@ -23,12 +28,25 @@ class Fill:
     table: str
     column: str
     value: Any
+    member: str | None = None
+    """If the column holds a JSON object, the member of it that is filled."""
 
     def applied(self, rows: Rows, ties: Ties) -> Rows:
-        return rows | {identity: rows[identity] | {self.column: self.value} for identity in self.changed(rows)}
+        return rows | {
+            identity: rows[identity] | {self.column: self._filled(rows[identity][self.column])}
+            for identity in self.changed(rows)
+        }
 
     def changed(self, rows: Rows) -> list[RowId]:
-        return [each for each, row in rows.items() if each.table == self.table and row[self.column] is None]
+        return [each for each, row in rows.items() if each.table == self.table and self._lacks(row[self.column])]
+
+    def _lacks(self, cell: Any) -> bool:
+        if self.member is None:
+            return cell is None
+        return (members := _members(cell)) is not None and members.get(self.member) is None
+
+    def _filled(self, cell: Any) -> Any:
+        return self.value if self.member is None else json.dumps(json.loads(cell) | {self.member: self.value})
 
 
 @dataclass(frozen=True)
@@ -94,7 +112,7 @@ class Shrinker:
 
     def _by_filling(self) -> Shrunk | None:
         ties = Ties(self._catalog, self._all)
-        for fill in self._fills():
+        for fill in chain(self._fills(), islice(self._member_fills(), MEMBERS_TO_FILL)):
             well = self._replayer.play(fill.applied(self._all, ties), bound=self._first.bound, past_sign_in=True)
             if well.is_well and _reads_the_same(self._first.played, well):
                 rows = self._replayer.rows | self._all
@@ -116,6 +134,23 @@ class Shrinker:
             if value is not None and (mentions or not self._replayer.follower):
                 ranked.append(((count / sizes[table], -max(mentions, default=0)), Fill(table, column, value)))
         return [fill for _, fill in sorted(ranked, key=lambda entry: entry[0])[:COLUMNS_TO_FILL]]
+
+    def _member_fills(self) -> Iterator[Fill]:
+        """What most of a column's JSON objects have is the application's word, and so can be named."""
+        recorded = {identity: row for identity, row in self._all.items() if identity not in self._standard}
+        last = {table: index for index, each in enumerate(self._first.played.statements) for table in each.tables}
+        columns = {
+            (each.table, name) for each, row in recorded.items() for name in row if _members(row[name]) is not None
+        }
+        for table, column in sorted(columns, key=lambda each: (-last.get(each[0], -1), each)):
+            some = self._replayer.subject.source.rows(self._catalog.tables[table], most=ROWS_TO_COMPARE)
+            held = [
+                pair for row in some.values() for pair in (_members(row[column]) or {}).items() if pair[1] is not None
+            ]
+            for name, count in Counter(name for name, _ in held).items():
+                fill = Fill(table, column, dict(held)[name], name)
+                if count >= max(FEWEST_WITH_A_MEMBER, len(some) / 2) and name.isidentifier() and fill.changed(recorded):
+                    yield fill
 
     def _value_for(self, table: str, column: str) -> Any:
         """One that the column holds in another row, or that its foreign key could."""
@@ -230,6 +265,14 @@ PLAIN_VALUES: Mapping[str, Any] = {
     "bool": False,
     "time": "2020-01-01 00:00:00",
 }
+
+
+def _members(cell: Any) -> dict[str, Any] | None:
+    """None unless it is the text of a JSON object."""
+    if isinstance(cell, str) and cell.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return dict(json.loads(cell))
+    return None
 
 
 def _without(rows: Rows, gone: Set[RowId]) -> Rows:

@@ -1,14 +1,15 @@
 """The sentence says all that the failure rests on."""
 
+import json
 from types import SimpleNamespace
 
 from faultcap.cut.catalog import Catalog, Table
 from faultcap.cut.explaining import explain
-from faultcap.cut.shrinking import Remove
+from faultcap.cut.shrinking import Remove, Shrinker
 
 
 def played(status, sql=""):
-    return SimpleNamespace(statuses=[status], statements=[SimpleNamespace(sql=sql, tables=["address"])])
+    return SimpleNamespace(statuses=[status], statements=[SimpleNamespace(sql=sql, kind="other", tables=["address"])])
 
 
 def test_the_flags_that_the_statement_asked_for_are_named():
@@ -21,4 +22,24 @@ def test_the_flags_that_the_statement_asked_for_are_named():
 
     assert sentence == (
         "Fails when two rows of address whose is_default is true have the same owner. With one, it answers 200."
+    )
+
+
+def test_a_member_that_most_json_objects_have_is_a_near_miss():
+    table = Table("address", "address", {"id": "int", "meta": "other"}, primary=("id",))
+    usual = [json.dumps({"floor": 2, "zone": "north", f"canary{n}": 1}) for n in range(4)]
+    source = table.identified({"id": n, "meta": meta} for n, meta in enumerate(['{"floor": 1}', "{a,b}", *usual]))
+    rows, catalog = dict(list(source.items())[:2]), Catalog({"address": table})
+
+    def play(rows, **_):
+        fails = "zone" not in next(iter(rows.values()), {"meta": "zone"})["meta"]
+        return SimpleNamespace(fails=fails, is_well=not fails, statements=[], course=((), set()), statuses=[200])
+
+    subject = SimpleNamespace(source=SimpleNamespace(rows=lambda table, most: source))
+    replayer = SimpleNamespace(catalog=catalog, subject=subject, play=play, rows={}, pinned=set(), follower=None)
+    shrunk = Shrinker(replayer, SimpleNamespace(rows=rows, played=played(500), bound=None), {}).run()
+
+    assert list(shrunk.rows.values()) == [{"id": 0, "meta": '{"floor": 1}'}]
+    assert explain(shrunk.near_miss, shrunk.rows, catalog, played(500), shrunk.well)[0] == (
+        "Fails when a row of address has no zone in meta. With one, it answers 200."
     )
