@@ -23,7 +23,7 @@ from faultcap.trial import run_trial
 UNCOVERED = "the lock does not cover its seeds and probes until `faultcap cases prove` has run"
 
 
-class Attempt(NamedTuple):
+class ProofResult(NamedTuple):
     """What came of a case on the build that it once failed on."""
 
     ending: Literal["failed", "passed", "not_measured"]
@@ -59,14 +59,14 @@ def proof_of(contents: Contents, uses: Uses) -> Proof:
     return Proof(digests=contents.digests, uses=uses.digests(contents))
 
 
-def attempt(
+def run_on_old_build(
     contents: Contents, target_file: TargetFile, repeat: int = 1, cancel: threading.Event | None = None
-) -> Attempt:
+) -> ProofResult:
     """Runs it `repeat` times, and further if it is flaky and has not failed yet."""
     try:
         old = _old_build(contents, target_file)
     except Refusal as refusal:
-        return Attempt("not_measured", refusal.detail.rstrip("."))
+        return ProofResult("not_measured", refusal.detail.rstrip("."))
     facts = contents.facts
     most = max(repeat, min(facts.reproduced.runs_needed, limit("repeats")))
     with Runner(old, facts.reproduced.build) as runner:
@@ -104,22 +104,22 @@ def _until_it_fails(
     cancel: threading.Event | None,
     *,
     any_one: bool = False,
-) -> Attempt:
+) -> ProofResult:
     for problem in check_recipe(recipe, runner.target):
-        return Attempt("not_measured", f"its recipe does not fit the target: {problem}")
+        return ProofResult("not_measured", f"its recipe does not fit the target: {problem}")
     answers = Answers(fixtures=FixtureIndex(fixtures, runner.target))
     runs = failed = 0
     held: list[str] = []
     while runs < (least if failed else most):
         result = run_trial(runner, recipe, answers=answers, cancel=cancel).result
         if result.outcome not in ("passed", "assertion_failed"):
-            return Attempt("not_measured", f"it ended {result.outcome}: {result.reason.rstrip('.')}")
+            return ProofResult("not_measured", f"it ended {result.outcome}: {result.reason.rstrip('.')}")
         failing = {each.id for each in result.assertions if each.verdict == "failed"}
         held = [name for name in assertions if name not in failing]
         runs, failed = runs + 1, failed + (len(held) < len(assertions) if any_one else not held)
     if failed:
-        return Attempt("failed", f"failed {failed} of {runs} runs", runs, failed)
-    return Attempt("passed", f"{held[0]} did not fail", runs)
+        return ProofResult("failed", f"failed {failed} of {runs} runs", runs, failed)
+    return ProofResult("passed", f"{held[0]} did not fail", runs)
 
 
 def standing(case: Case, target_file: TargetFile, cancel: threading.Event | None = None) -> Standing:
@@ -150,7 +150,7 @@ def _checked(
     if not case.same_failure and not case.proof.approved:
         doubt = "case.yaml names another failure or build than it did. That takes `faultcap cases approve`"
         return Standing("unproved", doubt, blocks=True)
-    tried = attempt(case.contents, target_file, cancel=cancel)
+    tried = run_on_old_build(case.contents, target_file, cancel=cancel)
     if tried.ending == "failed" or (tried.ending == "not_measured" and case.proof.approved):
         return _accepted(case.proof, used)
     return Standing("unproved", f"it changed, and on {case.contents.facts.reproduced} {tried.reason}", blocks=True)

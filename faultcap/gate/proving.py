@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from faultcap.gate import folder
 from faultcap.gate.cases import Case, Reproduced, usual_repeat
-from faultcap.gate.proofs import attempt, pinned, proof_of
+from faultcap.gate.proofs import pinned, proof_of, run_on_old_build
 from faultcap.gate.rules import ProofState
 from faultcap.gate.uses import Uses
 from faultcap.spec.result import Record
@@ -31,7 +31,7 @@ def prove(
         contents = replace(contents, facts=pinned(moved, target_file))
     repeat = usual_repeat(contents.recipe) if repeat is None else repeat
     check_repeat(repeat)
-    tried = attempt(contents, target_file, repeat)
+    tried = run_on_old_build(contents, target_file, repeat)
     reason = f"on {contents.facts.reproduced}, {tried.reason}"
     if tried.ending == "passed":
         return Proved(name=case.name, proof="unproved", reason=f"{reason}, so the case no longer shows the bug")
