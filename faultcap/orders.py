@@ -167,6 +167,8 @@ def _doubt(tried: list[Tried], done: int, of: int, *, overlapped: bool) -> str |
         return f"only {len(tried)} of {of} orders were tried ({setting('orders')})"
     if done < of:
         return f"in {of - done} of {of} orders the statement to hold never came, so the requests differ from run to run"
+    if missing := next(filter(None, (orders.why_some_may_be_missing(each.journal) for each in tried)), None):
+        return missing
     if not any(each.journal.of(StatementRan) for each in tried):
         return "no statement came through the tap, so there was nothing to interleave"
     if all(each.order.before is None for each in tried):

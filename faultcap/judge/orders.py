@@ -153,6 +153,11 @@ def why_orders_show_nothing(recipe: Recipe, journal: Journal) -> str | None:
     tried = next(iter(journal.of(OrdersTried)), None)
     if tried is None:
         return f"the orders of {group.id} were not tried"
+    return why_some_may_be_missing(journal) or tried.doubt
+
+
+def why_some_may_be_missing(journal: Journal) -> str | None:
+    """No request is held before a statement that the tap could not read."""
     if missed := [each for each in after_setup(journal) if isinstance(each, StatementsMissed)]:
         return f"some orders may be missing, since on {missed[0].database} {missed[0].reason}"
-    return tried.doubt
+    return None

@@ -10,6 +10,7 @@ from faultcap.judge.compare.learning import Learner
 from faultcap.judge.compare.rows import side_of
 from faultcap.judge.compare.runs import compare_sides
 from faultcap.judge.outcome import judge
+from faultcap.orders import Tried, decided
 from faultcap.spec import journal as j
 from faultcap.spec.policy import DEFAULT_POLICY, policy_from
 from faultcap.spec.recipe import Before, Order
@@ -111,6 +112,22 @@ def race():
         {"id": "both", "interleave": True, "together": [{"id": each, "request": {"path": "/"}} for each in "ab"]}
     ]
     return {"story": story, "recipe": story.recipe({"observe": "unlike_serial", "equals": []})}
+
+
+@pytest.mark.parametrize(("unread", "outcome"), [(0, "passed"), (1, "measurement_failed")])
+def test_statements_missed_in_an_order_that_is_not_shown_rule_out_a_pass(unread, outcome):
+    alone = OnADatabase().add(*[j.StatementsMissed(database="main", reason="unread")] * unread)
+    held = OnADatabase().answer("a").add(j.Turn(step="a", state="held"), ran("write", step="b"))
+    held.add(j.Turn(step="b", state="ended")).answer("b").add(j.StepFinished(step="both"))
+    held.steps = [{"id": "both", "interleave": True, "together": held.steps}]
+    recipe = held.recipe({"observe": "steps.a.status", "equals": 200})
+    before = Before(database="main", statement="write", table="seat")
+    tried = [
+        Tried(Order(first="b"), alone.journal(), "passed", 2),
+        Tried(Order(first="a", before=before), held.journal(), "passed", 2),
+    ]
+
+    assert judge(recipe, decided(recipe.steps[0], tried)).outcome == outcome
 
 
 def test_the_failing_order_is_drawn_and_given_by_the_api_and_judged_again(analyst, api, command):
