@@ -60,6 +60,12 @@ def retitle(anomaly: Anomaly, title: Title) -> None:
         vault.destroy(anomaly.project, [earlier])
 
 
+def copied_to(copy: Sealed, anomaly: Anomaly) -> None:
+    """What holds its title is erased with the report that gave it, even once that report has expired."""
+    vault.link(copy, derived_from=[anomaly.content])
+    vault.inherit_subjects(copy, [*_occurrence_behind(anomaly.content), *filter(None, [anomaly.new_title])])
+
+
 def _occurrence_behind(heading: Sealed) -> QuerySet[Sealed]:
     return Sealed.objects.filter(id__in=heading.edges.filter(relation=Relation.PART_OF).values("parent"))
 

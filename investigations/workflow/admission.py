@@ -44,7 +44,7 @@ def admit(anomaly_id: UUID, *, actor: Actor, member_ids: Sequence[UUID] = ()) ->
     )
     history.record(investigation, actor, "admitted", link=anomaly.get_absolute_url())
     if title != details.title:  # It is then another report's, and is erased with that.
-        vault.link(investigation.content, derived_from=[anomaly.content])
+        headings.copied_to(investigation.content, anomaly)
     for member_id in member_ids:
         members.add_member(investigation, member_id, actor=actor)
     evidence.attach_occurrence(investigation, occurrence.id, actor=actor)

@@ -59,6 +59,27 @@ def test_a_declared_subject_is_still_found_once_the_report_and_the_investigation
     assert state_of(capsule.content) == "erased"
 
 
+@pytest.mark.parametrize("merged_first", [True, False])
+def test_a_title_from_another_report_is_erased_with_its_subject_after_that_report_expired(api, project, merged_first):
+    client, report = api(), {"source": "support", "fingerprint": "one"}
+    hers = client.post("anomalies", report | {"title": "Plumkettle's order", "subjects": ["user_id:4811"]}).json()["id"]
+    if merged_first:
+        other = client.post("anomalies", {"title": "An order", "source": "support"}).json()["id"]
+        assert client.post(f"anomalies/{hers}/merge", {"ids": [other]}).status_code == 200
+        team = Team(api, hers)
+    else:
+        client.post("anomalies", report | {"title": "An order"})
+        team = Team(api, hers)
+        team.analyst.post(f"anomalies/{hers}/rename", {"title": ""})
+    assert team.get()["title"] == "Plumkettle's order"
+    with seam.pinned(seam.now() + timedelta(days=91)):
+        expiring.apply(project)
+
+    erase(project, "user_id:4811")
+
+    assert kinds_holding("Plumkettle") == set()
+
+
 @pytest.mark.parametrize(
     ("report", "subject"),
     [

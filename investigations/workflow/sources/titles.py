@@ -36,7 +36,7 @@ def follow_anomaly(sender: object, anomaly: Anomaly, actor: Actor, title: str, *
     for investigation in Investigation.objects.filter(anomaly=anomaly, content__state="live"):
         if not investigation.history.filter(action="renamed").exists():
             _set(investigation, Title(title, policy_for(actor.project).label))
-            vault.link(investigation.content, derived_from=[anomaly.content])
+            headings.copied_to(investigation.content, anomaly)
 
 
 def policy_saved(sender: object, actor: Actor, **_: object) -> None:
