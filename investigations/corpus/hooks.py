@@ -9,6 +9,7 @@ from faultcap.gate.rules import summary
 from investigations.corpus import losses, proving, pushing, running, services
 from investigations.corpus.standing import CASES, standings
 from investigations.workflow import stages
+from investigations.workflow.sources import titles
 from projects.models import Actor
 from projects.pages import navigation
 from projects.pages.slots import Fragment, fills
@@ -23,6 +24,7 @@ log.listeners["promoted"] = losses.on_promotion
 jobs.handler("case_proof")(proving.prove_case)
 jobs.handler("corpus_run")(running.work)
 jobs.handler("pushed_case")(pushing.reproduce)
+titles.cleaned.connect(services.correct_titles)
 navigation.add_link("Corpus", "corpus", "Investigate", order=30)
 
 

@@ -1,6 +1,7 @@
 """Adding, marking and retiring regression cases."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, timedelta
 from uuid import UUID
 
@@ -11,18 +12,20 @@ from django.db.models import QuerySet
 from capsules import jobs, ledger, vault
 from capsules.runs.capsules import versions_of
 from capsules.runs.models import Capsule
+from capsules.sanitizing.corrections import Corrections
 from capsules.vault.models import Sealed
 from faultcap import seam
 from faultcap.errors import Refusal
 from faultcap.gate.cases import name_from
 from fixtures_app.fixtures.reliance import require_promotable
+from investigations.anomalies.contents import Details, Title
 from investigations.anomalies.headings import typed
 from investigations.corpus import losses
 from investigations.corpus.export import Remains, UnsafeExport, case_form
 from investigations.corpus.models import RegressionCase
 from investigations.workflow import history, stages
 from projects.errors import Conflict
-from projects.models import Actor, Role
+from projects.models import Actor, Project, Role
 
 LONGEST_OPEN = timedelta(days=366)
 
@@ -30,18 +33,29 @@ LONGEST_OPEN = timedelta(days=366)
 class Label(msgspec.Struct, frozen=True):
     name: str
     title: str
-    recipe_title: str = ""
+    recipe_title: str | None = None
     """Set if `title` is another. Only this one is disguised, so only this one goes to git."""
+    policy: str = ""
+    """The one that sanitized that other title."""
 
     @classmethod
-    def of(cls, case_id: UUID, recipe_title: str, name: str = "", title: str = "") -> "Label":
-        name = f"{name_from(name or recipe_title)}-{case_id.hex[:8]}"
-        return cls(name, title, recipe_title) if title else cls(name, recipe_title)
+    def of(cls, case_id: UUID, recipe_title: str, name: str = "") -> "Label":
+        return cls(f"{name_from(name or recipe_title)}-{case_id.hex[:8]}", recipe_title)
+
+    @property
+    def title_in_git(self) -> str:
+        return self.title if self.recipe_title is None else self.recipe_title
+
+    def with_title(self, title: Title | None) -> "Label":
+        """An empty one brings back the recipe's."""
+        if title and title.title:
+            return Label(self.name, title.title, self.title_in_git, title.policy)
+        return Label(self.name, self.title_in_git)
 
     def with_recipe_title(self, case_id: UUID, title: str) -> "Label":
-        is_default = self.name == self.of(case_id, self.recipe_title or self.title).name
-        new = self.of(case_id, title, title=self.title if self.recipe_title else "")
-        return new if is_default else msgspec.structs.replace(new, name=self.name)
+        is_default = self.name == self.of(case_id, self.title_in_git).name
+        new = self.of(case_id, title) if is_default else Label(self.name, title)
+        return new if self.recipe_title is None else new.with_title(Title(self.title, self.policy))
 
 
 def in_force(actor: Actor) -> QuerySet[RegressionCase]:
@@ -54,7 +68,7 @@ def add_case(
     *,
     capsule: Capsule,
     name: str = "",
-    title: str = "",
+    title: Title | None = None,
     parents: Iterable[Sealed] = (),
     open_until: date | None = None,
     disguise: UUID | None = None,
@@ -77,7 +91,7 @@ def add_case(
         raise Conflict(f"This capsule is in the corpus already, as {twin.id}.", code="already_promoted")
     _check_open(open_until)
     project, case_id = actor.project, case_id or seam.new_id()
-    label = Label.of(case_id, form.contents.facts.title, name, title)
+    label = Label.of(case_id, form.contents.facts.title, name).with_title(title)
     content = vault.seal(
         project, "regression_case", label, derived_from=leaving.copied_from, needs=leaving.sources, refers_to=parents
     )
@@ -114,13 +128,31 @@ def rename(case: RegressionCase, title: str, *, actor: Actor) -> RegressionCase:
     """In the store only. Its folder in git keeps its name."""
     actor.require(Role.APPROVER)
     case = _locked_in_force(case)
-    old = vault.unseal(case.sealed_label, Label)
-    recipe_title = old.recipe_title or old.title
-    new = Label(old.name, typed(title, case.project).title or recipe_title, recipe_title)
+    new = vault.unseal(case.sealed_label, Label).with_title(typed(title, case.project))
     case.new_label = vault.seal(case.project, "case_label", new, part_of=case.content)
     case.save()
     ledger.record(case.project, actor, "case.renamed", case.id)
     return case
+
+
+def correct_titles(sender: object, project: Project, corrections: Corrections, **_: object) -> None:
+    """A case's own title may be a report's, in which a new rule hides something."""
+    cases = RegressionCase.objects.filter(project=project, content__state="live")
+    for case_id in list(cases.values_list("id", flat=True)):
+        with suppress(vault.Gone, vault.Suppressed), transaction.atomic():
+            _correct_title(RegressionCase.objects.select_for_update(no_key=True).get(id=case_id), corrections)
+
+
+def _correct_title(case: RegressionCase, corrections: Corrections) -> None:
+    old = vault.unseal(case.sealed_label, Label)
+    if old.recipe_title is None:
+        return
+    reports = Sealed.objects.filter(id__in=case.content.edges.values("parent"), kind="occurrence")
+    payloads = [each.payload for each in vault.unseal_many(reports, Details).values()]
+    if (title := corrections.title(old.title, payloads, old.policy)) != old.title:
+        new = old.with_title(Title(title, corrections.policy.label))
+        case.new_label = vault.seal(case.project, "case_label", new, part_of=case.content)
+        case.save()
 
 
 @transaction.atomic

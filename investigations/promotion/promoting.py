@@ -8,10 +8,12 @@ from uuid import UUID
 from django.db import transaction
 from msgspec.structs import replace
 
+from capsules import vault
 from capsules.runs.capsules import versions_of
 from capsules.runs.models import Capsule
 from faultcap.errors import Refusal
 from faultcap.spec.recipe import Recipe
+from investigations.anomalies.contents import Title
 from investigations.anomalies.headings import typed
 from investigations.corpus.export import Form, UnsafeExport, case_form
 from investigations.corpus.models import RegressionCase
@@ -68,13 +70,13 @@ def promote(
     if twin := case_with(reproduction.recipe(), investigation):
         raise Conflict(f"This recipe is in the corpus already, as {twin.id}.", code="already_promoted")
     assert reproduction.capsule
-    title = typed(title, actor.project).title or investigation.title
+    heading = typed(title, actor.project) if title.strip() else vault.unseal(investigation.heading, Title)
     parents = references_of(investigation)
     case = add_case(
         actor,
         capsule=reproduction.capsule,
         name=name,
-        title=title,
+        title=heading,
         parents=parents,
         open_until=open_until,
         disguise=disguise,

@@ -4,6 +4,7 @@ import pytest
 
 from capsules import vault
 from investigations.workflow.models import Evidence
+from tests.support.runs import chat_recipe
 from tests.support.store import drain, signed_in
 from tests.workflow.conftest import Team
 
@@ -114,3 +115,22 @@ def test_a_correction_cleans_titles(api, analyst, rule):
     drain()
     assert client.get(f"anomalies/{other}").json()["title"] == title.replace("Refused", "Lost")
     assert team.get()["title"] == title
+
+
+def test_a_case_keeps_its_title_through_its_proof_and_a_correction_cleans_it(api, chat_target):
+    sent = {"title": "Refused VX-plumkettle", "source": "s", "payload": {"voucher": "VX-plumkettle"}}
+    team = Team(api, api().post("anomalies", sent).json()["id"])
+    team.do("/verify")
+    team.do("/accept-gaps", {"reason": "The recipe is typed."}, by=team.approver)
+    team.do("/reproduce", {"build": "faulty", "repeat": 1, "recipe": chat_recipe() | {"title": ""}})
+    drain()
+    case = "regression-cases/" + team.do("/promote", by=team.approver)["id"]
+    drain()
+    assert team.analyst.get(case).json()["title"] == sent["title"]
+    served = team.analyst.get("/api/v1/gate/cases")
+    assert (bool(served.json()["cases"][0]["contents"]), "plumkettle" in served.text) == (True, False)
+
+    team.do("/sanitize", {"rule": {"field": "voucher", "treat": "secret"}})
+    drain()
+
+    assert team.analyst.get(case).json()["title"] == team.get()["title"] != sent["title"]

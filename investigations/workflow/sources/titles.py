@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
 
 from capsules import jobs, vault
 from capsules.sanitizing.corrections import Corrections
@@ -19,6 +20,8 @@ from investigations.workflow.models import Investigation
 from projects.models import Actor, Project
 
 JOB = "title_cleaning"
+cleaned = Signal()
+"""Sent with `project` and `corrections`, for later features that keep copies of titles."""
 
 
 @transaction.atomic
@@ -46,6 +49,7 @@ def policy_saved(sender: object, actor: Actor, **_: object) -> None:
 
 def work(attempt: jobs.Attempt) -> None:
     clean(attempt.project, Anomaly.objects.all(), Investigation.objects.all())
+    cleaned.send(Investigation, project=attempt.project, corrections=Corrections(attempt.project))
 
 
 def clean(project: Project, anomalies: QuerySet[Anomaly], investigations: QuerySet[Investigation]) -> None:
