@@ -75,10 +75,14 @@ class Verify(ProjectView):
 
 
 class Verifications(ListView):
+    """The checks of the ledger that were asked for."""
+
     queryset = Verification.objects.select_related("job")
     serializer_class = VerificationSerializer
 
 
 class OneVerification(DetailView):
+    """One check of the ledger, with its report once it has finished."""
+
     queryset = Verification.objects.select_related("job")
     serializer_class = VerificationSerializer

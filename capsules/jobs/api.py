@@ -53,6 +53,8 @@ class Jobs(ListView):
 
 
 class OneJob(DetailView):
+    """One job, with its state and its progress."""
+
     queryset = Job.objects.all()
     serializer_class = JobSerializer
 

@@ -54,6 +54,8 @@ class PrivacyPolicy(ProjectView):
 
 
 class PrivacyVersions(ListView):
+    """Every saved version of the sanitizing policy."""
+
     queryset = PrivacyRules.objects.select_related("content", "changed_by").order_by("-number")
     serializer_class = PrivacyVersionSerializer
 

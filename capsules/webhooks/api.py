@@ -34,6 +34,8 @@ class Webhooks(ListView):
 
 
 class Deliveries(ListView):
+    """The events that were sent to webhooks, or are waiting to be."""
+
     role = Role.ADMIN
     queryset = Delivery.objects.select_related("job")
     serializer_class = WebhookDeliverySerializer

@@ -63,6 +63,8 @@ class Requirements(ListView):
 
 
 class OneRequirement(DetailView):
+    """One call at which a run paused for an answer."""
+
     queryset = REQUIREMENTS
     serializer_class = FixtureRequirementSerializer
 

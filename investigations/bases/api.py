@@ -55,6 +55,8 @@ class ImportedBases(ListView):
 
 
 class OneImportedBase(DetailView):
+    """One imported database, and what was done to each column."""
+
     queryset = services.BASES
     serializer_class = ImportedBaseSerializer
     write_role = Role.ADMIN

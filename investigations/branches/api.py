@@ -80,6 +80,8 @@ class StartsRun(ProjectView):
 
 
 class Branches(ListView, StartsRun):
+    """Named changes to a recipe or to variables, each run against an earlier run."""
+
     queryset = with_latest_run().filter(content__state="live")
     serializer_class = BranchSerializer
 
@@ -105,11 +107,15 @@ class Branches(ListView, StartsRun):
 
 
 class OneBranch(DetailView):
+    """One branch."""
+
     queryset = with_latest_run()
     serializer_class = BranchSerializer
 
 
 class BranchRuns(ListView, StartsRun):
+    """The runs of one branch."""
+
     queryset = Run.objects.select_related("job", "replay")
     serializer_class = BranchRunQueuedSerializer
 
@@ -147,6 +153,8 @@ class FindingAsJson(ProjectView):
 
 
 class FindingAsMarkdown(ProjectView):
+    """The finding as a Markdown file."""
+
     @extend_schema(responses={(200, "text/markdown"): str})
     def get(self, request: Request, **route: Any) -> HttpResponse:
         return markdown_download(findings.finding_of(self.get_object()))

@@ -106,6 +106,8 @@ class ComparatorPolicySerializer(ComparatorPolicySummarySerializer):
 
 
 class Comparisons(TitledList):
+    """The comparisons of a baseline with a candidate."""
+
     queryset = services.COMPARISONS
     serializer_class = ComparisonSummarySerializer
     filterset_fields = ["verdict"]
@@ -127,6 +129,8 @@ class Comparisons(TitledList):
 
 
 class OneComparison(DetailView):
+    """One comparison, with its result once it has finished."""
+
     queryset = services.COMPARISONS
     serializer_class = ComparisonDetailSerializer
 
@@ -143,11 +147,15 @@ class Learn(ProjectView):
 
 
 class Proposals(ListView):
+    """The rules for noise that were proposed for the comparator policy."""
+
     queryset = services.PROPOSALS
     serializer_class = PolicyProposalSummarySerializer
 
 
 class OneProposal(DetailView):
+    """One proposal, with its rules."""
+
     queryset = services.PROPOSALS
     serializer_class = PolicyProposalSerializer
 
@@ -183,5 +191,7 @@ class Policies(ListView):
 
 
 class OnePolicy(DetailView):
+    """One version of the comparator policy."""
+
     queryset = policies.VERSIONS
     serializer_class = ComparatorPolicySerializer

@@ -123,6 +123,8 @@ class CaseFilter(django_filters.FilterSet):
 
 
 class Cases(ListView):
+    """The regression cases."""
+
     queryset = CASES
     serializer_class = RegressionCaseSerializer
     filterset_class = CaseFilter
@@ -140,6 +142,8 @@ class CaseView(ProjectView):
 
 
 class OneCase(CaseView):
+    """One regression case, with its history."""
+
     @extend_schema(responses=WholeRegressionCaseSerializer)
     def get(self, request: Request, **route: Any) -> Response:
         return self.shown()
@@ -219,6 +223,8 @@ class PushedCases(ListView):
 
 
 class AcceptPushedCase(ProjectView):
+    """Add a pushed case to the corpus. It must have failed here as it claims to."""
+
     queryset = PushedCase.objects.all()
     write_role = Role.APPROVER
 
@@ -229,6 +235,8 @@ class AcceptPushedCase(ProjectView):
 
 
 class DeclinePushedCase(ProjectView):
+    """Leave a pushed case out of the corpus."""
+
     queryset = PushedCase.objects.all()
     write_role = Role.APPROVER
 
@@ -242,6 +250,8 @@ CORPUS_RUNS = CorpusRun.objects.select_related("job", "target").prefetch_related
 
 
 class CorpusRuns(ListView):
+    """The runs of the corpus against candidates."""
+
     queryset = CORPUS_RUNS
     serializer_class = CorpusRunSerializer
     one_transaction = True
@@ -254,6 +264,8 @@ class CorpusRuns(ListView):
 
 
 class OneCorpusRun(DetailView):
+    """One run of the corpus, with the results of its cases."""
+
     queryset = CORPUS_RUNS
     serializer_class = CorpusRunSerializer
 

@@ -101,6 +101,8 @@ def described(anomaly: Anomaly, actor: Actor) -> Response:
 
 
 class OneAnomaly(ProjectView):
+    """One anomaly, with its latest report. A reporter sees only the state of one that it reported."""
+
     role = Role.REPORTER
 
     @extend_schema(responses=shapes.AnomalyDetailSerializer)
@@ -188,6 +190,8 @@ class Occurrences(SealedList):
 
 
 class OneOccurrence(ProjectView):
+    """One report, as it was sanitized."""
+
     queryset = Occurrence.objects.select_related("content", "sender")
 
     @extend_schema(responses=shapes.OccurrenceSerializer)
@@ -210,10 +214,14 @@ class OccurrenceRecording(ProjectView):
 
 
 class ImportRecording(OccurrenceRecording):
+    """The sanitized requests that the file held."""
+
     queryset = Import.objects.select_related("recording")
 
 
 class Imports(SealedList):
+    """The uploaded files, each with a summary of what it held."""
+
     queryset = Import.objects.filter(content__state="live").select_related("content", "sender")
     serializer_class = shapes.ImportSerializer
     content_name, content_type = "summary", Summary
@@ -230,6 +238,8 @@ class Imports(SealedList):
 
 
 class OneImport(ProjectView):
+    """One uploaded file's summary."""
+
     role = Role.REPORTER
 
     @extend_schema(responses=shapes.ImportSerializer)
@@ -249,6 +259,8 @@ class RawUpload(ProjectView):
 
 
 class OneTrace(ProjectView):
+    """A stored trace, with its sanitized spans."""
+
     @extend_schema(responses=struct_response(traces.StoredTrace))
     def get(self, request: Request, trace_id: str) -> Response:
         return Response(traces.read(trace_id, actor=self.actor))

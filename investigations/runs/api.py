@@ -29,6 +29,8 @@ from projects.models import Role
 
 
 class Runs(TitledList):
+    """The runs, waiting and finished."""
+
     queryset = listing.RUNS
     serializer_class = shapes.RunSummarySerializer
     filterset_class = listing.RunFilter
@@ -50,6 +52,8 @@ class Runs(TitledList):
 
 
 class OneRun(ProjectView):
+    """One run, with its result once it has finished."""
+
     queryset = listing.RUNS
 
     @extend_schema(responses=shapes.RunSerializer)
@@ -79,6 +83,8 @@ class JournalQuery(serializers.Serializer):
 
 
 class RunJournal(ProjectView):
+    """A run's events in order. `repeat` chooses among its repeats."""
+
     queryset = Run.objects.all()
 
     @extend_schema(parameters=[JournalQuery], responses=struct_response(Journal))
@@ -90,6 +96,8 @@ class RunJournal(ProjectView):
 
 
 class Capsules(TitledList):
+    """The reproduced failures."""
+
     queryset = listing.CAPSULES
     serializer_class = shapes.CapsuleSummarySerializer
     filterset_class = listing.CapsuleFilter
@@ -116,6 +124,8 @@ class Capsules(TitledList):
 
 
 class OneCapsule(DetailView):
+    """One version of a reproduced failure."""
+
     queryset = listing.CAPSULES
     write_role = Role.ADMIN
     serializer_class = shapes.CapsuleSerializer
@@ -127,6 +137,8 @@ class OneCapsule(DetailView):
 
 
 class CapsuleJournal(ProjectView):
+    """The events of the run that the capsule was sealed from."""
+
     queryset = Capsule.objects.all()
 
     @extend_schema(responses=struct_response(Journal))
@@ -145,5 +157,7 @@ class Targets(ListView):
 
 
 class OneTarget(DetailView):
+    """One version of a registered target."""
+
     queryset = RegisteredTarget.objects.all()
     serializer_class = shapes.TargetDetailSerializer

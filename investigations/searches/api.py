@@ -186,26 +186,36 @@ class ExploreInvestigation(Starting):
 
 
 class Minimizations(ListView):
+    """The searches for a smaller recipe that fails in the same way."""
+
     queryset = services.MINIMIZATIONS.filter(content__state="live")
     serializer_class = MinimizationSerializer
 
 
 class OneMinimization(DetailView):
+    """One minimization, with its report once it has finished."""
+
     queryset = services.MINIMIZATIONS
     serializer_class = MinimizationSerializer
 
 
 class Disguises(ListView):
+    """The searches for the recorded values that a failure needs."""
+
     queryset = services.DISGUISES.filter(content__state="live")
     serializer_class = DisguiseSerializer
 
 
 class OneDisguise(DetailView):
+    """One disguise, with the values that remain once it has finished."""
+
     queryset = services.DISGUISES
     serializer_class = DisguiseSerializer
 
 
 class Explorations(ListView, Starting):
+    """The searches for failures among the variants of a passing recipe."""
+
     queryset = services.EXPLORATIONS.filter(content__state="live")
     serializer_class = ExplorationSerializer
 
@@ -219,6 +229,8 @@ class Explorations(ListView, Starting):
 
 
 class OneExploration(DetailView):
+    """One exploration, with its report once it has finished."""
+
     queryset = services.EXPLORATIONS
     serializer_class = ExplorationSerializer
 

@@ -80,6 +80,8 @@ class HandOver(ProjectView):
 
 
 class OneInvestigation(Within):
+    """One investigation of which the caller is a member."""
+
     @extend_schema(responses=shapes.InvestigationSerializer)
     def get(self, request: Request, **route: Any) -> Response:
         return Response(shapes.InvestigationSerializer(self.investigation()).data)
@@ -98,12 +100,14 @@ class Rename(Within):
 class Members(Within):
     @extend_schema(responses=shapes.InvestigationMembersSerializer)
     def get(self, request: Request, **route: Any) -> Response:
+        """The investigation's members, and those who could be added."""
         investigation = self.investigation()
         both = {"results": members.members_of(investigation), "candidates": members.candidates(investigation)}
         return Response(shapes.InvestigationMembersSerializer(both).data)
 
     @extend_schema(request=shapes.InvestigationMemberSerializer, responses={201: shapes.InvestigationMemberSerializer})
     def post(self, request: Request, id: UUID) -> Response:
+        """Let a member or a token of the project into the investigation."""
         member = members.add_member(
             self.investigation(), self.valid(shapes.InvestigationMemberSerializer)["id"], actor=self.actor
         )
@@ -111,6 +115,8 @@ class Members(Within):
 
 
 class OneMember(Within):
+    """Take a member out of the investigation."""
+
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID, member: UUID) -> Response:
         members.remove_member(self.investigation(), member, actor=self.actor)
@@ -118,6 +124,8 @@ class OneMember(Within):
 
 
 class AllEvidence(Within, ListView):
+    """The investigation's pieces of evidence."""
+
     queryset = Evidence.objects.select_related("details").order_by("number")
     serializer_class = shapes.EvidenceSerializer
     parser_classes = [*ProjectView.parser_classes, MultiPartParser]
@@ -125,6 +133,7 @@ class AllEvidence(Within, ListView):
 
     @extend_schema(request=shapes.NewEvidenceSerializer, responses={201: shapes.EvidenceSerializer})
     def post(self, request: Request, id: UUID) -> Response:
+        """Attach a file or an occurrence as evidence."""
         investigation, given = self.investigation(), self.valid(shapes.NewEvidenceSerializer)
         if file := given.get("file"):
             piece = evidence.attach_file(investigation, file, file.name, actor=self.actor)
@@ -165,6 +174,8 @@ class Verify(Within):
 
 
 class AcceptGaps(Within):
+    """Accept what the verified evidence lacks, so that it no longer blocks promotion."""
+
     write_role = Role.APPROVER
 
     @extend_schema(request=shapes.GapAcceptanceSerializer, responses=shapes.SourceVerificationSerializer)
@@ -195,12 +206,15 @@ class Recipes(Within, ListView):
 
     @extend_schema(request=shapes.NewRecipeSerializer, responses={201: shapes.RecipeVersionSerializer})
     def post(self, request: Request, id: UUID) -> Response:
+        """Save a new version of the recipe."""
         investigation, given = self.investigation(), self.valid(shapes.NewRecipeSerializer)
         version = recipes.save_recipe(investigation, given["recipe"], actor=self.actor, based_on=given.get("based_on"))
         return self.created(shapes.RecipeVersionSerializer(version).data, "investigation-recipe", id, version.number)
 
 
 class OneRecipe(Within):
+    """One version of the investigation's recipe."""
+
     @extend_schema(responses=shapes.RecipeVersionSerializer)
     def get(self, request: Request, id: UUID, number: int) -> Response:
         return Response(shapes.RecipeVersionSerializer(numbered(self.investigation().versions.all(), number)).data)
@@ -220,6 +234,8 @@ class Reproduce(Within):
 
 
 class Reproductions(Within, ListView):
+    """The runs of the investigation's recipe, newest first."""
+
     queryset = Reproduction.objects.select_related("run__job", "version").order_by("-number")
     serializer_class = shapes.ReproductionSerializer
 
@@ -235,6 +251,8 @@ class History(Within, ListView):
 
 
 class Notes(Within):
+    """Add a note to the investigation's history."""
+
     one_transaction = True
 
     @extend_schema(request=shapes.NoteSerializer, responses={201: shapes.HistoryEntrySerializer})
@@ -244,6 +262,8 @@ class Notes(Within):
 
 
 class OneNote(Within):
+    """One entry of the investigation's history."""
+
     @extend_schema(responses=shapes.HistoryEntrySerializer)
     def get(self, request: Request, id: UUID, note: UUID) -> Response:
         entry = Entry.objects.filter(investigation=self.investigation()).get_for(self.actor, note)

@@ -81,6 +81,8 @@ class ActorList(ListView):
 
 
 class Members(ActorList):
+    """The project's members, with their roles."""
+
     def get_queryset(self) -> QuerySet:
         return members.members_of(self.actor)
 
@@ -97,15 +99,19 @@ class OneMember(ProjectView):
 
     @extend_schema(responses=ActorSerializer)
     def get(self, request: Request, id: UUID) -> Response:
+        """One member of the project."""
         return Response(ActorSerializer(members.members_of(self.actor).get(pk=id)).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
+        """Remove a member from the project."""
         members.remove_member(id, actor=self.actor)
         return Response(status=204)
 
 
 class Tokens(ActorList):
+    """The project's API tokens, without their secrets."""
+
     role = Role.ADMIN
     serializer_class = TokenSerializer
 
@@ -114,12 +120,15 @@ class Tokens(ActorList):
 
     @extend_schema(request=NewTokenSerializer, responses={201: IssuedTokenSerializer})
     def post(self, request: Request) -> Response:
+        """Make a token. Its secret is shown only in this answer."""
         body = self.valid(NewTokenSerializer)
         token, secret = tokens.create_token(Role(body["role"]), name=body["name"], days=body["days"], actor=self.actor)
         return self.created({**TokenSerializer(token).data, "token": secret}, "token", token.id)
 
 
 class OneToken(ProjectView):
+    """One token, without its secret."""
+
     role = write_role = Role.ADMIN
 
     @extend_schema(responses=TokenSerializer)

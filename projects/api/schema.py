@@ -1,6 +1,7 @@
 """The OpenAPI schema: what all routes have in common is added here, once."""
 
 import functools
+import inspect
 import re
 from typing import Any
 
@@ -68,8 +69,10 @@ class AutoSchema(openapi.AutoSchema):
         return "_".join([self.method.lower(), *re.findall(r"[a-z0-9]+", below_project.replace("{", "by_"))])
 
     def get_description(self) -> str:  # type: ignore[override]
+        # A base view's docstring is for those who write routes, and `__doc__` is not inherited.
+        own = getattr(self.view, self.method.lower()).__doc__ or type(self.view).__doc__ or ""
         role = getattr(self.view, "role" if self.method == "GET" else "write_role", None)
-        return f"{super().get_description()}\n\n{f'Needs the {role} role.' if role else ''}".strip()
+        return f"{inspect.cleandoc(own)}\n\n{f'Needs the {role} role.' if role else ''}".strip()
 
     def get_override_parameters(self) -> list[Any]:
         if self.method != "POST" or not hasattr(self.view, "one_transaction"):
@@ -84,12 +87,3 @@ class AutoSchema(openapi.AutoSchema):
             operation["responses"].setdefault("4XX", {"description": "Refused.", "content": content})
             operation["responses"].setdefault("5XX", {"description": "Not done; try again later.", "content": content})
         return operation
-
-
-def docstring_ends_at() -> list[type]:
-    """The base views' docstrings are for those who write routes, and stay out of the schema."""
-    from drf_spectacular.plumbing import get_lib_doc_excludes
-
-    from projects.api import views
-
-    return [*get_lib_doc_excludes(), views.ProjectView, views.ListView, views.DetailView]

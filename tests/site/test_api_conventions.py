@@ -276,3 +276,9 @@ def test_the_schema_is_valid_and_has_no_warnings(store, tmp_path):
         each["name"] for each in paths["/api/v1/projects/{project}/runs"]["post"]["parameters"]
     }
     assert set(re.findall(r'"#/components/schemas/([^"]+)"', schema.text)) <= set(components)
+    of_investigations = [
+        each for path in paths if re.search("/(investigations|imports)", path) for each in paths[path].values()
+    ]
+    said = [each["description"].rpartition("\n\n")[0] for each in of_investigations]
+    assert len(set(said)) == len(said) > 20
+    assert all(said)

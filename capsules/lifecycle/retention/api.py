@@ -88,5 +88,7 @@ class Runs(ListView):
 
 
 class OneRun(DetailView):
+    """One time that retention was applied on request."""
+
     queryset = RetentionRun.objects.select_related("job")
     serializer_class = RetentionRunSerializer
