@@ -37,6 +37,8 @@ def disguised_parts(capsule: Capsule, *, actor: Actor) -> tuple[Recipe, list[Fix
         if search.job.in_progress:
             raise Conflict(f"{search} is still at work on it. Export it when that ends.", code="being_disguised")
         search = leaving.latest_disguise()
+        if search and not search.form and search.job.error not in CANNOT_RUN:
+            raise Conflict(f"{search} stopped before it was done. Export it again.", code="being_disguised")
     if search and search.form:
         index = leaving.capsules.index(capsule)
         return search.form.recipes[index], search.form.fixtures, search.form.journals[index]

@@ -186,6 +186,7 @@ def test_a_visitor_fills_in_the_form_resumes_the_run_and_reads_the_finding(brows
     page.get_by_text("Waiting for a worker").wait_for()
     drain()
 
+    page.locator("a", has_text="Finding").wait_for(state="attached")
     page.get_by_text("More", exact=True).click()
     page.get_by_role("link", name="Finding").click()
     assert "call 1 to lookup_policy differs" in page.inner_text("#statement")

@@ -252,3 +252,11 @@ def test_what_cannot_be_read_is_relayed_and_unmeasured(tap_of):
         with socket.socket(fileno=socket.dup(connection.fileno())) as raw:
             raw.sendall(b"B\0\0\0\5x")
         assert "relayed unread" in eventually(lambda: tap.missed()[1:])[0].reason
+
+
+def test_a_large_object_works_and_is_unmeasured(tap_of):
+    tap = tap_of("postgres")
+    with closing(psycopg2.connect(tap.url)) as connection:
+        assert connection.lobject(mode="wb").write(b"scan") == 4
+
+    assert "large object" in tap.missed()[0].reason

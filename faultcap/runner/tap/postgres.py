@@ -110,6 +110,8 @@ class PostgresConnection(Connection):
             return self.from_client(_message(SYNC))
         elif kind == SYNC:
             self._skipping = False
+        elif kind == CALL:
+            self.tap.unreadable("a function was called without SQL, as for a large object")
         if kind in ENDS or kind == CALL or (kind == SYNC and not self._copying):
             self._awaited.append(Awaited(kind, prepared=prepared))
         return message
