@@ -241,6 +241,8 @@ class Replayer:
         if reset:
             made = {} if self.thorough else self._prepared | (known[1] if known else {})
             self._engine.put(as_tables(self.rows | made), in_place_of=self.catalog.tables)
+        # A disguised row is held under another key or spelling, and would pass for one that the set-up made.
+        respelled = self._made(self.rows | self._prepared) if reset and self._sessions and not known else {}
         if self.thorough:
             self._prepare()
         before = set(self.rows)
@@ -253,7 +255,7 @@ class Replayer:
         worked = Scenario(recipe, self._target, self._system, self._run, session).set_up()
         self._catch_up()
         if worked and reset:
-            made = self._made(self.rows | self._prepared)
+            made = self._made(self.rows | self._prepared | respelled)
             if not self._sessions:
                 self.pinned = self.pinned | (self.rows.keys() - before) | (made.keys() & self.rows.keys())
             self._sessions[signature()] = msgspec.json.encode(session), made
