@@ -6,6 +6,7 @@ import socket
 import subprocess
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -169,12 +170,12 @@ def test_listening_cancelling_and_tls(tap_of):
             other.execute("notify news, 'now'")
         assert [each.payload for each in connection.notifies(timeout=30, stop_after=1)] == ["now"]
         cancelled = threading.Event()
-        threading.Thread(
-            target=lambda: [connection.cancel_safe() for _ in iter(lambda: cancelled.wait(0.1), True)]
-        ).start()
-        with pytest.raises(psycopg.errors.QueryCanceled):
-            connection.execute("select pg_sleep(60)")
-        cancelled.set()
+        with ThreadPoolExecutor(1) as pool:
+            asked = pool.submit(lambda: [connection.cancel_safe() for _ in iter(lambda: cancelled.wait(0.1), True)])
+            with pytest.raises(psycopg.errors.QueryCanceled):
+                connection.execute("select pg_sleep(60)")
+            cancelled.set()
+        assert asked.exception() is None
 
     assert tap.statements()[-1].error == "57014"
 

@@ -139,6 +139,10 @@ class Connection(ABC):
             while True:
                 for ready, _ in poll.poll():
                     self.read_server() if ready == server else self.read_client()
+        if isinstance(self.client, ssl.SSLSocket):
+            with suppress(OSError):  # As the server does, it says that it is closing and waits for no reply.
+                self.client.setblocking(False)
+                self.client.unwrap()
         self.client.close()
 
     def open(self) -> None:
