@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.core.files.storage import default_storage
 from django.db import transaction
 
+from capsules.vault import lock
 from capsules.vault.removals import log
 
 SURROGATE = "\ud800"
@@ -24,7 +25,7 @@ class Faults(dict):
     def undone(self):
         logged = log.length()
         try:
-            with transaction.atomic(), transaction.atomic("keys"):
+            with lock.exclusive(), transaction.atomic("keys"):
                 yield
                 transaction.set_rollback(True)
                 transaction.set_rollback(True, "keys")

@@ -139,8 +139,8 @@ def test_the_deployed_profile_passes_djangos_checks():
         ),
         ("FAULTCAP_BLOB_URL", "s3://bucket?endpoint=x", environment.blob_storage),
         ("FAULTCAP_BROKER_URL", "localhost:6379", environment.broker),
-        ("FAULTCAP_URL", "faultcap.example.test", lambda path: environment.public_url()),
-        ("FAULTCAP_URL", "https://example.test/faultcap", lambda path: environment.public_url()),
+        ("FAULTCAP_URL", "faultcap.example.test", environment.public_url),
+        ("FAULTCAP_URL", "https://example.test/faultcap", environment.public_url),
     ],
 )
 def test_a_setting_that_cannot_be_used_is_named(monkeypatch, tmp_path, name, value, read):

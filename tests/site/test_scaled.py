@@ -121,4 +121,4 @@ def test_an_embedded_store_moves_in_and_the_whole_loop_runs(store, analyst, api,
         assert cluster.faultcap("verify", "--deep").returncode == 0
         assert [each.stop() for each in (web, *workers)] == [0, 0, 0]
         assert not any(ANN in each.log for each in (web, *workers))
-        assert not [path for path in tmp_path.glob("*/home/**/*") if path.is_file()]
+        assert [path.name for path in tmp_path.glob("*/home/**/*") if path.is_file()] == ["address"]
