@@ -8,7 +8,7 @@ import msgspec
 
 from faultcap.judge.compare.learning import Learner, Unexplained
 from faultcap.judge.compare.rows import Side, side_of
-from faultcap.orders import Tried, decided, in_order, player, run_once, until_decided
+from faultcap.orders import OrderRun, decided, in_order, player, run_once, until_decided
 from faultcap.runner.runner import BaseFailed, Runner
 from faultcap.spec.journal import Journal, OrdersTried
 from faultcap.spec.policy import Policy, Rule, RuleKind
@@ -58,7 +58,7 @@ def _in_one_order(
     if any(each.outcome != "passed" for each in second):
         order = _order_of(decided(group, second))
 
-    def showing(runner: Runner, tried: list[Tried]) -> Journal:
+    def showing(runner: Runner, tried: list[OrderRun]) -> Journal:
         shown = next((each for each in tried if each.order == order), None)
         if shown is None and all(each.outcome == "passed" for each in tried):
             shown = in_order(player(runner, **options), recipe, order, tried)

@@ -36,7 +36,7 @@ Play = Callable[[Recipe, float], Journal]
 """Runs a recipe in the one order that it names, with that many seconds for a stall."""
 
 
-class Tried(NamedTuple):
+class OrderRun(NamedTuple):
     order: Order
     journal: Journal
     outcome: Outcome
@@ -55,9 +55,9 @@ def run_once(runner: "Runner", recipe: Recipe, **options: Any) -> Journal:
     return decided(group, until_decided(runner, recipe, **options))
 
 
-def until_decided(runner: "Runner", recipe: Recipe, **options: Any) -> list[Tried]:
+def until_decided(runner: "Runner", recipe: Recipe, **options: Any) -> list[OrderRun]:
     cancel = options.get("cancel") or threading.Event()
-    tried: list[Tried] = []
+    tried: list[OrderRun] = []
     for each in each_order(player(runner, **options), recipe):
         tried.append(each)
         if each.outcome not in ("passed", "measurement_failed") or cancel.is_set():
@@ -69,7 +69,7 @@ def player(runner: "Runner", **options: Any) -> Play:
     return lambda recipe, stall: runner.run(recipe, stall=stall, **options)
 
 
-def each_order(play: Play, recipe: Recipe) -> Iterator[Tried]:
+def each_order(play: Play, recipe: Recipe) -> Iterator[OrderRun]:
     """The order that the recipe names, both serial ones, and then all that those show on this build."""
     group = interleaved(recipe)
     assert group
@@ -87,7 +87,7 @@ def each_order(play: Play, recipe: Recipe) -> Iterator[Tried]:
                 break
         if against:
             journal = _ending_with(journal, against.compare(order, journal))
-        tried = Tried(order, journal, judge_order(ordered, journal).outcome, len(known))
+        tried = OrderRun(order, journal, judge_order(ordered, journal).outcome, len(known))
         if not tried.came_about and order == group.order and tried.outcome != "assertion_failed":
             # It was named for another build. If this one needs it too, it is found again.
             known.remove(order)
@@ -106,7 +106,7 @@ def each_order(play: Play, recipe: Recipe) -> Iterator[Tried]:
             return
 
 
-def in_order(play: Play, recipe: Recipe, order: Order, tried: list[Tried]) -> Tried:
+def in_order(play: Play, recipe: Recipe, order: Order, tried: list[OrderRun]) -> OrderRun:
     """One more order, such as another build's, after all of this build's own. Its hold may never come."""
     journal = play(with_order(recipe, order), STALL_PER_SERIAL_SECOND)
     if _asks_for_serial(recipe):
@@ -114,7 +114,7 @@ def in_order(play: Play, recipe: Recipe, order: Order, tried: list[Tried]) -> Tr
         for each in tried[:2]:
             against.compare(each.order, each.journal)
         journal = _ending_with(journal, against.compare(order, journal))
-    return Tried(order, journal, judge_order(recipe, journal).outcome, tried[-1].of + 1)
+    return OrderRun(order, journal, judge_order(recipe, journal).outcome, tried[-1].of + 1)
 
 
 def _asks_for_serial(recipe: Recipe) -> bool:
@@ -142,7 +142,7 @@ class AgainstSerial:
         return compared(ending, [*self._serial.values(), *self._again], self._noise)
 
 
-def decided(group: Step, tried: list[Tried], shown: Tried | None = None) -> Journal:
+def decided(group: Step, tried: list[OrderRun], shown: OrderRun | None = None) -> Journal:
     """If every order passed, any of them can be `shown`."""
     others = [each for each in tried if each.outcome != "passed"]
     overlapping = [each for each in tried if orders.overlapped(each.journal)]
@@ -162,7 +162,7 @@ def _ending_with(journal: Journal, event: AnyEvent) -> Journal:
     return replace(journal, events=[*journal.events, event])
 
 
-def _doubt(tried: list[Tried], done: int, of: int, *, overlapped: bool) -> str | None:
+def _doubt(tried: list[OrderRun], done: int, of: int, *, overlapped: bool) -> str | None:
     if len(tried) < of:
         return f"only {len(tried)} of {of} orders were tried ({setting('orders')})"
     if done < of:

@@ -14,7 +14,7 @@ from faultcap.cut.disguising import Disguised, disguise
 from faultcap.cut.explaining import explain
 from faultcap.cut.outcomes import Played, failing_steps
 from faultcap.cut.playing import Replayer, Subject, playing
-from faultcap.cut.reproducing import Attempt, reproduce
+from faultcap.cut.reproducing import Settled, reproduce
 from faultcap.cut.result import Cut, Kept, Stage
 from faultcap.cut.shrinking import NearMiss, Shrinker, Shrunk
 from faultcap.cut.sources.opening import TIMEOUT_SECONDS, engine_of, open_source
@@ -149,13 +149,13 @@ class _Cutter:
             read |= each.read
         return read
 
-    def _why_not(self, attempt: Attempt) -> str:
-        if attempt.played.fails:
-            doubts = "; ".join(map(str, attempt.doubts[:3]))
+    def _why_not(self, found: Settled) -> str:
+        if found.played.fails:
+            doubts = "; ".join(map(str, found.doubts[:3]))
             return f"The exception came, but it may rest on rows that were left out, so there is no case. {doubts}."
-        bounded = f", with up to {attempt.bound:,} for each statement" if attempt.truncated else ""
-        said = self._without_rows(attempt.played.summary).rstrip(".")
-        return f"The failure did not come on {len(attempt.rows):,} rows{bounded}: {said}. {MOVED_ON}"
+        bounded = f", with up to {found.bound:,} for each statement" if found.truncated else ""
+        said = self._without_rows(found.played.summary).rstrip(".")
+        return f"The failure did not come on {len(found.rows):,} rows{bounded}: {said}. {MOVED_ON}"
 
     def _without_rows(self, message: str) -> str:
         """What a process or a database said may quote raw rows."""
@@ -167,7 +167,7 @@ class _Cutter:
             message = message.replace(value, "…")
         return message
 
-    def _finish(self, replayer: Replayer, first: Attempt) -> str:
+    def _finish(self, replayer: Replayer, first: Settled) -> str:
         self._standard_rows = self._standard.rows()
         replayer.drop_needless_sign_in(first.rows)
         reason = ""
@@ -185,7 +185,7 @@ class _Cutter:
                 return self._outcome.reason
         return reason
 
-    def _with_what_the_fix_reads(self, shrunk: Shrunk, first: Attempt) -> Rows:
+    def _with_what_the_fix_reads(self, shrunk: Shrunk, first: Settled) -> Rows:
         if self._subject.source.engine == "sqlite":
             return first.rows
         with playing(self._fixed(), self._subject) as replayer:

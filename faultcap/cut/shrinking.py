@@ -11,7 +11,7 @@ from typing import Any
 from faultcap.cut.catalog import RowId, Rows, Ties
 from faultcap.cut.outcomes import Played
 from faultcap.cut.playing import Replayer
-from faultcap.cut.reproducing import Attempt, settled
+from faultcap.cut.reproducing import Settled, settled
 from faultcap.search.bisection import Removal, remove_most
 from faultcap.search.runs import Stopped
 
@@ -76,7 +76,7 @@ class Shrunk:
 
 
 class Shrinker:
-    def __init__(self, replayer: Replayer, first: Attempt, standard: Rows) -> None:
+    def __init__(self, replayer: Replayer, first: Settled, standard: Rows) -> None:
         self._replayer = replayer
         self._catalog = replayer.catalog
         self._first = first
@@ -202,14 +202,14 @@ class Shrinker:
                 each in gone or each in rivals or (each.table == removal.row.table and each not in self._all)
             )
         try:
-            attempt = settled(self._replayer, removal.applied(rows, ties), self._first.bound, is_near_miss=True)
+            without = settled(self._replayer, removal.applied(rows, ties), self._first.bound, is_near_miss=True)
         finally:
             if follower:
                 follower.excluded = lambda _: False
-        rows = attempt.rows | rows
+        rows = without.rows | rows
         return (
-            Shrunk(rows, removal, attempt.played)
-            if attempt.played.is_well and self._replayer.play(rows).fails
+            Shrunk(rows, removal, without.played)
+            if without.played.is_well and self._replayer.play(rows).fails
             else None
         )
 

@@ -33,7 +33,7 @@ class ProofResult(NamedTuple):
     failed: int = 0
 
 
-class Standing(NamedTuple):
+class ProofCheck(NamedTuple):
     state: ProofState
     note: str | None = None
     proof: Proof | None = None
@@ -122,7 +122,7 @@ def _until_it_fails(
     return ProofResult("passed", f"{held[0]} did not fail", runs)
 
 
-def standing(case: Case, target_file: TargetFile, cancel: threading.Event | None = None) -> Standing:
+def check_proof(case: Case, target_file: TargetFile, cancel: threading.Event | None = None) -> ProofCheck:
     """Under `--locked` the folder's own lock is only a claim, so a proof that it alone has is made again."""
     assert case.contents
     digests, used = case.contents.digests, Uses(target_file).digests(case.contents)
@@ -130,13 +130,13 @@ def standing(case: Case, target_file: TargetFile, cancel: threading.Event | None
     own = case.proof.doubt(digests, used) if case.proof else "it is not in the folder's lock"
     if case.proof is None and trusted is None:
         # A store proves its own cases, and one that no lock lists cannot weaken a gate.
-        return Standing("proved") if case.id else Standing("unproved", own)
+        return ProofCheck("proved") if case.id else ProofCheck("unproved", own)
     if trusted and not trusted.doubt(digests, used) and (trusted.uses is not None or not (case.proof and own)):
         return _accepted(trusted, used)
     if own or case.proof is None:
         doubt = (trusted and trusted.doubt(digests, used)) or own
         advice = "Run `faultcap cases prove` or, if the old build cannot run it, `faultcap cases approve`"
-        return Standing("unproved", f"{doubt}. {advice}", blocks=isinstance(case, LockedCase))
+        return ProofCheck("unproved", f"{doubt}. {advice}", blocks=isinstance(case, LockedCase))
     if isinstance(case, LockedCase) and trusted:
         return _checked(case, target_file, used, cancel)
     return _accepted(case.proof, used)
@@ -144,19 +144,19 @@ def standing(case: Case, target_file: TargetFile, cancel: threading.Event | None
 
 def _checked(
     case: LockedCase, target_file: TargetFile, used: dict[str, str], cancel: threading.Event | None
-) -> Standing:
+) -> ProofCheck:
     assert case.contents
     assert case.proof
     if not case.same_failure and not case.proof.approved:
         doubt = "case.yaml names another failure or build than it did. That takes `faultcap cases approve`"
-        return Standing("unproved", doubt, blocks=True)
+        return ProofCheck("unproved", doubt, blocks=True)
     tried = run_on_old_build(case.contents, target_file, cancel=cancel)
     if tried.ending == "failed" or (tried.ending == "not_measured" and case.proof.approved):
         return _accepted(case.proof, used)
-    return Standing("unproved", f"it changed, and on {case.contents.facts.reproduced} {tried.reason}", blocks=True)
+    return ProofCheck("unproved", f"it changed, and on {case.contents.facts.reproduced} {tried.reason}", blocks=True)
 
 
-def _accepted(proof: Proof, used: dict[str, str]) -> Standing:
+def _accepted(proof: Proof, used: dict[str, str]) -> ProofCheck:
     if proof.approved:
-        return Standing("approved", proof.approved, proof)
-    return Standing("proved", UNCOVERED if used and proof.uses is None else None, proof)
+        return ProofCheck("approved", proof.approved, proof)
+    return ProofCheck("proved", UNCOVERED if used and proof.uses is None else None, proof)

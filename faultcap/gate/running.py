@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from faultcap import seam
 from faultcap.gate.cases import EXPIRY_WARNING_DAYS, Case, Facts, for_minimized
-from faultcap.gate.proofs import standing
+from faultcap.gate.proofs import check_proof
 from faultcap.gate.rules import CaseResult, case_result, earned, not_run
 from faultcap.judge import repeats
 from faultcap.limits import limit
@@ -50,7 +50,7 @@ def run_case(case: Case, runner: Runner, cancel: threading.Event | None = None) 
     if (contents := case.contents) is None:
         gap = case.gap or Gap(outcome="capture_incomplete", reason="it has no recipe")
         return case_result(case.name, None, [not_run(gap, build)], today)
-    proved, facts = standing(case, runner.target_file, cancel), contents.facts
+    proved, facts = check_proof(case, runner.target_file, cancel), contents.facts
     if proof := proved.proof:
         # An edit may have made the failure rarer.
         seen = replace(facts.reproduced, runs=proof.runs, failed=proof.failed)

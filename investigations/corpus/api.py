@@ -42,7 +42,7 @@ class CaseHistorySerializer(serializers.Serializer):
 
 
 class RegressionCaseSerializer(serializers.Serializer):
-    """Serializes a Standing."""
+    """Serializes a CaseStanding."""
 
     id = serializers.UUIDField(source="case.id")
     name = serializers.CharField()

@@ -31,7 +31,7 @@ MOST_VARIANTS = 5
 
 
 @dataclass(frozen=True)
-class Tried:
+class PartRun:
     part: CaseRun.Part
     ending: Result | Gap
     """As the gate's rules see it. The trial is stored as it was judged, so that `verify --deep` agrees with it."""
@@ -75,16 +75,16 @@ def work(attempt: Attempt) -> None:
                 _store(attempt, corpus_run, case, tried)
 
 
-def _try(attempt: Attempt, runner: Runner, corpus_run: CorpusRun, case: RegressionCase) -> Iterator[Tried]:
+def _try(attempt: Attempt, runner: Runner, corpus_run: CorpusRun, case: RegressionCase) -> Iterator[PartRun]:
     if gap := gap_of(case):
-        yield Tried(CaseRun.Part.ORIGINAL, gap)
+        yield PartRun(CaseRun.Part.ORIGINAL, gap)
         return
     contents = contents_of(case)
 
-    def run(part: CaseRun.Part, recipe: Recipe, facts: Facts) -> Tried:
+    def run(part: CaseRun.Part, recipe: Recipe, facts: Facts) -> PartRun:
         tried = try_recipe(runner, corpus_run.target.spec, recipe, contents.fixtures, facts, cancel=attempt.cancel)
         ending = result_of(tried, facts, corpus_run.build)
-        return Tried(part, ending, tried if isinstance(tried, Trial) else None, recipe)
+        return PartRun(part, ending, tried if isinstance(tried, Trial) else None, recipe)
 
     original = run(CaseRun.Part.ORIGINAL, contents.recipe, contents.facts)
     yield original
@@ -101,10 +101,10 @@ def _try(attempt: Attempt, runner: Runner, corpus_run: CorpusRun, case: Regressi
         doubt = each.trial is not None and variant.doubt(Run(recipe, each.trial.journal, each.trial.result))
         outcome = "measurement_failed" if doubt else each.ending.outcome
         ending = Gap(outcome=outcome, reason=f"{variant.description}: {doubt or each.ending.reason}")
-        yield Tried(each.part, ending, each.trial, recipe)
+        yield PartRun(each.part, ending, each.trial, recipe)
 
 
-def _store(attempt: Attempt, corpus_run: CorpusRun, case: RegressionCase, tried: list[Tried]) -> None:
+def _store(attempt: Attempt, corpus_run: CorpusRun, case: RegressionCase, tried: list[PartRun]) -> None:
     failed = False
     for each in tried:
         ending = each.ending

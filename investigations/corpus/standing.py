@@ -85,7 +85,7 @@ AnyEntry = Entry | ReportedEntry
 
 
 @dataclass(frozen=True)
-class Standing:
+class CaseStanding:
     case: RegressionCase
     label: Label | None
     history: list[AnyEntry]
@@ -167,7 +167,7 @@ def _reported(cases: Sequence[RegressionCase]) -> dict[UUID, list[ReportedEntry]
     return found
 
 
-def standings(cases: Sequence[RegressionCase]) -> list[Standing]:
+def standings(cases: Sequence[RegressionCase]) -> list[CaseStanding]:
     """In the order given, with the same few queries for any number of cases."""
     labels = vault.unseal_many([case.sealed_label for case in cases], Label)
     gone = vault.unmet_needs([case.content for case in cases])
@@ -178,7 +178,7 @@ def standings(cases: Sequence[RegressionCase]) -> list[Standing]:
         rows[row.case_id].append(row)
     reported = _reported(cases)
     return [
-        Standing(
+        CaseStanding(
             case,
             labels.get(case.sealed_label.id),
             entries(rows[case.id], reported[case.id], case),
@@ -188,7 +188,7 @@ def standings(cases: Sequence[RegressionCase]) -> list[Standing]:
     ]
 
 
-def by_urgency(found: Iterable[Standing]) -> list[Standing]:
+def by_urgency(found: Iterable[CaseStanding]) -> list[CaseStanding]:
     return sorted(found, key=lambda standing: (not standing.is_new_failure, SEVERITY.index(standing.status)))
 
 

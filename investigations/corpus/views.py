@@ -15,7 +15,15 @@ from faultcap.spec.files import documents
 from investigations.corpus import losses, pushing, running, services
 from investigations.corpus.models import CaseRun, CorpusRun, LostCase, RegressionCase
 from investigations.corpus.serving import contents_of
-from investigations.corpus.standing import CASES, AnyEntry, CorpusOutcome, Standing, by_urgency, outcome_of, standings
+from investigations.corpus.standing import (
+    CASES,
+    AnyEntry,
+    CaseStanding,
+    CorpusOutcome,
+    by_urgency,
+    outcome_of,
+    standings,
+)
 from projects.models import Actor, Role
 from projects.pages.views import go_to, page_url, project_action, project_page, refusal_shown_on
 
@@ -25,7 +33,7 @@ class CandidateForm(forms.Form):
     cases = forms.TypedMultipleChoiceField(coerce=UUID, required=False)
     variants = forms.BooleanField(required=False, label="Add concurrency variants")
 
-    def __init__(self, data: Any, actor: Actor, cases: list[Standing]) -> None:
+    def __init__(self, data: Any, actor: Actor, cases: list[CaseStanding]) -> None:
         super().__init__(data)
         targets = runs.targets_of(actor.project).filter(name__in={standing.case.target_name for standing in cases})
         choices = [

@@ -69,6 +69,8 @@ class Sources(ListView):
 
 
 class OneSource(DetailView):
+    """A source, without its address or password."""
+
     queryset = LIVE_SOURCES
     serializer_class = SourceSerializer
     write_role = Role.ADMIN
@@ -100,6 +102,8 @@ class Cuts(ListView):
 
 
 class OneCut(DetailView):
+    """How far a cut has got. Once it has ended, its explanation and its rows, or why there is no case."""
+
     queryset = services.CUTS
     serializer_class = CutSerializer
 

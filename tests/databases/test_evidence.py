@@ -10,7 +10,7 @@ from faultcap.judge.compare.learning import Learner
 from faultcap.judge.compare.rows import side_of
 from faultcap.judge.compare.runs import compare_sides
 from faultcap.judge.outcome import judge
-from faultcap.orders import Tried, decided
+from faultcap.orders import OrderRun, decided
 from faultcap.spec import journal as j
 from faultcap.spec.policy import DEFAULT_POLICY, policy_from
 from faultcap.spec.recipe import Before, Order
@@ -123,8 +123,8 @@ def test_statements_missed_in_an_order_that_is_not_shown_rule_out_a_pass(unread,
     recipe = held.recipe({"observe": "steps.a.status", "equals": 200})
     before = Before(database="main", statement="write", table="seat")
     tried = [
-        Tried(Order(first="b"), alone.journal(), "passed", 2),
-        Tried(Order(first="a", before=before), held.journal(), "passed", 2),
+        OrderRun(Order(first="b"), alone.journal(), "passed", 2),
+        OrderRun(Order(first="a", before=before), held.journal(), "passed", 2),
     ]
 
     assert judge(recipe, decided(recipe.steps[0], tried)).outcome == outcome
