@@ -2,6 +2,8 @@
 
 import io
 import json
+import time
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -10,6 +12,7 @@ from django.urls import reverse
 from capsules.jobs import upkeep
 from capsules.jobs.registry import name_of
 from capsules.runs.models import Capsule
+from investigations.bundles import disguised
 from investigations.bundles.services import import_bundle
 from investigations.corpus.services import add_case
 from investigations.searches.models import Search
@@ -120,3 +123,17 @@ def test_an_export_waits_for_its_disguise_and_holds_that_runs_journal(capsule, a
     assert [name for name, data in files.items() if b"lupus" in data] == []
     assert b"platinum" in files["journal.json"]
     assert import_bundle(io.BytesIO(bundle), analyst) in Capsule.objects.all()
+
+
+def test_no_bundle_leaves_if_its_disguise_is_cancelled_while_the_export_waits(capsule, api, monkeypatch):
+    client = api("analyst")
+    upkeep.run_if_due(name_of(upkeep.heartbeat))
+
+    def cancel(seconds):
+        ok(client.post(f"jobs/{Search.objects.get().job_id}/cancel", {}))
+
+    monkeypatch.setattr(disguised, "time", SimpleNamespace(monotonic=time.monotonic, sleep=cancel))
+
+    answer = client.get(f"capsules/{capsule.id}/bundle")
+
+    assert (answer.status_code, "stopped before it was done" in answer.json()["detail"]) == (409, True)
