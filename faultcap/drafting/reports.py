@@ -143,7 +143,9 @@ def _add_request(
         if not OF_THE_WAY_THERE.fullmatch(name) and value and (CSRF.search(name) or not FILTERED.fullmatch(value))
     }
     media, body = given.get("content-type", ""), supplied.get("body", data)
-    if isinstance(body, dict | list) and not re.search("urlencoded|multipart", media):
+    if body == {} and given.get("content-length") != "2":
+        body = None  # Express has this for a request with no body, and for one that it has not parsed.
+    elif isinstance(body, dict | list) and not re.search("urlencoded|multipart", media):
         body, media = msgspec.json.encode(filled("", body)).decode(), media or "application/json"
     elif isinstance(body, dict):
         body, media = urlencode(filled("", body), doseq=True), "application/x-www-form-urlencoded"

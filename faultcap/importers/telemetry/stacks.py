@@ -10,9 +10,10 @@ from faultcap.importers.telemetry import sentry
 ABOVE = re.compile(r'\s*File "(?P<file>[^"]+)", line \d+, in (?P<function>\S+)')
 """Python prints the innermost frame last, above the exception."""
 BELOW = re.compile(
-    r"\s*at (?:async |new )?(?:(?P<function>[^\s(]+)(?: \[as \w+\])? ?\()?(?P<file>[^\s()]+?):\d+(?::\d+)?\)?"
+    r"\s*at (?:async |new )?(?:(?P<function>[^\s(]+)(?: \[as \w+\])? ?\()?"
+    r"(?P<file>[^\s()]+?(?=:\d)|(?<=\()[^()]+?(?=(?::\d+)*\)))"
 )
-"""JavaScript and Java print it first, below."""
+"""JavaScript and Java print it first, below. A built-in function has no line: `at JSON.parse (<anonymous>)`."""
 RUBY = re.compile(r"(?P<file>\S+?):\d+:in [`'](?P<function>[^']+)'")
 LINES_OF_A_MESSAGE = 30
 
