@@ -4,6 +4,7 @@ A row that was left out looks like a missing row, and raises the same exceptions
 second database that the target never writes to, where each read can be compared with the source's.
 """
 
+from collections.abc import Set
 from typing import NamedTuple
 
 from faultcap.cut.catalog import as_tables
@@ -13,6 +14,9 @@ from faultcap.cut.sources.opening import reader_of
 from faultcap.cut.sources.source import Record, Unfollowed
 from faultcap.runner.databases.engine import Server
 from faultcap.sql import Shape
+
+BROKEN_REFERENCE = {"23503", "23000"}
+"""MySQL has only the second, for every constraint."""
 
 
 class Doubt(NamedTuple):
@@ -35,20 +39,29 @@ class Checker:
         self._local.close()
         self._copy.close()
 
-    def doubts(self) -> list[Doubt]:
-        """The statements that may have seen what the source does not hold. With a bound, missing rows are copied."""
+    def doubts(self, errors: Set[str | None] = frozenset()) -> list[Doubt]:
+        """The statements that may have seen what the source does not hold. With a bound, missing rows are copied.
+
+        `errors` are the SQLSTATEs that they met.
+        """
         with self._follower.lock:
             self._copy.put(as_tables(self._follower.rows), in_place_of=self._follower.source.catalog.tables)
-            found = ((shape, self._doubt(text, shape)) for text, shape in self._follower.seen.items())
+            found = ((shape, self._doubt(text, shape, errors)) for text, shape in self._follower.seen.items())
             return [Doubt(shape.sql, reason) for shape, reason in found if reason]
 
-    def _doubt(self, text: str, shape: Shape) -> str | None:
+    def _doubt(self, text: str, shape: Shape, errors: Set[str | None]) -> str | None:
         whole, why = self._follower.hidden_tables(text, shape), "a routine or a trigger reads it"
         try:
             plan = self._follower.plan(text)
             for block in plan.blocks:
                 if reason := self._compare(block, plan):
                     return reason
+            met = (rows for each in plan.stored for rows in self._follower.met_by(*each))
+            if any(rows and rows.keys().isdisjoint(self._follower.rows) for rows in met):
+                return "it would have met a row that was left out"
+            if plan.referred and errors & BROKEN_REFERENCE:
+                whole += [self._follower.source.catalog.tables[name] for name in sorted(plan.referred)]
+                why = "it computes the key of a row that it refers to"
         except Unfollowed as error:
             whole, why = whole + self._follower.named_tables(shape), str(error)
         for table in whole:

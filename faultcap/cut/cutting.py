@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from faultcap.cut.catalog import Rows, Ties, as_tables
 from faultcap.cut.disguising import Disguised, disguise
 from faultcap.cut.explaining import explain
+from faultcap.cut.near_misses import NearMiss
 from faultcap.cut.outcomes import Played, failing_steps
 from faultcap.cut.playing import Replayer, Subject, playing
 from faultcap.cut.reproducing import Settled, reproduce
 from faultcap.cut.result import Cut, Kept, Stage
-from faultcap.cut.shrinking import NearMiss, Shrinker, Shrunk
+from faultcap.cut.shrinking import Shrinker, Shrunk
 from faultcap.cut.sources.opening import TIMEOUT_SECONDS, engine_of, open_source
 from faultcap.cut.standard import Standard
 from faultcap.drafting.reports import Report, draft_report

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from faultcap.cut.catalog import Catalog, RowId, Rows
+from faultcap.cut.near_misses import Fill, NearMiss, Swap
 from faultcap.cut.result import Kept
-from faultcap.cut.shrinking import Fill, NearMiss
 from faultcap.cut.standard import Standard
 from faultcap.search.disguise.names import renamed
 from faultcap.search.disguise.needed import find_needed, replaced, text_of
@@ -55,23 +55,19 @@ def disguise(
         new = {identity: dict(row) for identity, row in rows.items()}
         for identity, column, _ in cells:
             new[identity][column] = _replaced(rows[identity][column], mapping)
-        if (
-            isinstance(near_miss, Fill)
-            and not near_miss.member
-            and not catalog.tables[near_miss.table].is_structure(near_miss.column)
-        ):
-            return (
-                with_values(recipe, mapping),
-                new,
-                Fill(near_miss.table, near_miss.column, _replaced(near_miss.value, mapping)),
-            )
-        return with_values(recipe, mapping), new, near_miss
+        miss = near_miss
+        sets_a_cell = isinstance(miss, Swap) or (isinstance(miss, Fill) and not miss.member)
+        if sets_a_cell and isinstance(miss, Fill | Swap) and not catalog.tables[miss.table].is_structure(miss.column):
+            miss = replace(miss, value=_replaced(miss.value, mapping))
+        return with_values(recipe, mapping), new, miss
+
+    code = [near_miss.code] if isinstance(near_miss, Swap) and near_miss.code else []
 
     found = find_needed(
         (text for _, text in places),
         lambda mapping: holds(*changed(mapping)),
         spared=public,
-        needed=[each.value for each in in_request if each.value in ids],
+        needed=[*code, *(each.value for each in in_request if each.value in ids)],
         likely=[each.value for each in in_request if each.routes],
     )
     kept = dict.fromkeys(Kept(where, found.kept[text]) for where, text in places if text in found.kept)

@@ -3,12 +3,12 @@
 import re
 
 from faultcap.cut.catalog import Catalog, RowId, Rows
+from faultcap.cut.near_misses import Fill, NearMiss, Swap
 from faultcap.cut.outcomes import Played
 from faultcap.cut.result import Cell
-from faultcap.cut.shrinking import Fill, NearMiss
 
 NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-NO_NEAR_MISS = "No one row or null was found to cause it, so every row that was read is kept."
+NO_NEAR_MISS = "No one row or value was found to cause it, so every row that was read is kept."
 
 
 def explain(
@@ -18,15 +18,14 @@ def explain(
     if near_miss is None or well is None:
         return NO_NEAR_MISS, []
     answers = f"it answers {well.statuses[-1]}" + (" in full" if failing.statuses[-1:] == well.statuses[-1:] else "")
-    if isinstance(near_miss, Fill):
+    if isinstance(near_miss, Fill | Swap):
         changed = near_miss.changed(rows)
         subject = (
             f"a row of {near_miss.table} has"
             if len(changed) == 1
             else f"{_number(len(changed))} rows of {near_miss.table} have"
         )
-        lacking = f"{near_miss.member} in {near_miss.column}" if near_miss.member else near_miss.column
-        return f"Fails when {subject} no {lacking}. With one, {answers}.", _cells(
+        return f"Fails when {subject} {_fault(near_miss)}, {answers}.", _cells(
             changed, [near_miss.column], rows, catalog
         )
     table = near_miss.row.table
@@ -36,15 +35,20 @@ def explain(
             each for each, row in rows.items() if each.table == table and value is not None and row[column] == value
         ]
         if len(alike) > 1:
-            parent = next((link.table for link in catalog.tables[table].links if link.columns == (column,)), None)
             those = f"{_number(len(alike))} rows of {table}{_whose(alike, column, rows, catalog, failing)}"
-            what = f"one {parent} is the {column} of {those}" if parent else f"{those} have the same {column}"
-            return f"Fails when {what}. With {_number(len(alike) - 1)}, {answers}.", _cells(
-                alike, [column], rows, catalog
-            )
+            sentence = f"Fails when {those} have the same {column}. With {_number(len(alike) - 1)}, {answers}."
+            return sentence, _cells(alike, [column], rows, catalog)
     return f"Fails with one row of {table}. Without it, {answers}.", _cells(
         [near_miss.row], list(catalog.tables[table].key), rows, catalog
     )
+
+
+def _fault(change: Fill | Swap) -> str:
+    if isinstance(change, Fill):
+        return f"no {f'{change.member} in ' if change.member else ''}{change.column}. With one"
+    if change.value is None:
+        return f"a value for {change.column}. With none"
+    return f"an unusual {change.column}. With a usual one"
 
 
 def _conditions(table: str, catalog: Catalog, failing: Played) -> list[str]:

@@ -42,6 +42,7 @@ class Follower:
         self._failure: Refusal | None = None
         self._fresh: Rows = {}
         self.ask = cache(source.records)
+        self._where = cache(lambda table, where: source.rows(source.catalog.tables[table], where, FEWEST_FOR_EACH))
         self.plan = cache(lambda text: plan_for(text, source, now))
 
     def origin(self, transaction: Transaction) -> None:
@@ -121,7 +122,8 @@ class Follower:
             for block in plan.blocks:
                 self._follow_block(block, {}, self.bound, plan)
             for table, constants in plan.stored:
-                self._follow_keys(table, constants)
+                for rows in self.met_by(table, constants):
+                    self.take(rows)
         except Unfollowed:
             whole += self.named_tables(shape)
         for table in whole:
@@ -201,8 +203,8 @@ class Follower:
                     tuples = {values_of(row, link.theirs) for row in rows.values()}
                     self.take(self.source.rows_with(other, link.columns, tuples, self.bound))
 
-    def _follow_keys(self, table: Table, constants: Mapping[str, str]) -> None:
-        """The rows that a written value collides with or refers to."""
+    def met_by(self, table: Table, constants: Mapping[str, str]) -> Iterator[Rows]:
+        """Key by key, the source's rows that a written value collides with or refers to."""
         checks = [(table, columns, columns) for columns in table.uniques]
         checks += [(self.source.catalog.tables[link.table], link.theirs, link.columns) for link in table.links]
         for other, theirs, ours in checks:
@@ -211,7 +213,7 @@ class Follower:
                     f"{self.source.name(name)} = {constants[own]}" for name, own in zip(theirs, ours, strict=True)
                 )
                 if not self.source.has_effects(where):
-                    self.take(self.source.rows(other, where, self.bound))
+                    yield self._where(other.name, where)
 
     def _equals(self, expression: str, value: object) -> str:
         return f"({expression}) IS NULL" if value is None else f"({expression}) = {self.source.literal(value)}"

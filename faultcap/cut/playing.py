@@ -25,7 +25,7 @@ from faultcap.runner.scenario import Scenario
 from faultcap.runner.state.bases import Session
 from faultcap.runner.workspace.system import System
 from faultcap.runner.workspace.workspace import RunContext
-from faultcap.spec.journal import TARGET, ScenarioBroke
+from faultcap.spec.journal import TARGET, ScenarioBroke, StatementRan
 from faultcap.spec.recipe import Recipe
 from faultcap.spec.rules.recipes import check_recipe
 
@@ -220,9 +220,9 @@ class Replayer:
             return self.play(rows, bound=bound, restart=True, reset=reset)
         return played
 
-    def doubts(self) -> list[Doubt]:
+    def doubts(self, last: Played) -> list[Doubt]:
         """Of the last play. SQLite has no tap, and its first play has every row."""
-        return self.checker.doubts() if self.checker else []
+        return self.checker.doubts({each.error for each in last.of(StatementRan)}) if self.checker else []
 
     def drop_needless_sign_in(self, rows: Rows) -> None:
         """A failure that anyone meets needs no user, and its good answer is rightly the one that anyone gets."""

@@ -67,6 +67,8 @@ class Plan:
     stored: list[tuple[Table, dict[str, str]]] = field(default_factory=list)
     """The constants that it writes into a row, by column. Unique and foreign keys check them against other rows."""
     deletes: list[Table] = field(default_factory=list)
+    referred: set[str] = field(default_factory=set)
+    """The tables that it writes a reference to, by a value that it does not spell out."""
 
 
 def plan_for(text: str, source: Source, now: str) -> Plan:
@@ -174,19 +176,23 @@ class _Planner:
             self._plan.deletes.append(table)
             return
         rows = [[(each.this.name, each.expression) for each in write.expressions if isinstance(each, exp.EQ)]]
-        if isinstance(write, exp.Insert) and isinstance(write.expression, exp.Values):
+        if isinstance(write, exp.Insert):
             named = [each.name for each in write.this.expressions] if target is not write.this else table.columns
-            rows = [list(zip(named, row.expressions, strict=False)) for row in write.expression.expressions]
+            if isinstance(write.expression, exp.Values):
+                rows = [list(zip(named, row.expressions, strict=False)) for row in write.expression.expressions]
+            elif write.expression:
+                rows = [[(name, write.expression) for name in named]]
         folded = {column.lower(): column for column in table.columns}
         for row in rows:
-            constants = (
-                (name, value)
-                for name, value in row
-                if value.find(exp.Literal, exp.HexString) and not value.find(exp.Column, exp.Query)
-            )
-            self._plan.stored.append(
-                (table, {folded.get(name.lower(), name): self._sql(value) for name, value in constants})
-            )
+            values = {folded.get(name.lower(), name): value for name, value in row}
+            computed = {name for name, value in values.items() if value.find(exp.Column, exp.Query)}
+            constants = {
+                name: self._sql(value)
+                for name, value in values.items()
+                if value.find(exp.Literal, exp.HexString) and name not in computed
+            }
+            self._plan.stored.append((table, constants))
+            self._plan.referred |= {link.table for link in table.links if computed & set(link.columns)}
 
     def _as_read(self, write: Any) -> Any:
         """The SELECT that uses the same rows."""

@@ -44,7 +44,7 @@ def settled(replayer: Replayer, rows: Rows, bound: int, *, is_near_miss: bool = 
     for _ in range(PLAYS_FOR_A_BOUND):
         # A target that starts afresh has no cache that could hide a read.
         played = replayer.play(rows, bound=bound, restart=not is_near_miss, past_sign_in=is_near_miss)
-        doubts = replayer.doubts() if played.fails else []
+        doubts = replayer.doubts(played) if played.fails else []
         rows, before = dict(follower.rows), rows
         if len(rows) == len(before) or (played.is_well and follower.truncated):
             return Settled(played, rows, bound, doubts, follower.truncated)

@@ -1,70 +1,21 @@
 """Finds the near miss, and shrinks the rows only as far as both the failure and the near miss allow."""
 
-import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
 
 from faultcap.cut.catalog import RowId, Rows, Ties
+from faultcap.cut.near_misses import Candidates, Fill, NearMiss, Remove, Swap, without
 from faultcap.cut.outcomes import Played
 from faultcap.cut.playing import Replayer
 from faultcap.cut.reproducing import Settled, settled
 from faultcap.search.bisection import Removal, remove_most
 from faultcap.search.runs import Stopped
 
-COLUMNS_TO_FILL = 16
-MEMBERS_TO_FILL = 8
-ROWS_TO_COMPARE = 20
-FEWEST_WITH_A_MEMBER = 3
 ROWS_TO_REMOVE = 12
+FEW_ROWS = 5
 REFUSALS_FOR_A_TABLE = 25
-
-
-@dataclass(frozen=True)
-class Fill:
-    table: str
-    column: str
-    value: Any
-    member: str | None = None
-    """If the column holds a JSON object, the member of it that is filled."""
-
-    def applied(self, rows: Rows, ties: Ties) -> Rows:
-        return rows | {
-            identity: rows[identity] | {self.column: self._filled(rows[identity][self.column])}
-            for identity in self.changed(rows)
-        }
-
-    def changed(self, rows: Rows) -> list[RowId]:
-        return [each for each, row in rows.items() if each.table == self.table and self._lacks(row[self.column])]
-
-    def _lacks(self, cell: Any) -> bool:
-        if self.member is None:
-            return cell is None
-        return (members := _members(cell)) is not None and members.get(self.member) is None
-
-    def _filled(self, cell: Any) -> Any:
-        return self.value if self.member is None else json.dumps(json.loads(cell) | {self.member: self.value})
-
-
-@dataclass(frozen=True)
-class Remove:
-    row: RowId
-
-    @property
-    def table(self) -> str:
-        return self.row.table
-
-    def applied(self, rows: Rows, ties: Ties) -> Rows:
-        return _without(rows, ties.with_children([self.row]))
-
-    def changed(self, rows: Rows) -> list[RowId]:
-        return [self.row] if self.row in rows else []
-
-
-NearMiss = Fill | Remove
 
 
 @dataclass
@@ -82,10 +33,11 @@ class Shrinker:
         self._first = first
         self._standard = standard
         self._all = first.rows | standard
+        self._candidates = Candidates(replayer, first, standard)
 
     def run(self) -> Shrunk:
         # A null comes first. Shrinking would drop its row, since a row that is missing fails in the same way.
-        found = self._by_filling() or self._by_removing()
+        found = self._by_changing(self._candidates.fills()) or self._from_the_core()
         if found is None:
             return Shrunk(self._all, None)
         assert found.near_miss
@@ -110,75 +62,35 @@ class Shrinker:
         changed = near_miss.changed(rows)
         return changed if len(changed) == 1 else []
 
-    def _by_filling(self) -> Shrunk | None:
+    def _by_changing(self, changes: Iterable[Fill | Swap]) -> Shrunk | None:
         ties = Ties(self._catalog, self._all)
-        for fill in chain(self._fills(), islice(self._member_fills(), MEMBERS_TO_FILL)):
-            well = self._replayer.play(fill.applied(self._all, ties), bound=self._first.bound, past_sign_in=True)
+        for change in changes:
+            well = self._replayer.play(change.applied(self._all, ties), bound=self._first.bound, past_sign_in=True)
             if well.is_well and _reads_the_same(self._first.played, well):
                 rows = self._replayer.rows | self._all
                 if self._replayer.play(rows).fails:
-                    return Shrunk(rows, fill, well)
+                    return Shrunk(rows, change, well)
         return None
 
-    def _fills(self) -> list[Fill]:
-        """The columns that are null in few rows come first, and then those that were read last."""
-        recorded = [identity for identity in self._all if identity not in self._standard]
-        sizes = Counter(identity.table for identity in recorded)
-        nulls = Counter(
-            (each.table, name) for each in recorded for name, value in self._all[each].items() if value is None
-        )
-        ranked = []
-        for (table, column), count in nulls.items():
-            mentions = [index for index, each in enumerate(self._first.played.statements) if table in each.tables]
-            value = self._value_for(table, column)
-            if value is not None and (mentions or not self._replayer.follower):
-                ranked.append(((count / sizes[table], -max(mentions, default=0)), Fill(table, column, value)))
-        return [fill for _, fill in sorted(ranked, key=lambda entry: entry[0])[:COLUMNS_TO_FILL]]
-
-    def _member_fills(self) -> Iterator[Fill]:
-        """What most of a column's JSON objects have is the application's word, and so can be named."""
-        recorded = {identity: row for identity, row in self._all.items() if identity not in self._standard}
-        last = {table: index for index, each in enumerate(self._first.played.statements) for table in each.tables}
-        columns = {
-            (each.table, name) for each, row in recorded.items() for name in row if _members(row[name]) is not None
-        }
-        for table, column in sorted(columns, key=lambda each: (-last.get(each[0], -1), each)):
-            some = self._replayer.subject.source.rows(self._catalog.tables[table], most=ROWS_TO_COMPARE)
-            held = [
-                pair for row in some.values() for pair in (_members(row[column]) or {}).items() if pair[1] is not None
-            ]
-            for name, count in Counter(name for name, _ in held).items():
-                fill = Fill(table, column, dict(held)[name], name)
-                if count >= max(FEWEST_WITH_A_MEMBER, len(some) / 2) and name.isidentifier() and fill.changed(recorded):
-                    yield fill
-
-    def _value_for(self, table: str, column: str) -> Any:
-        """One that the column holds in another row, or that its foreign key could."""
-        own = self._catalog.tables[table]
-        kept = self._standard.keys() | self._replayer.pinned
-        for link in own.links:
-            if link.columns == (column,):
-                parents = sorted(
-                    (each for each in self._all if each.table == link.table), key=lambda each: each not in kept
-                )
-                return next((self._all[each][link.theirs[0]] for each in parents), None)
-        held = next(
-            (row[column] for each, row in self._all.items() if each.table == table and row[column] is not None), None
-        )
-        return held if held is not None else PLAIN_VALUES.get(own.columns[column])
-
-    def _by_removing(self) -> Shrunk | None:
-        follower = self._replayer.follower
-
+    def _from_the_core(self) -> Shrunk | None:
         def fails_truly(rows: Rows) -> bool:
-            return self._replayer.play(rows).fails and not self._replayer.doubts()
+            played = self._replayer.play(rows)
+            return played.fails and not self._replayer.doubts(played)
 
         core = self._fewest(self._all, fails_truly)
-        ties, best = Ties(self._catalog, self._all), None
+        found = self._by_removing(core)
+        needed = Counter(each.table for each in self._loose(core))
+        if found and found.near_miss and 1 < needed[found.near_miss.table] <= FEW_ROWS:
+            return found
+        # Unless a few rows fail together, a value of theirs, or of a row that they refer to, says more.
+        return self._by_changing(self._candidates.swaps(core)) or found
+
+    def _by_removing(self, core: Rows) -> Shrunk | None:
+        follower, ties, best = self._replayer.follower, Ties(self._catalog, self._all), None
         for row in self._removals(core):
             # The good answer may need rows that the failing run never got to, but not those that it is well without.
             rivals = ties.with_children(each for each in self._all if each.table == row.table and each not in core)
-            found = self._well_without(Remove(row), _without(self._all, rivals) if follower else core, rivals, ties)
+            found = self._well_without(Remove(row), without(self._all, rivals) if follower else core, rivals, ties)
             if found and found.well and (best is None or _reach(found.well) > _reach(best.well)):
                 best = found
             if best and best.well and follower and _goes_on_from(self._first.played, best.well):
@@ -202,16 +114,12 @@ class Shrinker:
                 each in gone or each in rivals or (each.table == removal.row.table and each not in self._all)
             )
         try:
-            without = settled(self._replayer, removal.applied(rows, ties), self._first.bound, is_near_miss=True)
+            found = settled(self._replayer, removal.applied(rows, ties), self._first.bound, is_near_miss=True)
         finally:
             if follower:
                 follower.excluded = lambda _: False
-        rows = without.rows | rows
-        return (
-            Shrunk(rows, removal, without.played)
-            if without.played.is_well and self._replayer.play(rows).fails
-            else None
-        )
+        rows = found.rows | rows
+        return Shrunk(rows, removal, found.played) if found.played.is_well and self._replayer.play(rows).fails else None
 
     def _loose(self, rows: Rows, needed: Sequence[RowId] = ()) -> list[RowId]:
         """The rows that may go, each after those that it refers to."""
@@ -225,7 +133,7 @@ class Shrinker:
 
         def remove(some: Iterable[RowId]) -> bool:
             nonlocal rows
-            fewer = _without(rows, ties.with_children(some))
+            fewer = without(rows, ties.with_children(some))
             if len(fewer) < len(rows) and (frozenset(fewer) in refused or not holds(fewer)):
                 refused.add(frozenset(fewer))
                 return False
@@ -258,30 +166,10 @@ class Shrinker:
         return rows
 
 
-PLAIN_VALUES: Mapping[str, Any] = {
-    "int": 1,
-    "text": "text",
-    "number": "1",
-    "bool": False,
-    "time": "2020-01-01 00:00:00",
-}
-
-
-def _members(cell: Any) -> dict[str, Any] | None:
-    """None unless it is the text of a JSON object."""
-    if isinstance(cell, str) and cell.startswith("{"):
-        with suppress(ValueError, RecursionError):
-            return dict(json.loads(cell))
-    return None
-
-
-def _without(rows: Rows, gone: Set[RowId]) -> Rows:
-    return {identity: row for identity, row in rows.items() if identity not in gone}
-
-
 def _reads_the_same(failing: Played, well: Played) -> bool:
     """A value that merely hides its row from the query explains nothing."""
-    counts = {(each.sql, repr(each.values)): each.rows for each in failing.statements if each.kind == "read"}
+    reads = (each for each in failing.statements if each.kind == "read" and not each.error)
+    counts = {(each.sql, repr(each.values)): each.rows for each in reads}
     return all(
         counts.get((each.sql, repr(each.values)), each.rows) == each.rows
         for each in well.statements

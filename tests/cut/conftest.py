@@ -34,11 +34,11 @@ def library_target(folder, engine):
 
 
 def years_of_use():
-    """Member 7 has two loans, and book 60 was last lent at no desk. Each planted word begins with `Canary`."""
+    """Member 7 has two loans, book 60 was last lent at no desk, and 77 is new. Planted words begin with `Canary`."""
     members = [(n, f"'Canary{chr(97 + n % 26)} Quill'", f"'canary{n}@post.test'", 1 + (n == 1)) for n in range(1, 150)]
     loans = [(n, n + 10, n, "'2026-03-01'", "null" if n == 60 else "'Canarydesk'") for n in range(1, 130)]
     loans += [(200, 7, 120, "'2026-04-01'", "'Canarydesk'"), (201, 7, 121, "'2026-04-02'", "'Canarydesk'")]
-    books = [(n, f"'Canarytale {n}'", "'1999-12-31'") for n in range(1, 130)]
+    books = [(n, f"'Canarytale {n}'", "'2000-01-01'" if n == 77 else "'1999-12-31'") for n in range(1, 130)]
     for table, rows in (("member", members), ("book", books), ("loan", loans)):
         yield f"insert into {table} values " + ", ".join(f"({', '.join(map(str, row))})" for row in rows)
 
@@ -70,6 +70,7 @@ def production(tmp_path_factory):
 
 
 FAILURES = {"borrowed": ("member=7", "ValueError", "borrowed"), "desks": ("", "AttributeError", "<listcomp>")}
+FAILURES["fee"] = ("book=77", "ZeroDivisionError", "fee")
 
 
 def event_of(route, **changes):

@@ -1,4 +1,4 @@
-"""A lending library with two bugs that need existing data. `library.py migrate`, `sign_in ID`, or a port."""
+"""A lending library with three bugs that need existing data. `library.py migrate`, `sign_in ID`, or a port."""
 
 import json
 import os
@@ -51,13 +51,19 @@ def desks():
     return [desk and desk.upper() if VERSION > 1 else desk.upper() for (desk,) in books]
 
 
+def fee(book):
+    [(published,)] = query(f"select published from book where id = {int(book)}")
+    age = 2000 - int(str(published)[:4])
+    return 100 // (max(age, 1) if VERSION > 1 else age)
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url, token = urlsplit(self.path), self.headers.get("authorization", "").removeprefix("Bearer ")
         asker = f"select m.role_id from visit v join member m on m.id = v.member_id where v.token = '{token}'"
         try:
             allowed = token.isalnum() and query(asker) == [(2,)]
-            view = {"/borrowed": borrowed, "/desks": desks}.get(url.path)
+            view = {"/borrowed": borrowed, "/desks": desks, "/fee": fee}.get(url.path)
             status, value = (
                 (403, None) if not allowed else (200, view(**dict(parse_qsl(url.query)))) if view else (404, 0)
             )

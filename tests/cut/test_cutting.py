@@ -33,9 +33,7 @@ def test_two_reports_become_two_cases_that_share_a_schema_and_hold_nobodys_data(
 
     twice, no_desk = cut(source, event_of("borrowed")), cut(source, event_of("desks"))
 
-    assert (
-        twice.json["reason"] == "Fails when one member is the member_id of two rows of loan. With one, it answers 200."
-    )
+    assert twice.json["reason"] == "Fails when two rows of loan have the same member_id. With one, it answers 200."
     assert no_desk.json["reason"] == "Fails when a row of loan has no desk. With one, it answers 200."
     assert no_desk.json["deciding"] == [{"table": "loan", "key": {"id": 60}, "column": "desk"}]
     assert (twice.returncode, twice.json["rows"]["kept"], no_desk.json["rows"]["kept"]) == (0, 6, 4)
@@ -44,6 +42,18 @@ def test_two_reports_become_two_cases_that_share_a_schema_and_hold_nobodys_data(
     data = load_recipe(tmp_path / "cases" / twice.json["case"] / "recipe.yaml").data["main"]
     assert (sorted(data.standard), data.reported_at) == (["role", "schema_migrations"], "2026-05-01T09:00:00+00:00")
     assert [gate(source, tmp_path, build) for build in ("faulty", "later")] == [1, 0]
+
+
+@pytest.mark.parametrize("engine", [POSTGRES, "sqlite"])
+def test_an_unusual_value_is_a_near_miss(production, cut, tmp_path, engine):
+    source = production(engine)
+
+    made = cut(source, event_of("fee")).json
+
+    assert made["reason"] == "Fails when a row of book has an unusual published. With a usual one, it answers 200."
+    assert made["deciding"] == [{"table": "book", "key": {"id": 77}, "column": "published"}]
+    assert (made["rows"]["kept"], planted_in(tmp_path)) == (2, [])
+    assert [gate(source, tmp_path, build) for build in ("faulty", "fixed")] == [1, 0]
 
 
 @pytest.mark.parametrize("engine", [POSTGRES, "sqlite"])

@@ -3,9 +3,12 @@
 import json
 from types import SimpleNamespace
 
+import pytest
+
 from faultcap.cut.catalog import Catalog, Table
 from faultcap.cut.explaining import explain
-from faultcap.cut.shrinking import Remove, Shrinker
+from faultcap.cut.near_misses import Candidates, Remove
+from faultcap.cut.shrinking import Shrinker
 
 
 def played(status, sql=""):
@@ -43,3 +46,26 @@ def test_a_member_that_most_json_objects_have_is_a_near_miss():
     assert explain(shrunk.near_miss, shrunk.rows, catalog, played(500), shrunk.well)[0] == (
         "Fails when a row of address has no zone in meta. With one, it answers 200."
     )
+
+
+@pytest.mark.parametrize(
+    ("others", "own", "code", "fault"),
+    [
+        (["paid", "paid", "sent"] * 7, "on_hold", "on_hold", "an unusual state. With a usual one"),
+        (["Ulm"] * 20, "Canary", None, "an unusual state. With a usual one"),
+        ([letter * 3 for letter in "abcdefghij"], "canary", None, "an unusual state. With a usual one"),
+        ([None] * 20, "canary", None, "a value for state. With none"),
+    ],
+)
+def test_an_unusual_value_stays_only_if_it_is_one_of_the_applications_codes(others, own, code, fault):
+    table = Table("address", "address", {"id": "int", "state": "text"}, primary=("id",))
+    source, catalog = table.identified({"id": n, "state": v} for n, v in enumerate(others)), Catalog({"address": table})
+    rows = table.identified([{"id": 99, "state": own}])
+    subject = SimpleNamespace(source=SimpleNamespace(rows=lambda table, most: source))
+    first = SimpleNamespace(rows=rows, played=played(500))
+
+    [swap] = Candidates(SimpleNamespace(catalog=catalog, subject=subject), first, {}).swaps(rows)
+
+    assert (swap.value, swap.code) == (others[0], code)
+    sentence, _ = explain(swap, rows, catalog, played(500), played(200))
+    assert sentence == f"Fails when a row of address has {fault}, it answers 200."

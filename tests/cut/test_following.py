@@ -150,6 +150,24 @@ def test_a_write_meets_the_rows_that_it_changes_collides_with_or_refers_to(follo
 
 
 @pytest.mark.parametrize("engine", SCHEMAS)
+def test_a_write_is_doubted_without_the_row_that_it_refers_to(follow, engine):
+    *_, follower = follow(engine, "insert into ticket values (999, 1, 150)")
+    assert follower.doubts() == []
+
+    follower.rows = {}
+
+    assert [each.reason for each in follower.doubts()] == ["it would have met a row that was left out"]
+
+
+@pytest.mark.parametrize(("engine", "error"), [("postgres", "23503"), ("mysql", "23000")])
+def test_a_broken_reference_is_doubted_where_its_key_was_computed(follow, engine, error):
+    *_, follower = follow(engine, "insert into ticket select id + 999, 1, id + 1 from person where id = 1")
+
+    assert follower.doubts({None}) == []
+    assert "computes the key" in follower.doubts({error})[0].reason
+
+
+@pytest.mark.parametrize("engine", SCHEMAS)
 def test_a_row_that_looks_wrong_only_for_want_of_another_is_doubted_and_mended(follow, engine):
     unsold = "select s.place from seat s where not exists (select 1 from ticket t where t.place = s.place)"
     *_, follower = follow(engine, "select * from seat where place = 200", unsold)

@@ -117,7 +117,7 @@ def _lines(outcome: "Cut", case: Path | None) -> Iterator[str]:
             yield f"  Give {ASKED_FOR.get(need.name, f'--value {need.name}=VALUE')}."
         return
     yield outcome.reason
-    yield f"Wrote {case}: {outcome.rows.kept:,} rows of the {outcome.rows.read:,} read, after {outcome.runs:,} runs."
+    yield f"Wrote {case}: {outcome.rows.kept:,} of the {outcome.rows.read:,} rows read, after {outcome.runs:,} runs."
     yield "Every recorded value is made up" + (
         ", apart from these and the ids:" if outcome.kept else ", apart from the ids."
     )
