@@ -48,7 +48,7 @@ def _fault(change: Fill | Swap) -> str:
         return f"no {f'{change.member} in ' if change.member else ''}{change.column}. With one"
     if change.value is None:
         return f"a value for {change.column}. With none"
-    return f"an unusual {change.column}. With a usual one"
+    return f"an unusual value for {change.column}. With a usual one"
 
 
 def _conditions(table: str, catalog: Catalog, failing: Played) -> list[str]:

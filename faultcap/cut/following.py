@@ -122,8 +122,8 @@ class Follower:
             for block in plan.blocks:
                 self._follow_block(block, {}, self.bound, plan)
             for table, constants in plan.stored:
-                for rows in self.met_by(table, constants):
-                    self.take(rows)
+                for met in self.met_by(table, constants):
+                    self.take(met)
         except Unfollowed:
             whole += self.named_tables(shape)
         for table in whole:

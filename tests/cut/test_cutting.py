@@ -50,7 +50,10 @@ def test_an_unusual_value_is_a_near_miss(production, cut, tmp_path, engine):
 
     made = cut(source, event_of("fee")).json
 
-    assert made["reason"] == "Fails when a row of book has an unusual published. With a usual one, it answers 200."
+    assert (
+        made["reason"]
+        == "Fails when a row of book has an unusual value for published. With a usual one, it answers 200."
+    )
     assert made["deciding"] == [{"table": "book", "key": {"id": 77}, "column": "published"}]
     assert (made["rows"]["kept"], planted_in(tmp_path)) == (2, [])
     assert [gate(source, tmp_path, build) for build in ("faulty", "fixed")] == [1, 0]

@@ -51,9 +51,9 @@ def test_a_member_that_most_json_objects_have_is_a_near_miss():
 @pytest.mark.parametrize(
     ("others", "own", "code", "fault"),
     [
-        (["paid", "paid", "sent"] * 7, "on_hold", "on_hold", "an unusual state. With a usual one"),
-        (["Ulm"] * 20, "Canary", None, "an unusual state. With a usual one"),
-        ([letter * 3 for letter in "abcdefghij"], "canary", None, "an unusual state. With a usual one"),
+        (["paid", "paid", "sent"] * 7, "on_hold", "on_hold", "an unusual value for state. With a usual one"),
+        (["Ulm"] * 20, "Canary", None, "an unusual value for state. With a usual one"),
+        ([letter * 3 for letter in "abcdefghij"], "canary", None, "an unusual value for state. With a usual one"),
         ([None] * 20, "canary", None, "a value for state. With none"),
     ],
 )
