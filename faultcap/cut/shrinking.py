@@ -66,6 +66,8 @@ class Shrinker:
         ties = Ties(self._catalog, self._all)
         for change in changes:
             well = self._replayer.play(change.applied(self._all, ties), bound=self._first.bound, past_sign_in=True)
+            if isinstance(change, Swap) and not _goes_on_from(self._first.played, well):
+                continue  # It only steers the request past the place where it fails.
             if well.is_well and _reads_the_same(self._first.played, well):
                 rows = self._replayer.rows | self._all
                 if self._replayer.play(rows).fails:
