@@ -77,6 +77,7 @@ class Anomaly(RowWithPage):
         indexes = [
             models.Index(fields=["fingerprint"]),
             models.Index(fields=["project", "rank", "-last_seen", "-id"]),
+            *(models.Index(fields=["project", key, "-id"]) for key in ("-last_seen", "-first_seen", "-count")),
             models.Index(fields=["project", "created_at", "id"]),
             models.Index(fields=["project"], condition=Q(lost_heading=True), name="anomalies_to_retitle"),
         ]
