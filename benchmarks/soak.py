@@ -30,6 +30,7 @@ from tests.support.serving import Service, eventually
 
 OUTCOMES = {"faulty": "assertion_failed", "fixed": "passed"}
 PATIENCE_SECONDS = 600
+FEWEST_TURNS = 8
 
 
 class Client:
@@ -116,11 +117,18 @@ def age(seconds_apart: float) -> None:
         Sealed.objects.filter(pk=sealed.pk).update(created_at=due_now + timedelta(seconds=number * seconds_apart))
 
 
-def govern(client: Client, old: list[str], pause: float) -> None:
-    """Each turn admits two anomalies at the moment when retention takes one and an erasure the other."""
+def govern(client: Client, old: list[str], pause: float, sent_all: threading.Event) -> int:
+    """Each turn admits two anomalies at the moment when retention takes one and an erasure the other.
+
+    An erasure searches the whole store, so a turn waits for the last one's. Gives the number of turns.
+    """
     with ThreadPoolExecutor(4) as senders:
         for turn, expiring in enumerate(old):
             time.sleep(pause)
+            while not sent_all.is_set() and not has_no_work(kind="erasure"):
+                time.sleep(1)
+            if sent_all.is_set() and turn >= FEWEST_TURNS:
+                return turn
             doomed = report_about(client, "erased", turn)
             # No keys: doing any of these twice is harmless, and a killed server can leave a key in use.
             sent = [
@@ -130,6 +138,7 @@ def govern(client: Client, old: list[str], pause: float) -> None:
             ]
             for each in sent:
                 each.result()
+    return len(old)
 
 
 def audit(store: Store, reports: int, expected: dict[str, str], turns: int, deadlocks: int) -> bool:
@@ -166,13 +175,13 @@ def audit(store: Store, reports: int, expected: dict[str, str], turns: int, dead
     return all(met)
 
 
-def has_no_work() -> bool:
+def has_no_work(**which: str) -> bool:
     from django.db import DatabaseError, connections
 
     from capsules.jobs.models import Job
 
     try:
-        return not Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).exists()
+        return not Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING], **which).exists()
     except DatabaseError:
         return False
     finally:
@@ -184,7 +193,7 @@ def main() -> int:
     parser.add_argument("--reports", type=int, default=20_000, help="with one run for each 100 (default: %(default)s)")
     parser.add_argument("--quick", dest="reports", action="store_const", const=1_000, help="about two minutes")
     reports = max(parser.parse_args().reports, 200)
-    runs, turns, pause = reports // 100, max(reports // 500, 8), 5
+    runs, turns, pause = reports // 100, max(reports // 500, FEWEST_TURNS), 5
     with cluster(fsync=True) as place:
         store = place.new_store("soak", FAULTCAP_LEASE_SECONDS="10")
         ports = free_ports(2)
@@ -202,15 +211,19 @@ def main() -> int:
         old = [report_about(client, "expired", turn) for turn in range(turns)]
         age(pause)
         with ThreadPoolExecutor(2) as threads:
-            killing, governing = threads.submit(chaos.run), threads.submit(govern, client, old, pause)
+            sent_all = threading.Event()
+            killing, governing = threads.submit(chaos.run), threads.submit(govern, client, old, pause, sent_all)
             try:
                 expected = send_all(client, reports, runs)
-                governing.result()
+                sent_all.set()
                 eventually(lambda: killing.done() or (chaos.kills["postgresql"] and chaos.kills["broker"]), 600)
             finally:
+                sent_all.set()
                 chaos.over.set()
             killing.result()
-        client.post("retention/runs", "", {})
+            turns = governing.result()
+        eventually(has_no_work, PATIENCE_SECONDS)
+        store.faultcap("retention")  # It also finishes an erasure that has lost its worker too often.
         eventually(has_no_work, PATIENCE_SECONDS)
         print(f"{reports:,} reports and {len(expected)} runs in {time.monotonic() - began:.0f} s")
         print(f"Admissions: {Investigation.objects.count()}, beside {turns} erasures and retention runs.")
