@@ -59,10 +59,13 @@ class Table:
             found[identity] = row
         return found
 
+    def is_tie(self, column: str) -> bool:
+        """Whether it is part of the row's own key, or of one that it refers by."""
+        return column in (*self.primary, self.rowid) or any(column in link.columns for link in self.links)
+
     def is_structure(self, column: str) -> bool:
         """A number that ties rows together, or a word of the schema's, says nothing about anyone."""
-        ties = column in (*self.primary, self.rowid) or any(column in link.columns for link in self.links)
-        return self.columns[column] in ("bool", "choice") or (ties and self.columns[column] == "int")
+        return self.columns[column] in ("bool", "choice") or (self.is_tie(column) and self.columns[column] == "int")
 
 
 @dataclass

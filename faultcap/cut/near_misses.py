@@ -101,7 +101,7 @@ class Candidates:
         self._standard = standard
         self._all = first.rows | standard
         self._recorded = {identity: row for identity, row in first.rows.items() if identity not in standard}
-        self._last_read = {table: index for index, each in enumerate(first.played.statements) for table in each.tables}
+        self.last_read = {table: index for index, each in enumerate(first.played.statements) for table in each.tables}
         self._compared = cache(self._some_rows)
 
     def fills(self) -> Iterator[Fill]:
@@ -109,28 +109,32 @@ class Candidates:
 
     def swaps(self, core: Rows) -> list[Swap]:
         """For the values of these rows. Columns whose other rows agree most come first."""
-        ranked: dict[tuple[str, str, object], tuple[tuple[int, int], Swap]] = {}
-        for identity in (each for each in core if each in self._recorded):
-            table, row = self._catalog.tables[identity.table], core[identity]
-            ties = {*table.primary, table.rowid, *(column for link in table.links for column in link.columns)}
-            for column in (name for name in table.columns if name not in ties and row[name] is not None):
-                others = [each[column] for each in self._compared(table.name)]
-                counts = Counter(map(repr, others))
-                usual = max(others, key=lambda each: counts[repr(each)], default=row[column])
-                if counts[repr(row[column])] * 2 >= counts[repr(usual)] > 1 or usual == row[column]:
-                    continue
-                holders = tuple(
-                    each
-                    for each, other in self._recorded.items()
-                    if each.table == table.name and other[column] == row[column]
-                )
-                is_code = len(counts) * FEWEST_WITH_A_CODE <= len(others) and all(
-                    isinstance(each, str) and CODE.fullmatch(each) for each in (row[column], usual)
-                )
-                swap = Swap(table.name, column, usual, holders, row[column] if is_code else None)
-                rank = (len(counts) * ROWS_TO_COMPARE // len(others), -self._last_read.get(table.name, -1))
-                ranked[table.name, column, values_of(row, [column])] = rank, swap
-        return [swap for _, swap in sorted(ranked.values(), key=lambda entry: entry[0])[:CELLS_TO_SWAP]]
+        cells = {
+            (each.table, column, values_of(row, [column])): row[column]
+            for each, row in core.items()
+            if each in self._recorded
+            for column in self._catalog.tables[each.table].columns
+            if row[column] is not None and not self._catalog.tables[each.table].is_tie(column)
+        }
+        ranked = []
+        for (table, column, _), own in cells.items():
+            others = [each[column] for each in self._compared(table)]
+            counts = Counter(map(repr, others))
+            usual = max(others, key=lambda each: counts[repr(each)], default=own)
+            if counts[repr(own)] * 2 >= counts[repr(usual)] > 1 or usual == own:
+                continue
+            is_code = len(counts) * FEWEST_WITH_A_CODE <= len(others) and all(
+                isinstance(each, str) and CODE.fullmatch(each) for each in (own, usual)
+            )
+            rank = (len(counts) * ROWS_TO_COMPARE // len(others), -self.last_read.get(table, -1))
+            ranked.append((rank, table, column, own, usual, is_code))
+        return [
+            Swap(table, column, usual, self._holders(table, column, own), own if is_code else None)
+            for _, table, column, own, usual, is_code in sorted(ranked, key=lambda entry: entry[0])[:CELLS_TO_SWAP]
+        ]
+
+    def _holders(self, table: str, column: str, value: Any) -> tuple[RowId, ...]:
+        return tuple(each for each, row in self._recorded.items() if each.table == table and row[column] == value)
 
     def _some_rows(self, table: str) -> list[Row]:
         return list(self._replayer.subject.source.rows(self._catalog.tables[table], most=ROWS_TO_COMPARE).values())
@@ -144,8 +148,8 @@ class Candidates:
         ranked = []
         for (table, column), count in nulls.items():
             value = self._value_for(table, column)
-            if value is not None and (table in self._last_read or not self._replayer.follower):
-                ranked.append(((count / sizes[table], -self._last_read.get(table, 0)), Fill(table, column, value)))
+            if value is not None and (table in self.last_read or not self._replayer.follower):
+                ranked.append(((count / sizes[table], -self.last_read.get(table, 0)), Fill(table, column, value)))
         return [fill for _, fill in sorted(ranked, key=lambda entry: entry[0])[:COLUMNS_TO_FILL]]
 
     def _member_fills(self) -> Iterator[Fill]:
@@ -156,7 +160,7 @@ class Candidates:
             for name in row
             if _members(row[name]) is not None
         }
-        for table, column in sorted(columns, key=lambda each: (-self._last_read.get(each[0], -1), each)):
+        for table, column in sorted(columns, key=lambda each: (-self.last_read.get(each[0], -1), each)):
             some = self._compared(table)
             held = [pair for row in some for pair in (_members(row[column]) or {}).items() if pair[1] is not None]
             for name, count in Counter(name for name, _ in held).items():

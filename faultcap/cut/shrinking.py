@@ -102,7 +102,7 @@ class Shrinker:
     def _removals(self, core: Rows) -> list[RowId]:
         """Those that take the fewest others with them come first, and then those of the table that was read last."""
         ties = Ties(self._catalog, core)
-        last = {table: index for index, each in enumerate(self._first.played.statements) for table in each.tables}
+        last = self._candidates.last_read
         sizes = Counter(each.table for each in self._loose(core))
         return sorted(
             self._loose(core),
