@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
@@ -85,18 +86,21 @@ def draft_of(details: Heading, occurrence: Sealed) -> vault.Draft:
     return vault.Draft("anomaly", heading, words=words, part_of=occurrence)
 
 
-def renew(project: Project) -> None:
-    """Give a heading to each anomaly that lost its own and still has occurrences. Call it before reading any."""
-    for anomaly in Anomaly.objects.filter(project=project, lost_heading=True):
+def renew(project: Project, **which: Any) -> None:
+    """Give a heading to each anomaly that lost its own and still has occurrences. Call it before reading any.
+
+    It locks their rows. So inside a transaction, `which` must pick only those that the transaction may lock.
+    """
+    for anomaly in Anomaly.objects.filter(project=project, lost_heading=True, **which):
         oldest = anomaly.reports().filter(content__state="live").select_related("content").order_by("created_at")
         for occurrence in oldest.filter(grouped_as=None)[:1] or oldest[:1]:
             try:
                 draft = draft_of(
                     vault.unseal(occurrence.content, Details).corrected(Corrections(project)), occurrence.content
                 )
-                with lock.in_turn(f"heading/{anomaly.id}"):
+                with lock.shared():
                     still_lost = Anomaly.objects.filter(pk=anomaly.pk, lost_heading=True)
-                    if still_lost.exists() and (content := vault.seal_many(project, [draft])[0]):
+                    if still_lost.select_for_update(no_key=True) and (content := vault.seal_many(project, [draft])[0]):
                         source = label_digest(project, "source", draft.value.source)
                         still_lost.update(content=content, source=source, lost_heading=False)
             except vault.Gone:
@@ -112,7 +116,7 @@ def correct(project: Project, anomalies: QuerySet[Anomaly], corrections: Correct
                 now = draft_of(vault.unseal(occurrence, Details).corrected(corrections), occurrence)
                 if now.value != vault.unseal(heading, Heading):
                     vault.destroy(project, [heading])
-    renew(project)
+    renew(project, pk__in=anomalies)
     for anomaly in anomalies.filter(project=project, new_title__state="live"):
         with suppress(vault.Gone, vault.Suppressed):
             old = vault.unseal(anomaly.new_title, Title)

@@ -41,6 +41,7 @@ def _anomaly_page(request: HttpRequest, actor: Actor, anomaly: Anomaly, **sent: 
     details, heading, standing = finding.details_of(occurrence), headings.of(anomaly), Standing(anomaly, actor)
     state = occurrence.recording.state if occurrence.recording else "live"
     expected, observed = presenting.expected_and_observed(details)
+    headings.renew(actor.project, merged_into=anomaly)
     context: dict[str, Any] = {
         "anomaly": anomaly,
         "heading": heading,

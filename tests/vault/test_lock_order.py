@@ -13,6 +13,8 @@ from capsules.ledger.models import LedgerEntry
 from capsules.lifecycle.retention import expiring
 from capsules.vault import lock
 from faultcap import seam
+from investigations.anomalies import headings, triage
+from investigations.anomalies.models import Anomaly
 from tests.lifecycle.support import assert_intact, erase, has_key, state_of
 from tests.support.store import ProjectClient
 from tests.support.story import Story
@@ -104,3 +106,28 @@ def test_writers_go_on_beside_retention_and_erasure(project, api):
     assert max(statuses) < 500
     assert LedgerEntry.objects.filter(action="retention.applied").exists()
     assert_intact(project)
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time")
+def test_two_moves_at_once_on_anomalies_that_lost_their_headings_do_not_wait_for_each_other(project, api):
+    admin, both_locked = api("admin"), threading.Barrier(2, timeout=20)
+
+    def report(name, who):
+        body = {"title": f"{name} {who}", "source": "support", "fingerprint": [name]}
+        return admin.post("anomalies", body | {"payload": {"email": f"{who}@example.test"}}).json()["id"]
+
+    ids = {report(name, who) for name in ("One", "Two") for who in ("first", "second")}
+    erase(project, "first@example.test")
+    assert Anomaly.objects.filter(lost_heading=True).count() == 2
+
+    def resolve(anomaly_id):
+        try:
+            with transaction.atomic():
+                Anomaly.objects.select_for_update(no_key=True).get(pk=anomaly_id)
+                both_locked.wait()
+                return headings.of(triage.resolve(anomaly_id, actor=admin.actor)).title
+        finally:
+            connections.close_all()
+
+    with ThreadPoolExecutor(2) as threads:
+        assert set(threads.map(resolve, ids)) == {"One second", "Two second"}
