@@ -29,7 +29,7 @@ def record(
     sealed: Sealed | None = None,
     **facts: Any,
 ) -> LedgerEntry:
-    """Record a decision in the transaction that makes it. With no actor, it is Faultcap's own.
+    """Record a decision in the transaction that makes it, as that commits. With no actor, it is Faultcap's own.
 
     Only those who may see the object see the entry, unless its action is in `PROJECT_WIDE`.
     """
@@ -40,12 +40,17 @@ def record(
         entry.scope_id = _scope_of(object_id)
     if sealed:
         entry.sealed_id, entry.sealed_digest = sealed.id, sealed.digest
-    with lock.in_turn(f"ledger/{project.pk}"):
+    lock.last(lambda: _extend(entry))
+    return entry
+
+
+def _extend(entry: LedgerEntry) -> None:
+    with lock.in_turn(f"ledger/{entry.project_id}"):
         # Going on from the checkpoint when rows are missing leaves the gap in sight for good.
-        last, checkpoint = _heads(project)
+        last, checkpoint = _heads(entry.project)
         newest = checkpoint if checkpoint and (not last or checkpoint.seq > last.seq) else last
         entry.seq, entry.epoch, entry.previous = (newest.seq + 1, newest.epoch, newest.hash) if newest else (1, 1, "")
-        return _append(entry)
+        _append(entry)
 
 
 def open_epoch(project: Project, **facts: Any) -> LedgerEntry:

@@ -1,6 +1,7 @@
 """Applies the erasure log before the store is used, and logs lost access so that no restore gives it back."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -16,8 +17,10 @@ from projects.signals import store_opened
 
 @receiver(connection_created)
 def order_locks(connection: BaseDatabaseWrapper, **_: Any) -> None:
-    is_main = connection.alias == "default" and connection.vendor == "postgresql"
-    if is_main and lock.take_first not in connection.execute_wrappers:
+    if connection.alias != "default":
+        return
+    vars(connection)["commit"] = partial(lock.commit, connection)
+    if connection.vendor == "postgresql" and lock.take_first not in connection.execute_wrappers:
         connection.execute_wrappers.insert(0, lock.take_first)
 
 

@@ -4,7 +4,8 @@ Whoever writes holds the vault's lock, shared, until their transaction ends. Who
 moment. So an erasure that has held it sees every earlier write, and every later write knows of the erasure.
 
 This lock comes before every other. Each transaction of the main database holds it from its first statement, and a
-shared hold never becomes exclusive: a writer's removals are applied when it commits.
+shared hold never becomes exclusive: a writer's removals are applied when it commits. A lock that nearly every writer
+needs, as the ledger's, comes after every other: see `last`.
 """
 
 import fcntl
@@ -15,10 +16,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
 from django.db import connection, connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Max
 
 from capsules.vault.errors import Overtaken
@@ -129,8 +132,44 @@ def newest_key() -> int | None:
 def in_turn(name: str) -> Iterator[None]:
     """A transaction that waits for any other of the same name."""
     with shared():
-        _lock("pg_advisory_xact_lock", zlib.crc32(name.encode()))
+        take_turn(name)
         yield
+
+
+def take_turn(name: str) -> None:
+    """The same, for the rest of a transaction that has begun."""
+    _lock("pg_advisory_xact_lock", zlib.crc32(name.encode()))
+
+
+def last(step: Callable[[], object]) -> None:
+    """Do it inside this transaction, just before it commits. Whoever holds its locks then waits for nobody."""
+    if can_be_exclusive():  # It holds no lock yet, or has no rival.
+        step()
+    else:
+        transaction.on_commit(_Last(step))
+
+
+@dataclass(frozen=True)
+class _Last:
+    """Waits among Django's commit hooks, since a savepoint that is rolled back takes its own from there."""
+
+    step: Callable[[], object]
+
+    def __call__(self) -> None:
+        """`commit` has done it by now."""
+
+
+def commit(database: BaseDatabaseWrapper) -> None:
+    """Stands in for the main database's own `commit`, as Django has no hook that comes before one."""
+    if steps := [hook.step for _, hook, *_ in database.run_on_commit if isinstance(hook, _Last)]:
+        try:
+            with transaction.atomic(savepoint=False):
+                for step in steps:
+                    step()
+        except BaseException:
+            database.rollback()
+            raise
+    type(database).commit(database)
 
 
 def erasure_counter(project: Project) -> int:

@@ -116,8 +116,8 @@ def _resume(requirement: FixtureRequirement, fixture: str | None, actor: Actor) 
     unanswered = FixtureRequirement.objects.filter(pk=requirement.pk, answered_at=None)
     job = requirement.run.job
     if job and unanswered.update(answered_at=seam.now(), answered_by=actor, fixture=fixture):
-        Run.objects.filter(pk=requirement.run_id).update(paused_requirement=None)
         jobs.resume(job)
+        Run.objects.filter(pk=requirement.run_id).update(paused_requirement=None)
 
 
 def _why_not(requirement: FixtureRequirement) -> str:

@@ -13,6 +13,7 @@ from capsules import jobs, ledger, vault
 from capsules.runs.capsules import versions_of
 from capsules.runs.models import Capsule
 from capsules.sanitizing.corrections import Corrections
+from capsules.vault import lock
 from capsules.vault.models import Sealed
 from faultcap import seam
 from faultcap.errors import Refusal
@@ -86,7 +87,8 @@ def add_case(
     if disguise and not (form.search and form.search.id == disguise):
         raise Conflict("It has been changed or disguised again. Review it, then promote it.", code="disguise_changed")
     require_promotable(leaving.run, actor=actor)
-    Capsule.objects.select_for_update(no_key=True).get(pk=leaving.original.pk)
+    # Not the capsule's row: whoever seals a version holds that, and then waits for the investigation.
+    lock.take_turn(f"promotion/{leaving.original.pk}")
     if twin := in_force(actor).filter(capsule=leaving.original, content__state="live").first():
         raise Conflict(f"This capsule is in the corpus already, as {twin.id}.", code="already_promoted")
     _check_open(open_until)

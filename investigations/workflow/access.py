@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from capsules import vault
@@ -27,7 +28,9 @@ def lock(investigation: Investigation, actor: Actor, role: Role = Role.ANALYST) 
     investigation.refresh_from_db()
 
 
+@transaction.atomic
 def add_part(model: type[P], investigation: Investigation, **values: Any) -> P:
+    Investigation.objects.select_for_update(no_key=True).get(pk=investigation.pk)  # Or two could take one number.
     last = model.objects.filter(investigation=investigation).aggregate(last=Max("number"))["last"] or 0
     scoped = {"project": investigation.project, "scope": investigation.scope, "investigation": investigation}
     return model.objects.create(**scoped, number=last + 1, **values)

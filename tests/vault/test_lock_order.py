@@ -2,26 +2,33 @@
 
 import re
 import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import timedelta
+from graphlib import TopologicalSorter
 
 import pytest
 from django.db import connection, connections, transaction
 
-from capsules import vault
+from capsules import ledger, vault
 from capsules.ledger.models import LedgerEntry
 from capsules.lifecycle.retention import expiring
 from capsules.vault import lock
+from capsules.vault.keystore import keys
 from faultcap import seam
 from investigations.anomalies import headings, triage
 from investigations.anomalies.models import Anomaly
+from investigations.workflow import access, history
+from investigations.workflow.models import Investigation
+from projects.models import Project
 from tests.lifecycle.support import assert_intact, erase, has_key, state_of
 from tests.support.store import ProjectClient
 from tests.support.story import Story
 
 TAKES_A_LOCK = re.compile(r"^(INSERT|UPDATE|DELETE)|FOR (NO KEY )?UPDATE|advisory")
-HELD = """SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
-          AND (classid::bigint << 32 | objid::bigint) = %s"""
+HELD = """SELECT array_agg(mode), min(virtualtransaction) FROM pg_locks
+          WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND (classid::bigint << 32 | objid::bigint) = %s"""
 
 
 def test_a_removal_inside_a_writers_transaction_is_applied_when_it_commits(project):
@@ -40,20 +47,80 @@ def test_a_removal_inside_a_writers_transaction_is_applied_when_it_commits(proje
 
 
 @pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time")
-def test_every_writer_holds_the_vaults_lock_before_any_other(project, tmp_path):
-    held = []
+def test_every_writer_takes_the_vaults_lock_first_the_ledgers_last_and_rows_in_one_order(project, tmp_path):
+    writers, without_the_vaults = defaultdict(list), []
 
     def watch(execute, sql, params, many, context):
         result = execute(sql, params, many, context)
         if connection.in_atomic_block and TAKES_A_LOCK.search(sql):
-            held.append((connection.connection.execute(HELD, [lock.NUMBER]).fetchone()[0] > 0, sql))
+            modes, number = connection.connection.execute(HELD, [lock.NUMBER]).fetchone()
+            if not modes:
+                without_the_vaults.append(sql)
+            elif "ExclusiveLock" not in modes and context["cursor"].rowcount:
+                writers[number].append(sql)
         return result
 
     with connection.execute_wrapper(watch):
         Story(project, tmp_path).tell()
 
-    assert len(held) > 500
-    assert [sql for had_it, sql in held if not had_it] == []
+    assert without_the_vaults == []
+    order, decisions = TopologicalSorter(), 0
+    for statements in writers.values():
+        made, locked = set(), []
+        for sql in statements:
+            if table := re.search(r'(?:INTO|UPDATE|FROM) "?(\w+)', sql):
+                assert "capsules_ledgerentry" not in made or table[1] == "capsules_ledgerentry", sql
+                if sql.startswith("INSERT"):
+                    made.add(table[1])  # Nobody else can see those rows, so nobody waits for them.
+                elif table[1] not in (*made, *locked):
+                    order.add(table[1], *locked)
+                    locked.append(table[1])
+        decisions += "capsules_ledgerentry" in made
+    assert decisions > 50
+    assert len([*order.static_order()]) > 10
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time")
+def test_a_decision_that_goes_on_to_an_investigation_does_not_deadlock_with_a_note_in_it(project, api):
+    admin, both_began = api("admin"), threading.Barrier(2, timeout=20)
+    anomaly = admin.post("anomalies", {"title": "Lost", "source": "support"}).json()["id"]
+    investigation = Investigation.objects.get(pk=admin.post(f"anomalies/{anomaly}/admit", {}).json()["id"])
+
+    def write(first):
+        with closing(connections["default"]), closing(connections["keys"]), transaction.atomic():
+            first()
+            both_began.wait()
+            return history.record(investigation, admin.actor, "noted", text="Seen").number
+
+    firsts = [lambda: ledger.record(project, None, "run.finished"), lambda: access.lock(investigation, admin.actor)]
+    with ThreadPoolExecutor(2) as threads:
+        assert len(set(threads.map(write, firsts))) == 2
+    assert_intact(project)
+
+
+def test_a_ledger_entry_stands_or_falls_with_its_part_of_a_transaction(project, monkeypatch):
+    def actions():
+        return [*LedgerEntry.objects.filter(action__startswith="try.").order_by("seq").values_list("action", flat=True)]
+
+    with transaction.atomic():
+        ledger.record(project, None, "try.first")
+        with suppress(KeyError), transaction.atomic():
+            ledger.record(project, None, "try.undone")
+            raise KeyError
+        ledger.record(project, None, "try.second")
+    assert actions() == ["try.first", "try.second"]
+
+    @transaction.atomic
+    def decide():
+        Project.objects.update(slug="changed")
+        ledger.record(project, None, "try.unsigned")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(keys, "sign", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            decide()
+    assert (actions(), Project.objects.get().slug) == (["try.first", "try.second"], project.slug)
+    assert_intact(project)
 
 
 def test_writers_go_on_beside_retention_and_erasure(project, api):
@@ -121,13 +188,10 @@ def test_two_moves_at_once_on_anomalies_that_lost_their_headings_do_not_wait_for
     assert Anomaly.objects.filter(lost_heading=True).count() == 2
 
     def resolve(anomaly_id):
-        try:
-            with transaction.atomic():
-                Anomaly.objects.select_for_update(no_key=True).get(pk=anomaly_id)
-                both_locked.wait()
-                return headings.of(triage.resolve(anomaly_id, actor=admin.actor)).title
-        finally:
-            connections.close_all()
+        with closing(connections["default"]), closing(connections["keys"]), transaction.atomic():
+            Anomaly.objects.select_for_update(no_key=True).get(pk=anomaly_id)
+            both_locked.wait()
+            return headings.of(triage.resolve(anomaly_id, actor=admin.actor)).title
 
     with ThreadPoolExecutor(2) as threads:
         assert set(threads.map(resolve, ids)) == {"One second", "Two second"}
