@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from faultcap.privacy.fields import Class
 from faultcap.privacy.policy import STRENGTH
+from faultcap.privacy.reading.found import SEPARATOR
 
 FEW = 24
 """Up to this many words, looking for each is quicker than reading every word of the text."""
 
 _TO_SPACES = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _WORD = re.compile(r"\S+")
+_WHOLE = re.compile(rf"""(?<=[{SEPARATOR}"'/=])\w+(?=[{SEPARATOR}"'/&?#;])(?!["']\s*(?::|=>))""")
+"""A word that is all of a text, a quoted value, a parameter or a part of a path."""
 
 
 class Sighting(NamedTuple):
@@ -35,10 +38,14 @@ class Known:
     def __init__(self) -> None:
         self._values: dict[str, Class] = {}
         self._by_word: dict[str, list[_Spelling]] = {}
+        self.only_whole: set[str] = set()
+        """Names such as `Max`, which are found only as whole values in the same letter case."""
 
-    def add(self, value: str, found: Class) -> None:
+    def add(self, value: str, found: Class, *, only_whole: bool = False) -> None:
         if value in self._values and STRENGTH[self._values[value].treatment] >= STRENGTH[found.treatment]:
             return
+        if only_whole:
+            self.only_whole.add(value)
         self._values[value], text = found, _fold(value)
         if words := list(_WORD.finditer(_words_only(text))):
             rarest = min(words, key=lambda word: (len(self._by_word.get(word[0], ())), -len(word[0])))
@@ -56,6 +63,7 @@ class Known:
                     start >= 0
                     and folded.startswith(spelling.text, start)
                     and _stands_alone(folded, start, end, spelling)
+                    and (spelling.value not in self.only_whole or _is_whole(text, start, spelling.value))
                 ):
                     yield Sighting(start, end, spelling.found, spelling.value)
 
@@ -85,6 +93,10 @@ def _words_only(folded: str) -> str:
     if folded.isascii():
         return folded.encode().translate(_TO_SPACES).decode()
     return re.sub(r"[\W_]", " ", folded)
+
+
+def _is_whole(text: str, start: int, value: str) -> bool:
+    return text.startswith(value, start) and bool(_WHOLE.match(text, start))
 
 
 def _stands_alone(folded: str, start: int, end: int, spelling: _Spelling) -> bool:

@@ -87,9 +87,9 @@ class Sanitizer:
                 container[key] = changed[text]
             elif self._list_plain and isinstance(key, str) and key not in changed:
                 self._values.count(key, PLAIN, text)
-        if not walk.keys.isdisjoint(changed):
+        if renamed := (walk.keys & changed.keys()) - self._values.known.only_whole:
             for copy in walk.objects:
-                items = [(changed.get(key, key), item) for key, item in copy.items()]
+                items = [(changed[key] if key in renamed else key, item) for key, item in copy.items()]
                 copy.clear()
                 copy.update(items)
         return root[0]

@@ -101,6 +101,8 @@ class Values:
                     self.known.add(word, found)
         if len(value) >= (7 if value.isdigit() else 4) and not _is_common(value):
             self.known.add(value, found)
+        elif found in (fields.NAME, fields.USERNAME) and _is_a_short_name(value):
+            self.known.add(value, found, only_whole=True)
         return self._pseudonyms.of(value)
 
     def _destination(self, value: str, found: Class) -> str:
@@ -180,6 +182,10 @@ def _fits(value: str, found: Class) -> bool:
 
 def _is_common(word: str) -> bool:
     return word.lower() in NEVER_A_NAME or word.lower() in ALSO_A_NAME
+
+
+def _is_a_short_name(value: str) -> bool:
+    return value.isalpha() and len(value) > 1 and value.lower() not in NEVER_A_NAME
 
 
 def _is_a_word(value: str) -> bool:

@@ -24,7 +24,7 @@ ALSO_A_NAME = _words("""
     page park pay person pin ping plan pool port post price rank rate read rest rose run sale set share short sign
     small stage star start state stock story street sun tag ten time van ware way web week white will win young
 """)
-"""These get a pseudonym in a personal field and within a whole name, but are kept where they stand alone."""
+"""These get a pseudonym in a personal field, within a whole name and as a whole value, but are kept in prose."""
 
 SAID_OF_A_SECRET = _words("""
     absent accepted already args await bad been blank boolean bytes can cannot changed char cls common conf config

@@ -265,3 +265,14 @@ def test_a_full_name_under_a_role_gets_a_pseudonym_and_a_login_or_an_id_does_not
     assert {name: clean[name] for name in kept} == kept
     assert not {"Maria", "Keller", "Élodie", "Dam"} & {*clean["author"].split(), *clean["createdBy"].split()}
     assert clean["text"] == f"ask {clean['author'].split()[1].lower()}"
+
+
+@pytest.mark.parametrize("name", ["max", "May", "Will", "Li"])
+def test_a_name_that_is_an_everyday_word_stays_equal_wherever_it_is_a_whole_value(name):
+    def with_name(who):
+        body = f'{{"to": "{who}", "{name}": 1}}'
+        return {"first_name": who, "members": [who], "url": f"/users/{who}/posts?by={who}&{name}=2", "raw": body}
+
+    others = {name: 5, "text": f"You {name} retry", "cache": f"{name}-age=0", "unit": name.upper()}
+
+    assert clean(with_name(name) | others) == with_name(pseudonym(name)) | others
