@@ -14,8 +14,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from capsules.audit.verifying import verify
 from capsules.jobs.registry import AT_START
-from capsules.lifecycle.backups import restoring, snapshots
+from capsules.lifecycle.backups import snapshots
 from capsules.lifecycle.erasure import services
+from capsules.lifecycle.restoring import from_snapshot
 from capsules.vault.models import DataKey, Sealed
 from capsules.vault.payloads import reading
 from projects.signals import store_opened
@@ -32,8 +33,8 @@ def snapshot(folder):
 
 
 def restore(location):
-    with restoring.checked(str(location)) as checked:
-        restoring.restore(checked)
+    with from_snapshot.checked(str(location)) as checked:
+        from_snapshot.restore(checked)
 
 
 def state_of(sealed):

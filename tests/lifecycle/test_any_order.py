@@ -11,6 +11,7 @@ from capsules import vault
 from capsules.audit.verifying import verify
 from capsules.lifecycle.backups import keybackups, rotation
 from capsules.lifecycle.backups.models import Snapshot
+from capsules.lifecycle.restoring import from_key_backup
 from capsules.lifecycle.retention import expiring
 from capsules.vault.models import DataKey, Sealed
 from faultcap import seam
@@ -79,8 +80,8 @@ class Machine:
         self.restore_snapshot(self.chance.choice(list(self.snapshots)))
 
     def restore_keys(self, location):
-        with keybackups.checked(self.folder / location) as backup:
-            keybackups.restore(backup)
+        with from_key_backup.checked(self.folder / location) as backup:
+            from_key_backup.restore(backup)
         self.keys |= self.key_backups[location]
 
     def restore_snapshot(self, location):

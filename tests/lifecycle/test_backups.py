@@ -13,6 +13,7 @@ from capsules import ledger, vault
 from capsules.audit.verifying import verify
 from capsules.lifecycle.backups import keybackups, snapshots
 from capsules.lifecycle.backups.models import Snapshot
+from capsules.lifecycle.restoring import from_key_backup
 from capsules.vault.errors import HeldBack
 from capsules.vault.keystore import keys, rootkey
 from capsules.vault.models import DataKey, Sealed
@@ -208,8 +209,8 @@ def test_an_erasure_on_a_store_rolled_back_whole_is_repeated_on_what_is_restored
         copy_database(store, name, back_from=tmp_path / name)
     assert erase(project, ANN).receipt["total"] == 0
 
-    with keybackups.checked(tmp_path / "keys") as backup:
-        keybackups.restore(backup)
+    with from_key_backup.checked(tmp_path / "keys") as backup:
+        from_key_backup.restore(backup)
     restore(later)
 
     assert (kinds_holding(ANN), kinds_holding("bob")) == (set(), {"note"})

@@ -6,9 +6,10 @@ from datetime import timedelta
 from functools import partial
 
 from capsules import vault
-from capsules.lifecycle.backups import keybackups, rotation
+from capsules.lifecycle.backups import rotation
 from capsules.lifecycle.backups.models import KeyBackup
 from capsules.lifecycle.erasure.models import Erasure
+from capsules.lifecycle.restoring import from_key_backup
 from capsules.lifecycle.retention import expiring
 from capsules.vault.keystore import rootkey
 from capsules.vault.models import Sealed
@@ -91,7 +92,7 @@ def test_a_rotation(project, tmp_path):
         def check():
             (new,) = rootkey.texts()
             assert (new != old, readable(note)) == (True, "kept")
-            with keybackups.checked(tmp_path / KeyBackup.objects.latest("taken_at").location):
+            with from_key_backup.checked(tmp_path / KeyBackup.objects.latest("taken_at").location):
                 pass
 
         return partial(rotation.rotate, tmp_path / f"keys-{step}"), check

@@ -11,6 +11,7 @@ from capsules import ledger, runs, vault
 from capsules.lifecycle.backups import keybackups
 from capsules.lifecycle.erasure import finding, services
 from capsules.lifecycle.erasure.models import Erasure
+from capsules.lifecycle.restoring import from_key_backup
 from capsules.vault.errors import Incomplete
 from capsules.vault.models import DataKey, Sealed
 from capsules.vault.payloads import reading, sealing
@@ -214,8 +215,8 @@ def test_erasing_a_project_needs_its_name_and_closes_it(project, other_project, 
 
 
 def restore_keys(path):
-    with keybackups.checked(path) as backup:
-        keybackups.restore(backup)
+    with from_key_backup.checked(path) as backup:
+        from_key_backup.restore(backup)
 
 
 def test_a_projects_pseudonym_key_goes_with_the_project_and_with_nothing_else(project, other_project, tmp_path):

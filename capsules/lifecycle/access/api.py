@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from capsules import vault
 from capsules.lifecycle.access import services
+from capsules.lifecycle.retention import holds
 from capsules.lifecycle.retention.models import Pin
 from capsules.runs.models import Capsule
 from projects.api.views import ListView, ProjectView
@@ -57,7 +58,7 @@ class Pins(ListView):
     serializer_class = PinSerializer
 
     def get_queryset(self) -> QuerySet:
-        return _with_capsules(services.pins_for(self.actor))
+        return _with_capsules(holds.pins_for(self.actor))
 
     def page_context(self, rows: Sequence[Pin]) -> dict[str, Any]:
         return _reasons(rows)
@@ -73,7 +74,7 @@ class CapsulePin(CapsuleView):
         """The capsule's pins, one for each owner."""
         content = self.get_object().content
         vault.require(content)
-        pins = list(_with_capsules(services.pins_for(self.actor).filter(content=content)))
+        pins = list(_with_capsules(holds.pins_for(self.actor).filter(content=content)))
         return Response({"results": PinSerializer(pins, many=True, context=_reasons(pins)).data, "next": None})
 
     @extend_schema(request=NewPinSerializer, responses=PinSerializer)

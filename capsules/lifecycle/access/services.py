@@ -1,8 +1,6 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import QuerySet
-
 from capsules import ledger, vault
 from capsules.lifecycle.retention import holds, policies
 from capsules.lifecycle.retention.models import Pin
@@ -13,11 +11,6 @@ from faultcap import seam
 from faultcap.errors import Refusal
 from projects.errors import Conflict, NotFound
 from projects.models import Actor, Role
-
-
-def pins_for(actor: Actor) -> QuerySet[Pin]:
-    visible = Capsule.objects.visible_to(actor).values("content")
-    return holds.active_pins(actor.project).filter(content__in=visible).select_related("owner", "reason")
 
 
 def pin(capsule: Capsule, reason: str, until: datetime, *, actor: Actor) -> Pin:

@@ -24,7 +24,7 @@ class PinForm(forms.Form):
 
 
 def panel(actor: Actor, capsule: Capsule) -> Fragment:
-    pins = list(services.pins_for(actor).filter(content=capsule.content))
+    pins = list(holds.pins_for(actor).filter(content=capsule.content))
     reasons = vault.unseal_many((pin.reason for pin in pins), str)
     references = vault.references(capsule.content)
     pages = pages_of([reference.target_id for reference in references], actor)

@@ -8,16 +8,22 @@ from django.db.models import Max, QuerySet
 
 from capsules.lifecycle.retention import policies
 from capsules.lifecycle.retention.models import Pin
+from capsules.runs.models import Capsule
 from capsules.vault import lineage
 from capsules.vault.models import Edge, Relation, Sealed, State
 from faultcap import seam
-from projects.models import Project
+from projects.models import Actor, Project
 
 USABLE = (State.LIVE, State.SUPPRESSED)
 
 
 def active_pins(project: Project) -> QuerySet[Pin]:
     return Pin.objects.filter(project=project, until__gt=seam.now(), content__state__in=(*USABLE, State.REVOKED))
+
+
+def pins_for(actor: Actor) -> QuerySet[Pin]:
+    visible = Capsule.objects.visible_to(actor).values("content")
+    return active_pins(actor.project).filter(content__in=visible).select_related("owner", "reason")
 
 
 def with_what_they_need(ids: Iterable[UUID]) -> set[UUID]:

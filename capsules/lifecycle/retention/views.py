@@ -8,8 +8,7 @@ from django.shortcuts import render
 
 from capsules import vault
 from capsules.audit.holders import pages_of
-from capsules.lifecycle.access.services import pins_for
-from capsules.lifecycle.retention import expiring, policies
+from capsules.lifecycle.retention import expiring, holds, policies
 from capsules.lifecycle.retention.models import RetentionPolicy, RetentionRun
 from capsules.runs.models import Capsule
 from capsules.vault.kinds import labelled
@@ -48,7 +47,7 @@ def retention(request: HttpRequest, actor: Actor) -> HttpResponse:
     versions = [*RetentionPolicy.objects.visible_to(actor).select_related("author").order_by("-version")[: LISTED + 1]]
     if len(versions) <= LISTED:
         versions.append(RetentionPolicy())
-    pins = list(pins_for(actor).order_by("until")[:LISTED])
+    pins = list(holds.pins_for(actor).order_by("until")[:LISTED])
     reasons = vault.unseal_many((pin.reason for pin in pins), str)
     pages = pages_of([pin.content_id for pin in pins], actor)
     last_run = RetentionRun.objects.visible_to(actor).select_related("job").order_by("-created_at").first()

@@ -6,9 +6,10 @@ from pathlib import Path
 from django.conf import settings
 
 from capsules import vault
-from capsules.lifecycle.backups import keybackups, restoring, rotation
+from capsules.lifecycle.backups import keybackups, rotation
 from capsules.lifecycle.backups.api import KeyBackupSerializer
 from capsules.lifecycle.commands import UpkeepCommand, held_back_lines, open_for_repair
+from capsules.lifecycle.restoring import from_key_backup, from_snapshot
 from capsules.vault.keystore import rootkey
 from capsules.vault.models import Sealed
 from faultcap import seam
@@ -46,10 +47,10 @@ class Command(UpkeepCommand):
             self._rotate(out, args.yes)
 
     def _restore(self, path: Path) -> None:
-        restoring.require_whole(path, "key backup")
+        from_snapshot.require_whole(path, "key backup")
         open_for_repair()
-        with keybackups.checked(path) as backup:
-            gained = keybackups.restore(backup)
+        with from_key_backup.checked(path) as backup:
+            gained = from_key_backup.restore(backup)
         self.report(
             {"keys_restored": gained},
             f"Keys restored: {gained:,}. Those destroyed since stay destroyed.",

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
-from capsules.lifecycle.backups import keybackups, restoring
 from capsules.lifecycle.commands import UpkeepCommand, held_back_lines, open_for_repair
+from capsules.lifecycle.restoring import from_key_backup, from_snapshot
 from capsules.vault.models import Sealed
 from faultcap.errors import Refusal
 from faultcap.terminal import confirm
@@ -30,24 +30,24 @@ class Command(UpkeepCommand):
             if args.keys:
                 raise Refusal("Restore the keys first, with `faultcap keys restore FILE`.", code="usage")
             super().open_store()
-            restoring.restore_in_place()
+            from_snapshot.restore_in_place()
             self.report({"restored": "in_place"}, "The erasure log is applied, and each ledger has a new epoch.")
             return
         if not store_exists() or Path(args.snapshot).is_file():
-            restoring.require_whole(args.snapshot, "snapshot")
+            from_snapshot.require_whole(args.snapshot, "snapshot")
         if args.keys:
-            restoring.require_whole(args.keys, "key backup")
+            from_snapshot.require_whole(args.keys, "key backup")
         open_for_repair()
         with ExitStack() as stack:
-            backup = args.keys and stack.enter_context(keybackups.checked(args.keys))
+            backup = args.keys and stack.enter_context(from_key_backup.checked(args.keys))
             public_key = backup.header.public_key if backup else None
-            snapshot = stack.enter_context(restoring.checked(args.snapshot, public_key))
+            snapshot = stack.enter_context(from_snapshot.checked(args.snapshot, public_key))
             taken = f"{snapshot.header.taken_at:%Y-%m-%d %H:%M} UTC"
             if Project.objects.exists():
                 confirm(f"Replace everything in the store with the snapshot of {taken}?", args.yes)
             if backup:
-                keybackups.restore(backup)
-            restoring.restore(snapshot)
+                from_key_backup.restore(backup)
+            from_snapshot.restore(snapshot)
         held_back = Sealed.objects.held_back().count()
         self.report(
             {"restored": snapshot.header.id, "taken_at": snapshot.header.taken_at, "held_back": held_back},
