@@ -89,8 +89,12 @@ def _sanitized(imported: Imported, name: str, sanitizers: Sanitizers) -> Sanitiz
 
 
 def _identified(failures: list[Failure], imported: Imported) -> list[Failure]:
-    """A recording or a trace is of one happening, however often it is uploaded. Two test runs can write one report."""
-    if not (happening := imported.recording or imported.traces):
+    """A recording or a trace is of one happening, however often it is uploaded. So is a test report, if it has a time.
+
+    Two test runs can write the same report without one.
+    """
+    timed = imported.cases and all(each.occurred_at for each in failures) and (imported.cases, failures)
+    if not (happening := imported.recording or imported.traces or timed):
         return failures
     digest = hashlib.sha256(msgspec.json.encode(happening)).hexdigest()
     return [replace(each, event_id=each.event_id or f"{digest}/{index}") for index, each in enumerate(failures)]

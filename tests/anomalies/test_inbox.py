@@ -100,6 +100,16 @@ def test_an_upgraded_store_gets_its_sources_and_releases(api):
     assert listed(client, source="shop") == listed(client, release="1.0") == [("old", 1)]
 
 
+@pytest.mark.parametrize(("times", "count"), [(("09:00", "09:00"), 1), (("09:00", "09:05"), 2), (("", ""), 2)])
+def test_a_test_report_counts_once_if_its_time_shows_that_it_is_the_same_run(api, times, count):
+    client = api()
+    for time in times:
+        stamp = time and f'timestamp="2026-03-01T{time}:00"'
+        report = f'<testsuite {stamp}><testcase name="pays"><failure message="No"/></testcase></testsuite>'
+        assert upload(client, report.encode()).status_code == 201
+    assert Anomaly.objects.get().count == count
+
+
 def test_a_recording_that_is_uploaded_again_counts_once_and_says_so(api):
     client = api()
     first, second = upload(client, RECORDING).json(), upload(client, RECORDING).json()
