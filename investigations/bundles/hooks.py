@@ -1,6 +1,7 @@
 from typing import Any
 
 from capsules import vault
+from capsules.jobs.upkeep import has_workers
 from capsules.runs.models import Capsule, Run
 from faultcap.spec.files import documents
 from fixtures_app.fixtures.models import Reach
@@ -25,10 +26,12 @@ def import_link(actor: Actor, _: Any) -> Fragment | None:
 def patterns_alone(actor: Actor, capsule: Capsule) -> Fragment | None:
     searches = DISGUISES.visible_to(actor).filter(original=capsule, content__state="live")
     search = searches.order_by("created_at").last()
-    is_failed = (
-        search and search.obstacle and not searches.filter(basis=search.basis).exclude(sealed_form=None).exists()
-    )
-    return Fragment("investigations/bundles/_patterns_alone.html", {"search": search}) if is_failed else None
+    if search and searches.filter(basis=search.basis).exclude(sealed_form=None).exists():
+        return None
+    failed = search if search and search.obstacle else None
+    lacks_a_worker = capsule.run_id and actor.has(Role.ANALYST) and not has_workers()
+    notice = Fragment("investigations/bundles/_patterns_alone.html", {"search": failed})
+    return notice if failed or lacks_a_worker else None
 
 
 @fills("capsule.notices")

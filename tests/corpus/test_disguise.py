@@ -110,7 +110,9 @@ def test_an_export_waits_for_its_disguise_and_holds_that_runs_journal(capsule, a
     with_no_worker = members(client.get(route).content)
     assert b"lupus" in with_no_worker["journal.json"]
     assert json.loads(with_no_worker["manifest.json"])["disguised"] is False
+    assert "No worker is running to disguise it" in signed_in(analyst).get(capsule.get_absolute_url()).text
     upkeep.run_if_due(name_of(upkeep.heartbeat))
+    assert "patterns alone" not in signed_in(analyst).get(capsule.get_absolute_url()).text
     with monkeypatch.context() as patch:
         patch.setenv("FAULTCAP_LIMIT_BUNDLE_WAIT_SECONDS", "0")
         assert client.get(route).json()["error"] == "being_disguised"
