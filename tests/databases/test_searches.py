@@ -26,13 +26,19 @@ from tests.support.engine import holds, recipe
 
 pytestmark = pytest.mark.servers
 
+ON_BOTH = pytest.mark.parametrize("engine", ["postgres", "mysql"])
 AS_IF_SERIAL = holds("unlike_serial", [])
-TICKETS = "create table ticket (id serial primary key, code text unique, place int, token text, at timestamp)"
+TICKETS = "create table ticket (id serial primary key, code varchar(20) unique, place int, token text, at timestamp)"
 
 
 @pytest.fixture
-def oracle(runner_for):
-    return judged(partial(run_once, runner_for("postgres")))
+def engine():
+    return "postgres"
+
+
+@pytest.fixture
+def oracle(runner_for, engine):
+    return judged(partial(run_once, runner_for(engine)))
 
 
 @pytest.fixture
@@ -47,10 +53,12 @@ def explore(oracle, monkeypatch):
     return run
 
 
-def test_a_race_that_only_the_rows_show_is_found_with_a_twin_that_is_not_refused(explore, oracle):
+@ON_BOTH
+def test_a_race_that_only_the_rows_show_is_found_with_a_twin_that_is_not_refused(explore, oracle, engine):
+    token = {"postgres": "md5(random()::text)", "mysql": "md5(rand())"}[engine]
     issue = [
         "select count(*) from ticket",
-        "insert into ticket (code, place, token, at) values ('CODE', {0}, md5(random()::text), now())",
+        f"insert into ticket (code, place, token, at) values ('CODE', {{0}}, {token}, now())",
     ]
     request = {"method": "POST", "path": "/", "json": {"statements": issue, "fields": {"CODE": "ann"}}}
     plain = recipe(
@@ -82,8 +90,9 @@ def test_times_random_values_and_ids_that_cross_are_no_race(run_sql):
     assert run_sql("postgres", [sql("alone", *ADD)], AS_IF_SERIAL).result.outcome == "measurement_failed"
 
 
+@ON_BOTH
 @pytest.mark.parametrize(("path", "lost"), [("/", "passed"), ("/retrying", "failed")])
-def test_a_write_that_is_made_again_after_a_lost_commit_answer_is_found(explore, path, lost):
+def test_a_write_that_is_made_again_after_a_lost_commit_answer_is_found(explore, engine, path, lost):
     pay = sql("pay", "begin", "insert into entry values (5)", "commit", path=path)
 
     result = explore("commit_fault", recipe([pay], holds("size(changes.main.entry.inserted)", 1)))
