@@ -6,6 +6,7 @@ word at each position. What lies to the left of a match is then read backwards.
 
 import base64
 import re
+import string
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -46,7 +47,8 @@ LOCAL_PHONE_END = re.compile(r"[.-](?<=[ .)-][0-9]{3}.)[0-9]{4}(?![\w-]|\.[0-9])
 LOCAL_PHONE = re.compile(r"(?<![\w.-])(?:\([2-9][0-9]{2}\) ?[0-9]{3}-|(?:1-)?[2-9][0-9]{2}([.-])[0-9]{3}\1)[0-9]{4}$")
 NATIONAL_PHONE = re.compile(r"0(?<![\w.:/+-]0)(?<![0-9] 0)[1-9][0-9]{0,3}\)?(?:[ -][0-9]{2,8}){1,4}(?![\w:-]|\.[0-9])")
 IBAN_END = re.compile(r"[0-9](?<=\b[A-Za-z]{2}[0-9])[0-9](?:[A-Za-z0-9]{11,30}|(?:[ -][A-Za-z0-9]{1,4}){3,8})\b")
-BASE64 = re.compile(r"(?<![\w+/-])(?=[a-z0-9+/_-]*+[A-Z])[A-Za-z0-9+/_-]{12,}+={0,2}")
+BASE64_FROM_A_CAPITAL = re.compile(r"[A-Z][A-Za-z0-9+/_-]*+(?<=[A-Za-z0-9+/_-]{12})={0,2}")
+BEFORE_A_CAPITAL = f"{string.ascii_lowercase}{string.digits}+/_-"
 ENCODED = Class("plain", "base64")
 CARD = re.compile(r"[2-6](?<![\w.-].)[0-9]{3}([ -]?)[0-9]{4}(?:\1[0-9]{4}\1|[0-9]{2}\1)[0-9]{4,5}(?![\w-]|\.[0-9])")
 
@@ -72,12 +74,19 @@ def personal_data_in(text: str) -> Iterator[Found]:
 
 def encoded_in(text: str) -> Iterator[Found]:
     """Text in Base64, to be read in its turn."""
-    for match in BASE64.finditer(text):
-        run = match[0]
-        if not (run.isupper()):
+    for start, end in _base64_runs(text):
+        if not (run := text[start:end]).isupper():
             with suppress(ValueError):
                 if "".join(_from_base64(run).split()).isprintable():
-                    yield Found(*match.span(), ENCODED, _base64_like(run))
+                    yield Found(start, end, ENCODED, _base64_like(run))
+
+
+def _base64_runs(text: str) -> Iterator[tuple[int, int]]:
+    end = 0
+    for match in BASE64_FROM_A_CAPITAL.finditer(text):
+        start, end = end + len(text[end : match.start()].rstrip(BEFORE_A_CAPITAL)), match.end()
+        if not text[start - 1 : start].isalnum():
+            yield start, end
 
 
 def _from_base64(run: str) -> str:
