@@ -15,6 +15,7 @@ _TO_SPACES = bytes(code if chr(code).isalnum() else ord(" ") for code in range(2
 _WORD = re.compile(r"\S+")
 _WHOLE = re.compile(rf"""(?<=[{SEPARATOR}"'/=])\w+(?=[{SEPARATOR}"'/&?#;])(?!["']\s*(?::|=>))""")
 """A word that is all of a text, a quoted value, a parameter or a part of a path."""
+_MONTH = re.compile(r"(?<=\d/)May/\d", re.I)
 
 
 class Sighting(NamedTuple):
@@ -42,10 +43,12 @@ class Known:
         """Names such as `Max`, which are found only as whole values in the same letter case."""
 
     def add(self, value: str, found: Class, *, only_whole: bool = False) -> None:
+        if not only_whole:
+            self.only_whole.discard(value)
+        elif value not in self._values:
+            self.only_whole.add(value)
         if value in self._values and STRENGTH[self._values[value].treatment] >= STRENGTH[found.treatment]:
             return
-        if only_whole:
-            self.only_whole.add(value)
         self._values[value], text = found, _fold(value)
         if words := list(_WORD.finditer(_words_only(text))):
             rarest = min(words, key=lambda word: (len(self._by_word.get(word[0], ())), -len(word[0])))
@@ -96,7 +99,7 @@ def _words_only(folded: str) -> str:
 
 
 def _is_whole(text: str, start: int, value: str) -> bool:
-    return text.startswith(value, start) and bool(_WHOLE.match(text, start))
+    return text.startswith(value, start) and bool(_WHOLE.match(text, start)) and not _MONTH.match(text, start)
 
 
 def _stands_alone(folded: str, start: int, end: int, spelling: _Spelling) -> bool:

@@ -87,7 +87,7 @@ class Sanitizer:
                 container[key] = changed[text]
             elif self._list_plain and isinstance(key, str) and key not in changed:
                 self._values.count(key, PLAIN, text)
-        if renamed := (walk.keys & changed.keys()) - self._values.known.only_whole:
+        if renamed := {key for key in walk.keys & changed.keys() if not self._is_a_fields_own_name(key)}:
             for copy in walk.objects:
                 items = [(changed[key] if key in renamed else key, item) for key, item in copy.items()]
                 copy.clear()
@@ -117,6 +117,10 @@ class Sanitizer:
     def remove(self, secret: str) -> None:
         """Treat a value as a secret wherever it appears."""
         self._values.treat(secret, fields.TOKEN, "")
+
+    def _is_a_fields_own_name(self, key: str) -> bool:
+        """Someone may be called `max`, and a field too."""
+        return key in self._values.known.only_whole and not any(any(_matched_by(rule, key)) for rule in self._patterns)
 
     def _is_spared(self, value: str) -> bool:
         return value in self.spared or bool(self.keeps_placeholders and PLACEHOLDER.search(value))

@@ -185,7 +185,8 @@ def _is_common(word: str) -> bool:
 
 
 def _is_a_short_name(value: str) -> bool:
-    return value.isalpha() and len(value) > 1 and value.lower() not in NEVER_A_NAME
+    """In capitals it is as likely a code, such as `NA`."""
+    return value.isalpha() and len(value) > 1 and not value.isupper() and value.lower() not in NEVER_A_NAME
 
 
 def _is_a_word(value: str) -> bool:

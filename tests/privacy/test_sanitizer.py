@@ -276,3 +276,13 @@ def test_a_name_that_is_an_everyday_word_stays_equal_wherever_it_is_a_whole_valu
     others = {name: 5, "text": f"You {name} retry", "cache": f"{name}-age=0", "unit": name.upper()}
 
     assert clean(with_name(name) | others) == with_name(pseudonym(name)) | others
+
+
+def test_such_a_name_spoils_no_date_or_code_and_weakens_no_other_rule():
+    others = {"at": "01/May/2026", "region": "NA"}
+    assert clean({"first_name": "May", "last_name": "NA", **others}).items() >= others.items()
+    assert clean({"first_name": "Will", "by": {"Will": 1}}, Rule(pattern="^Will$", treat="omit"))["by"] == {
+        markers.OMITTED: 1
+    }
+    report = {"username": "李明", "full_name": "李明", "text": "Order for 李明 failed", "by": {"李明": 1}}
+    assert "李明" not in str(Sanitizer(bytes(32), hides_usernames=True).json(report))
