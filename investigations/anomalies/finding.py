@@ -42,11 +42,8 @@ def anomalies(
 
 def anomaly(anomaly_id: UUID | str, *, actor: Actor) -> Anomaly:
     """Raises `Gone` once its last occurrence has gone. A reporter finds only those that it reported."""
-    rows = Anomaly.objects.select_related("content", "reason", "status_changed_by")
-    found = rows.get_for(actor, anomaly_id)
-    if found.lost_heading:
-        headings.renew(actor.project, pk=found.pk)
-        found = rows.get(pk=found.pk)
+    found = Anomaly.objects.select_related("content", "reason", "status_changed_by").get_for(actor, anomaly_id)
+    headings.renew_own(found)
     if not actor.has(Role.VIEWER) and not found.reports().filter(sender=actor).exists():
         raise NotFound("anomaly")
     vault.require(found.content)

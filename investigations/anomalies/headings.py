@@ -107,6 +107,12 @@ def renew(project: Project, **which: Any) -> None:
                 continue  # A removal is under way. The next reader finds what it left.
 
 
+def renew_own(anomaly: Anomaly) -> None:
+    if anomaly.lost_heading:
+        renew(anomaly.project, pk=anomaly.pk)
+        anomaly.refresh_from_db()
+
+
 def correct(project: Project, anomalies: QuerySet[Anomaly], corrections: Corrections) -> None:
     """Destroy each heading that the policy would now write differently, so that it is renewed."""
     for heading_id in list(anomalies.filter(project=project, content__state="live").values_list("content", flat=True)):

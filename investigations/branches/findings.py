@@ -11,6 +11,7 @@ from faultcap.spec.journal import PhaseStarted
 from faultcap.spec.recipe import AtDatabase, AtStep, Order, Place, Recipe
 from faultcap.spec.result import Outcome, Result
 from fixtures_app.fixtures.reliance import as_journalled, rests_on, used_by
+from investigations.anomalies import headings
 from investigations.anomalies.contents import Heading
 from investigations.anomalies.models import Anomaly
 from investigations.branches import changes, statement
@@ -24,9 +25,9 @@ SHOWN = 20
 
 
 def finding_of(subject: Run | Capsule | Anomaly) -> Finding:
-    vault.require(subject.content)
     if isinstance(subject, Anomaly):
         return _of_anomaly(subject)
+    vault.require(subject.content)
     return _of_run(subject) if isinstance(subject, Run) else _of_capsule(subject)
 
 
@@ -80,6 +81,8 @@ def _of_capsule(capsule: Capsule) -> Finding:
 
 
 def _of_anomaly(anomaly: Anomaly) -> Finding:
+    headings.renew_own(anomaly)
+    vault.require(anomaly.content)
     finding = Finding(
         subject="anomaly", id=anomaly.id, untrusted=Untrusted(title=vault.unseal(anomaly.content, Heading).title)
     )

@@ -7,6 +7,7 @@ from faultcap import seam
 from investigations.anomalies import searching
 from investigations.anomalies.models import Anomaly, Occurrence
 from tests.anomalies.test_imports import RECORDING, upload
+from tests.lifecycle.support import erase
 
 pytestmark = pytest.mark.both_databases
 
@@ -115,3 +116,10 @@ def test_a_recording_that_is_uploaded_again_counts_once_and_says_so(api):
     first, second = upload(client, RECORDING).json(), upload(client, RECORDING).json()
     assert second["anomalies"] == first["anomalies"]
     assert ("imported before" in str(first["warnings"]), "imported before" in str(second["warnings"])) == (False, True)
+
+
+def test_an_anomaly_whose_first_report_was_erased_has_a_finding_at_once(api, project):
+    client = api("admin")
+    [anomaly] = {report(client, who, fingerprint=["one"], email=f"{who}@example.test") for who in ("first", "second")}
+    erase(project, "first@example.test")
+    assert client.get(f"anomalies/{anomaly}/finding").status_code == 200
