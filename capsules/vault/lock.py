@@ -164,6 +164,8 @@ def commit(database: BaseDatabaseWrapper) -> None:
     if steps := [hook.step for _, hook, *_ in database.run_on_commit if isinstance(hook, _Last)]:
         try:
             with transaction.atomic(savepoint=False):
+                if database.vendor == "postgresql":
+                    database.check_constraints()  # A deferred foreign key locks the row that it points at.
                 for step in steps:
                     step()
         except BaseException:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import IO, Any
+from uuid import UUID
 
 from django.db import transaction
 
 from capsules import jobs, ledger
 from capsules.runs.models import Run
+from capsules.vault import lock
 from capsules.vault.lineage import batches
 from faultcap import seam
 from faultcap.errors import Refusal
@@ -84,6 +86,7 @@ def can_go_live(requirement: FixtureRequirement) -> bool:
 
 def resume_answered(fixtures: Sequence[ToolFixture], actor: Actor, **_: Any) -> None:
     """Resume every run that waits for one of these fixtures and is within its reach."""
+    _take_turn(actor.project_id)
     waiting = FixtureRequirement.objects.open().filter(project=actor.project).select_related("content", "run")
     for keys in batches({fixture.call_key for fixture in fixtures}):
         for requirement in waiting.filter(call_key__in=keys):
@@ -103,10 +106,15 @@ def only_one_waiting_for(plain: dict[str, Any], *, actor: Actor) -> FixtureRequi
     return found[0] if len(found) == 1 else None
 
 
+def _take_turn(project_id: UUID) -> None:
+    """One answer can resume many runs, so two at once would each wait for the other's requirement."""
+    lock.take_turn(f"requirements/{project_id}")
+
+
 def _lock(requirement: FixtureRequirement) -> None:
-    # The update locks the row: a second answer waits here, and then finds it answered.
+    _take_turn(requirement.project_id)  # A second answer waits here, and then finds it answered.
     unanswered = FixtureRequirement.objects.filter(pk=requirement.pk, answered_at=None)
-    if not unanswered.update():
+    if not unanswered.exists():
         raise NotOpen("This requirement has already been answered, and its run resumed. Nothing was saved.")
     if not unanswered.open().exists():
         raise NotOpen("This requirement's run is no longer waiting. Start it again, and answer that one.")

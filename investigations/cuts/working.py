@@ -11,6 +11,7 @@ from investigations.cuts import reports, services
 from investigations.cuts.models import Cut
 from investigations.cuts.sources import with_password
 from investigations.execution.worker import open_runner
+from investigations.workflow.access import lock
 
 
 def work_on_cut(attempt: Attempt) -> None:
@@ -54,9 +55,12 @@ def _finish(attempt: Attempt, outcome: result.Cut) -> None:
     _store(cut, outcome)
     facts = {"reproduced": outcome.reproduced, "rows_read": outcome.rows.read, "rows_kept": outcome.rows.kept}
     ledger.record(cut.project, attempt.actor, "cut.finished", cut.id, cut.sealed_outcome, **facts)
-    if cut.reproduced and cut.investigation and not (cut.is_automatic and cut.investigation.current):
+    if cut.reproduced and (investigation := cut.investigation):
+        actor = investigation.admitted_by if cut.is_automatic else attempt.actor
         with suppress(Refusal):  # The investigation may have been closed to this actor. The cut keeps its result.
-            services.adopt(cut, cut.investigation.admitted_by if cut.is_automatic else attempt.actor)
+            lock(investigation, actor)
+            if not (cut.is_automatic and investigation.current):
+                services.adopt(cut, actor)
 
 
 def _store(cut: Cut, outcome: result.Cut) -> None:

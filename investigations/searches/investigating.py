@@ -8,7 +8,7 @@ from investigations.searches import disguises, services
 from investigations.searches.models import Search
 from investigations.searches.services import Options
 from investigations.workflow import progress
-from investigations.workflow.access import open_investigation
+from investigations.workflow.access import lock, open_investigation
 from investigations.workflow.models import Investigation
 from investigations.workflow.reproduction import recipes
 from projects.errors import Conflict
@@ -50,8 +50,11 @@ def explore(investigation: Investigation, options: Options, *, actor: Actor) -> 
 def adopt_result(search: Search, *, actor: Actor) -> None:
     """The smallest recipe becomes the investigation's current one, unless someone has changed that meanwhile."""
     investigation, run = search.investigation, search.minimized.run if search.minimized else search.run
+    if not (investigation and run):
+        return
     # The investigation may have been closed to this actor, or erased. The search keeps its result all the same.
     with suppress(Refusal):
-        if investigation and run and progress.require_recipe(investigation).written.recipe == search.given.recipe:
+        lock(investigation, actor)
+        if progress.require_recipe(investigation).written.recipe == search.given.recipe:
             link = search.get_absolute_url()
             recipes.adopt(investigation, run.recipe, actor=actor, origin="minimized", link=link, run=run)

@@ -6,29 +6,51 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import timedelta
+from functools import partial
 from graphlib import TopologicalSorter
 
 import pytest
 from django.db import connection, connections, transaction
 
-from capsules import ledger, vault
+from capsules import ledger, runs, vault
 from capsules.ledger.models import LedgerEntry
 from capsules.lifecycle.retention import expiring
 from capsules.vault import lock
 from capsules.vault.keystore import keys
 from faultcap import seam
+from faultcap.spec.loading import load_target
+from fixtures_app.requirements import services as requirements
 from investigations.anomalies import headings, triage
 from investigations.anomalies.models import Anomaly
 from investigations.workflow import access, history
 from investigations.workflow.models import Investigation
+from investigations.workflow.reproduction import recipes
 from projects.models import Project
 from tests.lifecycle.support import assert_intact, erase, has_key, state_of
-from tests.support.store import ProjectClient
-from tests.support.story import Story
+from tests.support.engine import write_target
+from tests.support.refunds import ASKS, calling, days, started
+from tests.support.serving import eventually
+from tests.support.store import ProjectClient, drain
+from tests.support.story import TWICE, Story
 
 TAKES_A_LOCK = re.compile(r"^(INSERT|UPDATE|DELETE)|FOR (NO KEY )?UPDATE|advisory")
 HELD = """SELECT array_agg(mode), min(virtualtransaction) FROM pg_locks
           WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND (classid::bigint << 32 | objid::bigint) = %s"""
+ON_POSTGRESQL = pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time")
+
+
+def at_once(*writers):
+    def write(writer):
+        with closing(connections["default"]), closing(connections["keys"]):
+            return writer()
+
+    with ThreadPoolExecutor(len(writers)) as threads:
+        return list(threads.map(write, writers))
+
+
+def meet_unless_kept_out(barrier):
+    with suppress(threading.BrokenBarrierError):
+        barrier.wait(1)
 
 
 def test_a_removal_inside_a_writers_transaction_is_applied_when_it_commits(project):
@@ -46,7 +68,7 @@ def test_a_removal_inside_a_writers_transaction_is_applied_when_it_commits(proje
     assert (state_of(owner), state_of(part)) == ("deleted", "deleted")
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time")
+@ON_POSTGRESQL
 def test_every_writer_takes_the_vaults_lock_first_the_ledgers_last_and_rows_in_one_order(project, tmp_path):
     writers, without_the_vaults = defaultdict(list), []
 
@@ -80,21 +102,20 @@ def test_every_writer_takes_the_vaults_lock_first_the_ledgers_last_and_rows_in_o
     assert len([*order.static_order()]) > 10
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time")
+@ON_POSTGRESQL
 def test_a_decision_that_goes_on_to_an_investigation_does_not_deadlock_with_a_note_in_it(project, api):
     admin, both_began = api("admin"), threading.Barrier(2, timeout=20)
     anomaly = admin.post("anomalies", {"title": "Lost", "source": "support"}).json()["id"]
     investigation = Investigation.objects.get(pk=admin.post(f"anomalies/{anomaly}/admit", {}).json()["id"])
 
+    @transaction.atomic
     def write(first):
-        with closing(connections["default"]), closing(connections["keys"]), transaction.atomic():
-            first()
-            both_began.wait()
-            return history.record(investigation, admin.actor, "noted", text="Seen").number
+        first()
+        both_began.wait()
+        return history.record(investigation, admin.actor, "noted", text="Seen").number
 
     firsts = [lambda: ledger.record(project, None, "run.finished"), lambda: access.lock(investigation, admin.actor)]
-    with ThreadPoolExecutor(2) as threads:
-        assert len(set(threads.map(write, firsts))) == 2
+    assert len(set(at_once(*(partial(write, first) for first in firsts)))) == 2
     assert_intact(project)
 
 
@@ -175,7 +196,7 @@ def test_writers_go_on_beside_retention_and_erasure(project, api):
     assert_intact(project)
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time")
+@ON_POSTGRESQL
 def test_two_moves_at_once_on_anomalies_that_lost_their_headings_do_not_wait_for_each_other(project, api):
     admin, both_locked = api("admin"), threading.Barrier(2, timeout=20)
 
@@ -187,11 +208,77 @@ def test_two_moves_at_once_on_anomalies_that_lost_their_headings_do_not_wait_for
     erase(project, "first@example.test")
     assert Anomaly.objects.filter(lost_heading=True).count() == 2
 
+    @transaction.atomic
     def resolve(anomaly_id):
-        with closing(connections["default"]), closing(connections["keys"]), transaction.atomic():
-            Anomaly.objects.select_for_update(no_key=True).get(pk=anomaly_id)
-            both_locked.wait()
-            return headings.of(triage.resolve(anomaly_id, actor=admin.actor)).title
+        Anomaly.objects.select_for_update(no_key=True).get(pk=anomaly_id)
+        both_locked.wait()
+        return headings.of(triage.resolve(anomaly_id, actor=admin.actor)).title
 
-    with ThreadPoolExecutor(2) as threads:
-        assert set(threads.map(resolve, ids)) == {"One second", "Two second"}
+    assert set(at_once(*(partial(resolve, each) for each in ids))) == {"One second", "Two second"}
+
+
+@ON_POSTGRESQL
+def test_a_writer_waits_for_a_row_that_it_points_at_before_it_takes_the_ledgers_lock(project, api):
+    admin, both_began = api("admin"), threading.Barrier(2, timeout=20)
+    anomaly = admin.post("anomalies", {"title": "Lost", "source": "support"}).json()["id"]
+    other = admin.post("anomalies", {"title": "Slow", "source": "support"}).json()["id"]
+
+    @transaction.atomic
+    def hold():
+        Anomaly.objects.select_for_update().get(pk=anomaly)
+        both_began.wait()
+        eventually(lambda: connection.connection.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone())
+        ledger.record(project, None, "try.held")
+
+    @transaction.atomic
+    def point():
+        both_began.wait()
+        Anomaly.objects.filter(pk=other).update(merged_into=anomaly)
+        ledger.record(project, None, "try.pointed")
+
+    at_once(hold, point)
+
+    tried = LedgerEntry.objects.filter(action__startswith="try.").order_by("seq")
+    assert [entry.action for entry in tried] == ["try.held", "try.pointed"]
+
+
+@ON_POSTGRESQL
+def test_two_answers_that_each_resume_the_others_run_take_turns(project, api, tmp_path, monkeypatch):
+    admin, both_locked, real = api("admin"), threading.Barrier(2), requirements._lock
+    body = calling(project, tmp_path, ("policy", {"order": 1}), policy=ASKS)
+    waiting = [started(admin, body)["paused_requirement"] for _ in range(2)]
+    monkeypatch.setattr(requirements, "_lock", lambda row: (real(row), meet_unless_kept_out(both_locked)))
+
+    def answer(requirement):
+        client = ProjectClient(admin.actor, admin.token)
+        return client.post("fixtures", days(30, requirement=requirement, scope="project")).status_code
+
+    assert sorted(at_once(*(partial(answer, each) for each in waiting))) == [201, 409]
+
+
+@ON_POSTGRESQL
+def test_a_minimization_does_not_replace_a_recipe_that_is_saved_as_it_ends(project, tmp_path, monkeypatch):
+    story, has_checked, real = Story(project, tmp_path), threading.Event(), recipes.adopt
+    runs.register_target(load_target(write_target(tmp_path / "target", base="copy")), actor=project.operator())
+    anomaly = story.do("anomalies", {"title": "Stored twice", "source": "support"})["id"]
+    one = f"investigations/{story.do(f'anomalies/{anomaly}/admit')['id']}"
+    story.do(f"{one}/verify")
+    story.do(f"{one}/recipes", {"recipe": TWICE})
+    story.do(f"{one}/reproduce", {"target": "app", "build": "faulty", "repeat": 1})
+    story.client.post(f"{one}/minimize", {"max_runs": 12})
+    saved = threading.Barrier(2)
+
+    def adopt(*given, **named):
+        has_checked.set()
+        meet_unless_kept_out(saved)
+        return real(*given, **named)
+
+    def save():
+        assert has_checked.wait(120)
+        assert story.client.post(f"{one}/recipes", {"recipe": TWICE | {"title": "Mine"}}).status_code == 201
+        meet_unless_kept_out(saved)
+
+    monkeypatch.setattr(recipes, "adopt", adopt)
+    at_once(drain, save)
+
+    assert Investigation.objects.get().current.written.recipe.title == "Mine"
