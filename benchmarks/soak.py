@@ -48,7 +48,7 @@ class Client:
                 answer = requests.post(url, json=body, headers=headers, timeout=60)
                 if answer.ok:
                     return answer.json()
-                if may_be_gone and answer.status_code in (404, 410):
+                if may_be_gone and (answer.status_code in (404, 410) or "subject_suppressed" in answer.text):
                     return None
                 if answer.status_code not in (409, 429, 503):
                     raise SystemExit(f"{route} answered {answer.status_code}: {answer.text}")
