@@ -12,6 +12,7 @@ from faultcap.spec.recipe import Fault
 from faultcap.trial import run_trial
 from tests.databases.targets import sql_target, tapped
 from tests.support.engine import recipe
+from tests.support.serving import eventually
 
 
 @pytest.fixture(scope="session")
@@ -39,12 +40,14 @@ def running(runner_for):
 @pytest.fixture
 def tap_of(running):
     """A database behind its tap, for a driver in this process. Each call forgets what came before."""
+    used = set()
 
     def arm(engine, *faults):
         system, recorder, port = running(engine)
         server, start = system.databases.servers["main"], len(recorder.events)
         server.fetch("delete from entry")
         system.taps[0].arm(msgspec.convert(faults, list[Fault]))
+        used.add(system.taps[0])
 
         def seen(kind):
             return [event for event in recorder.events[start:] if isinstance(event, kind)]
@@ -59,4 +62,6 @@ def tap_of(running):
             entries=lambda: [amount for (amount,) in server.fetch("select amount from entry order by 1")],
         )
 
-    return arm
+    yield arm
+    # The next test shares the tap, and would be told of a connection that is still closing.
+    eventually(lambda: not any(tap.connections for tap in used))
