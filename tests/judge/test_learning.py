@@ -81,3 +81,23 @@ def test_a_flaky_baseline_is_reported_and_not_taken_for_noise(a, b):
 
     assert learner.proposed == []
     assert [each.at for each in learner.unexplained.values()] == ["read"]
+
+
+def test_an_address_that_quotes_a_new_id_is_no_id_even_where_two_items_look_alike():
+    def listed(room, *order):
+        rights = [["read", "write"], ["write", "read"]]
+        rows = [
+            {"uri": f"/rooms/{room}", "may": rights[order[0]]},
+            {"uri": f"/rooms/{room}/a", "may": rights[order[1]]},
+        ]
+        for row in rows:
+            row["room"] = {"id": room, "self": row["uri"], "link": row["uri"]}
+        return side(Story().answer("create", {"id": room}).answer("list", {"rows": rows}))
+
+    learner = learnt(listed("hr1lZqYu", 0, 1), listed("Czv5HWQQ", 1, 0))
+
+    assert {(kind, rule.path) for kind, rule in learner.proposed} == {
+        ("identities", "$.json.id"),
+        ("unordered", "$.json.rows[*].may"),
+    }
+    assert not learner.unexplained

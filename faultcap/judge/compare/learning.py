@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from faultcap.judge.assertions import shown
 from faultcap.judge.compare.canonical import encode
 from faultcap.judge.compare.marks import leaves, selected
-from faultcap.judge.compare.noise import CLOCK, Noise, Walker, most_alike
+from faultcap.judge.compare.noise import CLOCK, TOKEN, Noise, Walker, most_alike
 from faultcap.judge.compare.normalize import Normalized
 from faultcap.judge.compare.rows import Side
 from faultcap.judge.compare.runs import normalize_pair
@@ -66,11 +66,14 @@ class Learner:
     def _learn(self, found: list[Found]) -> bool:
         """Takes the rules of the earliest turn that has a new one."""
         for turn in sorted({noise.turn for _, _, noise in found if noise.kind}):
-            changed, claimed = False, set()
+            changed = False
+            claimed: set[str] = set()
             for scope, group, noise in found:
                 # One rule, where an id first appears, renames it everywhere. A small number needs one at each place.
                 is_id = noise.kind == "identities" and isinstance(noise.a, str) and not noise.a.isdecimal()
-                if noise.kind and noise.turn == turn and not (is_id and noise.a in claimed):
+                # What quotes one waits until that is renamed: before then, a list's items may be paired wrongly.
+                waits = is_id and not claimed.isdisjoint([noise.a, *TOKEN.findall(noise.a)])
+                if noise.kind and noise.turn == turn and not waits:
                     claimed |= {noise.a} if is_id else set()
                     changed |= self._take(noise.kind, scope, group, noise)
             if changed:
