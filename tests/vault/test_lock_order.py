@@ -70,22 +70,22 @@ def test_a_removal_inside_a_writers_transaction_is_applied_when_it_commits(proje
 
 @ON_POSTGRESQL
 def test_every_writer_takes_the_vaults_lock_first_the_ledgers_last_and_rows_in_one_order(project, tmp_path):
-    writers, without_the_vaults = defaultdict(list), []
+    writers, held = defaultdict(list), []
 
     def watch(execute, sql, params, many, context):
         result = execute(sql, params, many, context)
         if connection.in_atomic_block and TAKES_A_LOCK.search(sql):
             modes, number = connection.connection.execute(HELD, [lock.NUMBER]).fetchone()
-            if not modes:
-                without_the_vaults.append(sql)
-            elif "ExclusiveLock" not in modes and context["cursor"].rowcount:
+            held.append((bool(modes), sql))
+            if modes and "ExclusiveLock" not in modes and context["cursor"].rowcount:
                 writers[number].append(sql)
         return result
 
     with connection.execute_wrapper(watch):
         Story(project, tmp_path).tell()
 
-    assert without_the_vaults == []
+    assert len(held) > 500
+    assert [sql for had_it, sql in held if not had_it] == []
     order, decisions = TopologicalSorter(), 0
     for statements in writers.values():
         made, locked = set(), []
